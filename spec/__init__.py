@@ -1,0 +1,28 @@
+"""The spec language, as frozen pydantic models."""
+
+from decispec.spec.constraints import AnyOf, Count, Excludes, Implies, Linear, Pattern, Transitions
+from decispec.spec.losses import FBeta, Hamming, HFBeta, Matrix, NodeLoss, ZeroOne
+from decispec.spec.model import Spec
+from decispec.spec.outputs import Choice, Hierarchy, Matching, Sequence, Subset, Tree
+from decispec.spec.scores import Isotonic, Platt, Prior, Scores, Temperature
+from decispec.spec.sections import (
+    Budget,
+    Capacity,
+    Expectation,
+    ExpectedInformation,
+    InformationThreshold,
+    NearestCode,
+    PlainRule,
+    Scoring,
+    Table,
+    Threshold,
+    Training,
+)
+
+__all__ = [
+    "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation",
+    "FBeta", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Isotonic", "Linear",
+    "Matching", "Matrix", "NearestCode", "NodeLoss", "Pattern", "PlainRule", "Platt", "Prior", "Scores",
+    "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold", "Training", "Transitions",
+    "Tree", "ZeroOne",
+]  # fmt: skip

@@ -1,0 +1,113 @@
+"""Findings, and the exceptions that carry them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+KeyPath = tuple[str | int, ...]
+Severity = Literal["error", "warning"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that is wrong with a spec or its scores."""
+
+    code: str
+    severity: Severity
+    message: str
+    path: str = ""
+    hint: str = ""
+    witness: dict[str, Any] | None = None
+    file: str | None = None
+    line: int | None = None
+    column: int | None = None
+    source_line: str | None = field(default=None, repr=False)
+
+    @property
+    def place(self) -> str:
+        """`file:line:column` as far as it is known, else the key path."""
+        return ":".join(str(part) for part in (self.file, self.line, self.column) if part) or self.path
+
+    def __str__(self) -> str:
+        place = f"{self.place}: " if self.place else ""
+        hint = f"\n  fix: {self.hint}" if self.hint else ""
+        return f"{place}{self.severity}[{self.code}]: {self.message}{hint}"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What a check reports, before it is given a code and a place in a file."""
+
+    keys: KeyPath
+    message: str
+    hint: str
+    witness: dict[str, Any] | None = None
+    severity: Severity | None = None
+
+
+class DecispecError(Exception):
+    """The base of every error that decispec raises on purpose."""
+
+
+class SpecError(DecispecError):
+    """The spec is malformed or unsound. `findings` has every error."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        super().__init__(tuple(findings))
+        self.findings = tuple(findings)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
+
+
+class RowError(DecispecError):
+    """An error in the data. `row` counts from 0, and is None when no one row is at fault."""
+
+    def __init__(self, cause: str, row: int | None = None, code: str = "scores-shape", place: str = "") -> None:
+        super().__init__(cause, row, code, place)
+        self.cause, self.row, self.code, self.place = cause, row, code, place
+
+    def __str__(self) -> str:
+        place = self.place or ("" if self.row is None else f"row {self.row}")
+        return f"{place}: {self.cause}" if place else self.cause
+
+
+class ScoreError(RowError):
+    """The scores are not what the spec declares."""
+
+
+class InfeasibleError(RowError):
+    """No output obeys the constraints."""
+
+
+class MissingExtraError(DecispecError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def missing_extra(extra: str, purpose: str) -> MissingExtraError:
+    return MissingExtraError(
+        f"{purpose} needs the extra decispec[{extra}]; in a checkout, run: pip install '.[{extra}]'"
+    )
+
+
+def dotted(keys: KeyPath) -> str:
+    """Write a key path as `output.constraints[0].of`."""
+    return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys).removeprefix(".")
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    names = list(names)
+    shown = ", ".join(repr(str(name)) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A hint for a name that is not among the known ones."""
+    folded = {option.casefold(): option for option in known}
+    close = difflib.get_close_matches(name.casefold(), list(folded)[:2000], n=1)
+    if close:
+        return f"did you mean {folded[close[0]]!r}?"
+    return f"use one of {listing(folded.values(), 14)}" if folded else "remove it: none are declared"

@@ -1,0 +1,212 @@
+"""The base model and the scalar types of the language."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetJsonSchemaHandler,
+    SerializerFunctionWrapHandler,
+    Tag,
+    WithJsonSchema,
+    model_serializer,
+    model_validator,
+)
+
+LARGEST = 1e150  # sums and products of two such numbers stay finite
+NULLS = ("", "~", "null", "Null", "NULL")
+T = TypeVar("T")
+
+
+class Plain(str):
+    """An unquoted scalar as it was written. The field that receives it decides what it is."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class UnknownKey:
+    """Stands in for the value of an unknown key, so that the error can name the known ones."""
+
+    known: tuple[str, ...]
+
+
+def is_null(value: object) -> bool:
+    return value is None or (isinstance(value, Plain) and value in NULLS)
+
+
+def describe(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "a mapping"
+    if isinstance(value, list | tuple):
+        return "a list"
+    return "nothing" if value is None or value == "" else f"{str(value)[:60]!r}"
+
+
+def to_label(value: object) -> str:
+    if not isinstance(value, str | numbers.Real) or value == "":
+        raise ValueError(f"expected a name, found {describe(value)}")
+    return str(value)
+
+
+def to_float(value: object) -> float:
+    """Read any number, the infinite ones and NaN too."""
+    if isinstance(value, str) and value.lstrip("+-").lower() in (".inf", ".nan"):
+        value = value.replace(".", "")
+    if not isinstance(value, bool):
+        try:
+            return float(value)  # type: ignore[arg-type]
+        except (TypeError, ValueError, OverflowError):
+            pass
+    raise ValueError(f"expected a number, found {describe(value)}")
+
+
+def to_number(value: object) -> float:
+    number = to_float(value)
+    if not abs(number) <= LARGEST:
+        raise ValueError(f"expected a finite number of at most {LARGEST:g} in size, found {number}")
+    return number
+
+
+def _to_potential(value: object) -> float:
+    return -math.inf if to_float(value) == -math.inf else to_number(value)
+
+
+def _to_count(value: object) -> int:
+    number = to_number(value)
+    if not number.is_integer() or not 0 <= number <= 1e12:
+        raise ValueError(f"expected a whole number from 0 to 1e12, found {describe(value)}")
+    return int(number)
+
+
+def _to_flag(value: object) -> bool:
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError(f"expected true or false, found {describe(value)}")
+    return str(value).lower() == "true"
+
+
+def ordered(value: object) -> object:
+    if isinstance(value, set | frozenset):
+        raise ValueError("a set has no order; give a list")
+    return value
+
+
+def one_or_many(value: object) -> object:
+    return (value,) if isinstance(value, str | numbers.Real) else value
+
+
+def _distinct_keys(value: object) -> object:
+    if isinstance(value, Mapping) and len({str(key) for key in value}) < len(value):
+        raise ValueError("a name is given twice, as a number and as text")
+    return value
+
+
+def shape_of(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "<mapping>"
+    return "<list>" if isinstance(value, list | tuple) else "<scalar>"
+
+
+def either(expected: str) -> Discriminator:
+    """Choose a union's member by the value's shape, so that one mistake gives one error."""
+    return Discriminator(shape_of, custom_error_type="shape", custom_error_message=f"expected {expected}")
+
+
+class Also:
+    """Adds to the JSON Schema a form that is rewritten before the field sees it."""
+
+    def __init__(self, *forms: dict[str, Any]) -> None:
+        self.forms = forms
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return {"anyOf": [handler(schema), *self.forms]}
+
+
+_NAME = {"type": ["string", "number", "boolean"]}
+OR_FILE = Also(
+    {
+        "type": "object",
+        "properties": {"file": {"type": "string", "description": "A path, relative to the spec."}},
+        "required": ["file"],
+        "additionalProperties": False,
+    }
+)
+
+Label = Annotated[str, BeforeValidator(to_label), WithJsonSchema(_NAME)]
+Number = Annotated[float, BeforeValidator(to_number)]
+Positive = Annotated[float, Field(gt=0), BeforeValidator(to_number)]
+NonNegative = Annotated[float, Field(ge=0), BeforeValidator(to_number)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
+Potential = Annotated[float, BeforeValidator(_to_potential), Also({"enum": ["-inf", "-.inf"]})]
+Whole = Annotated[int, Field(ge=0), BeforeValidator(_to_count)]
+Flag = Annotated[bool, BeforeValidator(_to_flag)]
+Names = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(ordered)]
+Labels = Annotated[Names, OR_FILE]
+Mentions = Annotated[tuple[Label, ...], BeforeValidator(one_or_many), Also(_NAME)]
+SomeMentions = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(one_or_many), Also(_NAME)]
+
+ByName = Annotated[dict[Label, T], BeforeValidator(_distinct_keys)]
+Vector = Annotated[
+    Annotated[tuple[T, ...], Tag("<list>")] | Annotated[ByName[T], Tag("<mapping>")],
+    either("a list, or a mapping by name"),
+]
+PerLabel = Annotated[
+    Annotated[T, Tag("<scalar>")] | Annotated[ByName[T], Tag("<mapping>")],
+    either("a number, or a mapping from each label to a number"),
+]
+
+
+def in_order(vector: tuple[T, ...] | Mapping[str, T], names: tuple[str, ...]) -> list[T]:
+    """The entries of a list or a mapping, in the order of the names."""
+    return [vector[name] for name in names] if isinstance(vector, Mapping) else list(vector)
+
+
+def for_each(value: T | Mapping[str, T], names: tuple[str, ...]) -> list[T]:
+    """One value for each name, from a mapping or from one value for all."""
+    return [value[name] for name in names] if isinstance(value, Mapping) else [value] * len(names)
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        populate_by_name=True,
+        use_attribute_docstrings=True,
+        ser_json_inf_nan="strings",
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prepare(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        fields = {info.alias or name: info for name, info in cls.model_fields.items()}
+        prepared: dict[str, Any] = {}
+        for key, value in data.items():
+            info = fields.get(key) or cls.model_fields.get(key)
+            # `positive: null` names the label "null"; elsewhere an unquoted null is no value.
+            unset = value is None or (is_null(value) and key not in ("positive", "label"))
+            if info is None:
+                prepared[str(key)] = UnknownKey(tuple(fields))
+            elif info.is_required() or not unset:
+                prepared[key] = value
+        return prepared
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> Any:
+        fields = type(self).model_fields
+        return {
+            (fields[key].alias or key) if key in fields else key: value
+            for key, value in dump(self).items()
+            if value is not None
+        }

@@ -1,0 +1,55 @@
+"""Tag schemes: which tag may follow which, and the spans that tags stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
+PREFIXES: dict[str, str] = {"iob1": "BI", "iob2": "BI", "bioes": "BIES", "bilou": "BILU"}
+
+
+class Span(NamedTuple):
+    """Positions `start` up to, and not including, `end`."""
+
+    type: str
+    start: int
+    end: int
+
+
+def split_tag(tag: str) -> tuple[str, str]:
+    """`B-PER` is ("B", "PER"). A bare `B` has an empty type."""
+    prefix, _, kind = tag.partition("-")
+    return prefix, kind
+
+
+def is_tag(scheme: str, tag: str) -> bool:
+    return tag == "O" or split_tag(tag)[0] in tuple(PREFIXES[scheme])
+
+
+def may_follow(scheme: str, before: str, after: str) -> bool:
+    """A sequence's two ends behave as the tag `O`."""
+    (left, left_type), (right, right_type) = split_tag(before), split_tag(after)
+    is_open = left in ("B", "I")
+    continues = is_open and left_type == right_type
+    if scheme == "iob1":
+        return right != "B" or continues
+    if scheme == "iob2":
+        return right != "I" or continues
+    return continues if right in ("I", "E", "L") else not is_open
+
+
+def spans(tags: Sequence[str]) -> list[Span]:
+    """The spans of a tag sequence in any of the four schemes. A stray `I-X` opens a span."""
+    found: list[Span] = []
+    is_open = False
+    for position, tag in enumerate(tags):
+        prefix, kind = split_tag(tag)
+        if tag != "O" and prefix not in tuple("BIESLU"):
+            raise ValueError(f"position {position}: {tag!r} is not a tag such as 'O', 'B-X' or 'I-X'")
+        if is_open and prefix in ("I", "E", "L") and found[-1].type == kind:
+            found[-1] = found[-1]._replace(end=position + 1)
+        elif tag != "O":
+            found.append(Span(kind, position, position + 1))
+        is_open = prefix in ("B", "I")
+    return found

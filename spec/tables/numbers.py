@@ -1,0 +1,58 @@
+"""Numbers as spreadsheets write them: decimal commas, grouped digits, percentages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+_SPACES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_CURRENCY = "$€£¥ "
+_WORDS = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
+_FORMS = {
+    mark: re.compile(
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,4}})?",
+        re.ASCII,
+    )
+    for mark, group in (".,", ",.")
+}
+
+
+def _bare(cell: str) -> tuple[str, bool]:
+    """The number without its dress, and whether it is a percentage."""
+    text = cell.translate(_SPACES).strip()
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = "-" + text[1:-1]
+    sign = text[0] if text.startswith(("+", "-")) else ""
+    return sign + text.removeprefix(sign).removesuffix("%").strip(_CURRENCY), text.endswith("%")
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that most cells which can be read one way only use; None if no cell tells."""
+    votes = {".": 0, ",": 0}
+    for cell in cells:
+        text, _ = _bare(cell)
+        fits = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
+        if len(fits) == 1:
+            votes[fits[0]] += 1
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def parse_number(cell: str, mark: str | None) -> float | None:
+    """None if the cell is no number. Raises ValueError if it could be two, or goes against the file."""
+    text, is_percentage = _bare(cell)
+    if _WORDS.fullmatch(text):
+        return float(text)
+    fits = [each for each, form in _FORMS.items() if form.fullmatch(text)]
+    if not fits:
+        return None
+    if mark is None and len(fits) == 2 and "," in text:
+        raise ValueError(
+            f"{cell.strip()!r} is ambiguous: its comma may mark decimals or thousands; "
+            "save the file with decimal points and no grouping"
+        )
+    if mark is not None and mark not in fits:
+        raise ValueError(f"{cell.strip()!r} does not use the decimal mark {mark!r} of the file's other numbers")
+    mark = mark or fits[0]
+    digits = re.sub(r"[., ']", lambda found: "." if found[0] == mark else "", text)
+    return float(Decimal(digits).scaleb(-2)) if is_percentage else float(digits)

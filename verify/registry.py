@@ -1,0 +1,57 @@
+"""How a rule is declared. Its code, severity and explanation stand beside it, and nowhere else."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from decispec.spec.errors import Fault, KeyPath, Severity
+from decispec.verify.context import Context
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """A check that ended with neither a proof nor a counterexample. It becomes `not-proved`."""
+
+    keys: KeyPath
+    message: str
+    hint: str
+
+
+# A string is a note: something that was proved, assumed or skipped.
+Outcomes = Iterable[Fault | Undecided | str]
+Check = Callable[[Context], Outcomes]
+
+# A stage runs only if the ones that it rests on found no error.
+#   fit:      the kinds of scores, output and loss, even where other keys are malformed
+#   sound:    what a decoder needs beyond that
+#   advice:   the rest of what the spec alone can tell; it never stops a decoder
+#   scores:   whether the scores are what the spec declares
+#   audit:    heuristics on valid scores, and on the truth
+Stage = Literal["fit", "sound", "advice", "scores", "audit"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    code: str
+    severity: Severity
+    stage: Stage
+    check: Check
+
+    @property
+    def explanation(self) -> str:
+        """The function's docstring, in Markdown: one line that sums it up, then why, then the fix."""
+        return inspect.getdoc(self.check) or ""
+
+
+RULES: dict[str, Rule] = {}
+
+
+def rule(code: str, severity: Severity, stage: Stage) -> Callable[[Check], Check]:
+    def register(check: Check) -> Check:
+        RULES[code] = Rule(code, severity, stage, check)
+        return check
+
+    return register
