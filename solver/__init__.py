@@ -1,0 +1,1 @@
+"""Scores to statistics, losses to part costs, and part costs to the optimal feasible output."""

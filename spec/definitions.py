@@ -33,7 +33,9 @@ def violations(spec: Spec, decision: Any, width: int = 0) -> list[str]:
         broken = _tree_violations(output, heads)
     elif isinstance(output, outputs.Matching):
         rows = output.rows or range(len(decision))
-        labels = [f"{row}->{column}" for row, column in zip(rows, decision, strict=True) if column is not None]
+        labels = [
+            f"{row}->{column}" for row, column in zip(rows, decision, strict=True) if column is not None
+        ]
         broken = _matching_violations(output, decision, len(output.names) or width)
     elif isinstance(output, outputs.Hierarchy):
         tree = output.taxonomy
@@ -100,7 +102,9 @@ def _set_loss(spec: Spec, chosen: set[str], true: set[str]) -> float:
     if isinstance(loss, losses.FBeta):
         return 1 - (_f(chosen, true, loss.beta) if chosen or true else loss.empty)
     if isinstance(loss, losses.Hamming):
-        costs = zip(labels, for_each(loss.false_positive, labels), for_each(loss.false_negative, labels), strict=True)
+        costs = zip(
+            labels, for_each(loss.false_positive, labels), for_each(loss.false_negative, labels), strict=True
+        )
         return sum(fp if y in chosen else fn for y, fp, fn in costs if (y in chosen) != (y in true))
     return float(chosen != true)
 

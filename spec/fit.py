@@ -74,7 +74,7 @@ def fits_output(spec: Spec) -> bool:
 def order_suffices(spec: Spec) -> bool:
     """Only the likeliest label can be read off an order."""
     zero_one = spec.loss is None or spec.loss.kind == "zero_one"
-    return zero_one and spec.form in ("choice", "leaf") and spec.scores.prior is None
+    return zero_one and spec.form in ("choice", "leaf") and not (spec.scores.prior or spec.batch)
 
 
 def needs_joint(spec: Spec) -> bool:

@@ -131,7 +131,9 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, Any]]:
     columns = [j for j in range(first + 1, len(header)) if not is_remark(j)]
     for axis in ([header[j] for j in columns], [canonical(cells[first]) for _, cells in body]):
         if len(set(axis)) < len(axis):
-            raise ValueError(f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice")
+            raise ValueError(
+                f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice"
+            )
     return {
         canonical(cells[first]): {header[j]: value(line, cells[j]) for j in columns if cells[j].strip()}
         for line, cells in body

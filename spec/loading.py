@@ -169,7 +169,9 @@ def _fault(error: ErrorDetails, data: Any) -> Fault:
     if kind == "union_tag_not_found":
         return Fault((*keys, "kind"), "the key 'kind' is missing", "add `kind`; it has no default")
     if kind in ("union_tag_invalid", "literal_error"):
-        options = re.findall(r"[\w]+", re.sub(r" or ", " ", context.get("expected_tags") or context["expected"]))
+        options = re.findall(
+            r"[\w]+", re.sub(r" or ", " ", context.get("expected_tags") or context["expected"])
+        )
         if kind == "union_tag_invalid":
             keys, found = (*keys, "kind"), context["tag"]
         written = f"{found:g}" if isinstance(found, float) else str(found)[:60]

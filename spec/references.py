@@ -67,7 +67,9 @@ def _one_each(at: KeyPath, vector: Any, names: Sequence[str], what: str = "label
         )
 
 
-def _grid(at: KeyPath, table: Any, down: tuple[Sequence[str], str], across: tuple[Sequence[str], str]) -> Faults:
+def _grid(
+    at: KeyPath, table: Any, down: tuple[Sequence[str], str], across: tuple[Sequence[str], str]
+) -> Faults:
     yield from _one_each(at, table, *down)
     rows = table.items() if isinstance(table, Mapping) else enumerate(table)
     yield from [fault for key, row in rows for fault in _one_each((*at, key), row, *across)][:20]
@@ -111,7 +113,9 @@ def _scores(spec: Spec) -> Faults:
             if getattr(scores, key) is not None:
                 yield _idle(("scores", key), "belongs to potentials")
     elif scores.transitions is None:
-        yield Fault(("scores",), "potentials need `transitions`", "add the CRF's table; row = from, column = to")
+        yield Fault(
+            ("scores",), "potentials need `transitions`", "add the CRF's table; row = from, column = to"
+        )
     elif spec.form == "sequence":
         yield from _grid(("scores", "transitions"), scores.transitions, (labels, "label"), (labels, "label"))
         yield from _one_each(("scores", "start"), scores.start, labels)
@@ -253,7 +257,9 @@ def _table(spec: Spec) -> Faults:
     table = spec.table
     if isinstance(table.scores, tuple):
         yield from _repeats(("table", "scores"), table.scores)
-        yield from _one_each(("table", "scores"), table.scores, spec.countable if spec.form == "matching" else spec.columns)
+        yield from _one_each(
+            ("table", "scores"), table.scores, spec.countable if spec.form == "matching" else spec.columns
+        )
     if isinstance(table.truth, tuple):
         yield from _one_each(("table", "truth"), table.truth, spec.output.labels)
     if table.position and spec.form != "sequence":

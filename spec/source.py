@@ -91,7 +91,9 @@ class Source:
                 self.text, parse_float=Plain, parse_int=Plain, parse_constant=Plain, object_pairs_hook=mapping
             )
         except json.JSONDecodeError as error:
-            raise self.refusal(f"not JSON: {error.msg}", "mend the syntax", (error.lineno, error.colno)) from None
+            raise self.refusal(
+                f"not JSON: {error.msg}", "mend the syntax", (error.lineno, error.colno)
+            ) from None
         except RecursionError:
             raise self.too_deep() from None
         return None if any(repeated) else data
@@ -104,7 +106,9 @@ class Source:
         except ValueError as error:
             place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
             at = (int(place[1]), int(place[2])) if place else (len(self._lines), 1)
-            raise self.refusal(f"not TOML: {str(error).partition(' (at ')[0]}", "mend the syntax", at) from None
+            raise self.refusal(
+                f"not TOML: {str(error).partition(' (at ')[0]}", "mend the syntax", at
+            ) from None
 
     def too_deep(self, at: Position = (1, 1)) -> SpecError:
         return self.refusal(
@@ -171,14 +175,18 @@ class _Document:
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             raise self.source.refusal(
-                f"*{event.anchor} refers to no finished anchor", "define it first, or quote the text", _at(event)
+                f"*{event.anchor} refers to no finished anchor",
+                "define it first, or quote the text",
+                _at(event),
             )
         value, size = self._anchors[event.anchor]
         self._values += size
         self._aliased += size
         if self._aliased > MAX_ALIASED:
             raise self.source.refusal(
-                f"aliases expand to more than {MAX_ALIASED:,} values", "move large tables to files", _at(event)
+                f"aliases expand to more than {MAX_ALIASED:,} values",
+                "move large tables to files",
+                _at(event),
             )
         return value
 
@@ -187,10 +195,14 @@ class _Document:
         for event in self._until("MappingEnd"):
             key = self._alias(event) if _kind(event) == "Alias" else getattr(event, "value", None)
             if not isinstance(key, str):
-                raise self.source.refusal("a key must be text", 'quote templates, as in "{label}"', _at(event))
+                raise self.source.refusal(
+                    "a key must be text", 'quote templates, as in "{label}"', _at(event)
+                )
             here = (*keys, key := str(key))
             if key in own:
-                fault = Fault(here, f"the key {key!r} is repeated", f"keep this or line {self.positions[here][0]}")
+                fault = Fault(
+                    here, f"the key {key!r} is repeated", f"keep this or line {self.positions[here][0]}"
+                )
                 self.findings.append(self.source.finding("invalid-spec", "error", fault, _at(event)))
             self.positions[here] = _at(event)
             own[key] = self._value(next(self._events), here)

@@ -61,7 +61,9 @@ class Grid:
 
     @cached_property
     def delimiter(self) -> str:
-        return self._declared_delimiter or find_delimiter(list(islice(self.lines(), _SAMPLE_LINES)), self._expected)
+        return self._declared_delimiter or find_delimiter(
+            list(islice(self.lines(), _SAMPLE_LINES)), self._expected
+        )
 
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty."""

@@ -1,0 +1,100 @@
+"""What a solver returns for a block of rows, and how it is steered."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints, Mask
+
+# A kernel's verdict on each row.
+FOUND, IMPOSSIBLE, DECLINED = 0, 1, 2
+# Risks that differ by less than this share of the larger are equal.
+TIE = 1e-12
+
+
+class Status(IntEnum):
+    OPTIMAL = 0
+    FEASIBLE = 1
+    INFEASIBLE = 2
+    INVALID = 3
+    UNKNOWN = 4
+
+
+class Method(IntEnum):
+    NONE = 0
+    BAYES = 1
+    PART_BY_PART = 2
+    TOP_GAINS = 3
+    BRANCH_AND_BOUND = 4
+    VITERBI = 5
+    PRODUCT_VITERBI = 6
+    AUGMENTING_PATHS = 7
+    CHU_LIU_EDMONDS = 8
+    EISNER = 9
+    HIERARCHY = 10
+    MODE = 11
+    MIN_COST_FLOW = 12
+    CPSAT = 13
+
+
+@dataclass
+class Answer:
+    """Every decision is one option for each slot. `total` is what was minimised, `bound` a floor under it."""
+
+    picks: Ints
+    total: Floats
+    bound: Floats
+    status: Ints
+    method: Ints
+
+    @staticmethod
+    def blank(rows: int, slots: int, status: Status = Status.UNKNOWN) -> Answer:
+        return Answer(
+            np.zeros((rows, slots), np.int32),
+            np.full(rows, np.inf),
+            np.full(rows, -np.inf),
+            np.full(rows, status, np.int8),
+            np.zeros(rows, np.int8),
+        )
+
+    @staticmethod
+    def optimal(picks: Ints, total: Floats, method: Method) -> Answer:
+        return Answer(
+            picks, total, total.copy(), np.zeros(len(total), np.int8), np.full(len(total), method, np.int8)
+        )
+
+    @property
+    def decided(self) -> Mask:
+        return self.status <= Status.FEASIBLE
+
+    def take(self, rows: Ints | Mask | list[int]) -> Answer:
+        return Answer(*(array[rows] for array in vars(self).values()))
+
+    def put(self, rows: Ints | Mask | list[int], other: Answer) -> None:
+        for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            ours[rows] = theirs
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class Control:
+    """`time_limit` is the seconds of CP-SAT that one row may use. `progress` is told how many rows were done."""
+
+    time_limit: float | None = None
+    jobs: int = 1
+    progress: Callable[[int], None] | None = None
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def check(self) -> None:
+        """Lets Ctrl-C in the main thread stop work in the others."""
+        if self.cancelled.is_set():
+            raise KeyboardInterrupt

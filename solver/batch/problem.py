@@ -1,0 +1,79 @@
+"""A batch's limits, as ceilings on sums over its rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from decispec.solver.answer import Method, Status
+from decispec.solver.arrays import Floats, Ints
+from decispec.spec.arithmetic import evaluate
+from decispec.spec.constraints import exact
+from decispec.spec.model import Spec
+from decispec.spec.sections import Capacity
+
+SPEND_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """The sum of `weights[row, action]` over the plan is at most `bound`. A least count has weights of -1."""
+
+    name: str
+    text: str
+    weights: Ints  # (rows, actions)
+    bound: int
+    unit: float = 1.0  # what a weight of 1 stands for
+    action: int | None = None  # for a capacity
+
+    def used(self, picks: Ints) -> int:
+        return int(self.weights[np.arange(len(picks)), picks].sum())
+
+
+@dataclass(frozen=True)
+class Plan:
+    status: Status
+    method: Method
+    picks: Ints | None = None
+    gap: float = 0.0  # how much a better plan could still save
+
+
+def ceilings_of(spec: Spec, rows: int, inputs: Mapping[str, Floats]) -> Iterator[Ceiling]:
+    shape = rows, len(spec.actions)
+    for i, limit in enumerate(spec.batch):
+        name = limit.name or f"batch[{i}]"
+        if isinstance(limit, Capacity):
+            action = spec.actions.index(limit.action)
+            counted = (np.arange(shape[1]) == action).astype(np.int64)
+            share = None if limit.max_share is None else math.floor(exact(limit.max_share) * rows)
+            if caps := [cap for cap in (limit.max, share) if cap is not None]:
+                text = f"at most {min(caps)} x {limit.action}"
+                yield Ceiling(name, text, np.broadcast_to(counted, shape), min(caps), 1, action)
+            if limit.min:
+                text = f"at least {limit.min} x {limit.action}"
+                yield Ceiling(name, text, np.broadcast_to(-counted, shape), -limit.min, -1, action)
+        else:
+            spend = np.zeros(shape)
+            for action_name, cell in limit.spend.items():
+                spend[:, spec.actions.index(action_name)] = evaluate(cell, inputs)
+            yield Ceiling(name, f"a spend of at most {limit.max:.12g}", *_whole(spend, limit.max))
+
+
+def _whole(spend: Floats, most: float) -> tuple[Ints, int, float]:
+    """Spends as whole numbers of a decimal unit, so that three times 0.1 fits in 0.3."""
+    refunds = -np.minimum(spend, 0).min(1, initial=0).sum()
+    spend = np.minimum(spend, 2 * (abs(most) + refunds) or np.inf)  # what can never fit must not set the unit
+    if not spend.any():
+        return spend.astype(np.int64), -(most < 0), 1.0
+    sizes = np.abs(spend)
+    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - 17))
+    scaled = spend * 10.0**-power
+    weights = np.rint(scaled).astype(np.int64)
+    weights[(weights == 0) & (spend > 0)] = 1
+    common = int(np.gcd.reduce(weights.ravel())) or 1
+    unit = exact(float(f"1e{power}")) * common
+    reach = int(np.abs(weights).sum()) // common + 1
+    return weights // common, max(-reach, min(reach, math.floor(exact(most) / unit))), float(unit)

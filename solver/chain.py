@@ -1,0 +1,58 @@
+"""A chain CRF: its potentials as costs, its normaliser and its marginals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Mask
+from decispec.spec.fields import in_order
+from decispec.spec.model import Spec
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Costs are potentials negated: `pairs[a, b]` is paid when b follows a."""
+
+    pairs: Floats
+    start: Floats
+    end: Floats
+
+    @staticmethod
+    def of(spec: Spec) -> Chain:
+        scores, labels = spec.scores, spec.output.labels
+        assert scores.transitions is not None
+        pairs = [in_order(row, labels) for row in in_order(scores.transitions, labels)]
+        start, end = (
+            in_order(ends, labels) if ends else [0.0] * len(labels) for ends in (scores.start, scores.end)
+        )
+        return Chain(-np.array(pairs), -np.array(start), -np.array(end))
+
+    def costs(self, emissions: Floats) -> Floats:
+        """Each position's costs, counted from its best emission so that a common offset loses no digits."""
+        from decispec.solver.kernels.forward import emission_costs
+
+        return emission_costs(emissions, self.start, self.end)  # type: ignore[no-any-return]
+
+    def log_normaliser(self, costs: Floats) -> Floats:
+        from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
+
+        result: Floats = scaled_log_normalisers(costs, self.pairs)
+        if (unsafe := np.isnan(result)).any():
+            result[unsafe] = log_normalisers(costs[unsafe], self.pairs)
+        return result
+
+    def marginals(self, emissions: Floats) -> Floats:
+        from decispec.solver.kernels.forward import marginals
+
+        return marginals(self.costs(emissions), self.pairs)  # type: ignore[no-any-return]
+
+    def is_void(self, emissions: Floats) -> Mask:
+        """Rows in which every sequence is impossible."""
+        if all(np.isfinite(costs).all() for costs in (self.pairs, self.start, self.end)):
+            return np.zeros(len(emissions), bool)
+        possible = emissions > -np.inf
+        sample = possible[:1] if possible.all() else possible
+        void = self.log_normaliser(self.costs(np.where(sample, 0.0, -np.inf))) == -np.inf
+        return np.broadcast_to(void, len(emissions))

@@ -1,0 +1,150 @@
+"""A space and its side constraints as a CP-SAT model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from ortools.sat.python import cp_model
+
+from decispec.solver.arrays import Floats, Ints, Shape
+from decispec.solver.limits import SMALL, Limit
+from decispec.solver.objectives import Costs
+from decispec.solver.spaces.base import Space
+
+_LIMB = 1 << 20
+Terms = Sequence[tuple[Any, int]]
+
+
+class Encoding:
+    """Built once for each shape and copied for each row. With no shape it covers outputs of any size."""
+
+    def __init__(self, space: Space, shape: Shape | None, with_pairs: bool = False) -> None:
+        self.model = cp_model.CpModel()
+        self.picks: list[list[Any]] = []
+        self._present: dict[int, Any] = {}
+        self._occurrences: list[list[Any]] = [[] for _ in range(space.label_count)]
+        if shape is None:
+            bounds = [abs(bound) for limit in space.limits for bound in (limit.low, limit.high) if bound]
+            self.longest = min(100_000 + sum(bounds), 1 << 22)
+            self.counts = [self.new_count() for _ in self._occurrences]
+            self._occurrences = [[count] for count in self.counts]
+            space.census(self)
+        else:
+            self.longest = 1
+            self._add_picks(space, shape)
+            space.encode(self)
+        for limit in space.limits:
+            if not limit.per_head:
+                self.add_limit(limit)
+        self.literals = np.array([[literal.index for literal in slot] for slot in self.picks])
+        self.pair_literals = self._add_pairs() if with_pairs else np.zeros(0, int)
+
+    def _add_picks(self, space: Space, shape: Shape) -> None:
+        for labels in space.occurrences(shape).tolist():
+            if shape[1] == 2:
+                second = self.model.new_bool_var("")
+                options = [~second, second]
+            else:
+                options = [self.model.new_bool_var("") for _ in labels]
+                self.model.add_exactly_one(options)
+            self.picks.append(options)
+            for label, literal in zip(labels, options, strict=True):
+                if label >= 0:
+                    self._occurrences[label].append(literal)
+
+    def _add_pairs(self) -> Ints:
+        """A unit of flow from each slot's pick to the next one's."""
+        indices = []
+        for here, there in pairwise(self.picks):
+            flows = [[self.model.new_bool_var("") for _ in there] for _ in here]
+            for ends, groups in ((here, flows), (there, zip(*flows, strict=True))):
+                for literal, group in zip(ends, groups, strict=True):
+                    self.model.add_exactly_one([~literal, *group])
+            indices += [flow.index for row in flows for flow in row]
+        return np.array(indices, int)
+
+    def new_count(self) -> Any:
+        return self.model.new_int_var(0, self.longest, "")
+
+    def one_of(self, literals: Sequence[Any]) -> Any:
+        """A literal for `one of these holds`, where at most one can."""
+        if len(literals) == 1:
+            return literals[0]
+        either = self.model.new_bool_var("")
+        self.model.add_exactly_one([~either, *literals])
+        return either
+
+    def present(self, label: int) -> Any:
+        if label not in self._present:
+            occurrences = self._occurrences[label]
+            if self.picks and len(occurrences) == 1:
+                return occurrences[0]
+            self._present[label] = present = self.model.new_bool_var("")
+            self.model.add(sum(occurrences) >= present)
+            for each in occurrences:
+                self.model.add(each <= self.longest * present)
+        return self._present[label]
+
+    def add_limit(self, limit: Limit) -> None:
+        terms = [
+            (variable, weight)
+            for label, weight in limit.terms.items()
+            for variable in ([self.present(label)] if limit.presence else self._occurrences[label])
+        ]
+        self.add_range(terms, limit.low, limit.high)
+
+    def add_range(self, terms: Terms, low: int | None, high: int | None) -> None:
+        if high is not None:
+            self._add_ceiling(terms, high)
+        if low is not None:
+            self._add_ceiling([(variable, -weight) for variable, weight in terms], -low)
+
+    def _add_ceiling(self, terms: Terms, bound: int) -> None:
+        """Weights too large for int64 are added limb by limb, with carries, and so stay exact."""
+        reach = len(terms) * self.longest + 2
+        carry: Terms = []
+        while sum(abs(weight) for _, weight in terms) * self.longest + abs(bound) >= SMALL and any(
+            abs(number) > _LIMB for number in (bound, *(weight for _, weight in terms))
+        ):
+            following = self.model.new_int_var(-reach, reach, "")
+            low = [(variable, weight % _LIMB) for variable, weight in terms]
+            self._add_sum([*low, *carry, (following, -_LIMB)], bound % _LIMB)
+            terms, bound = [(variable, weight // _LIMB) for variable, weight in terms], bound // _LIMB
+            carry = [(following, 1)]
+        self._add_sum([*terms, *carry], bound)
+
+    def _add_sum(self, terms: Terms, bound: int) -> None:
+        variables, weights = [term[0] for term in terms], [term[1] for term in terms]
+        self.model.add(cp_model.LinearExpr.weighted_sum(variables, weights) <= bound)
+
+    def for_row(self, costs: Costs) -> tuple[cp_model.CpModel, Ints, Floats]:
+        """A copy of the model with one row's forbidden parts and size, and the literals that cost something."""
+        model = self.model.clone()
+        literals, values = self.literals.ravel(), costs.table.ravel()
+        if costs.pairs is not None:
+            literals = np.concatenate([literals, self.pair_literals])
+            values = np.concatenate([values, np.tile(costs.pairs.ravel(), len(self.picks) - 1)])
+        if (forbidden := values == np.inf).any():
+            model.proto.constraints.add().bool_and.literals.extend((~literals[forbidden]).tolist())
+        if costs.sizes is not None:
+            size = model.proto.constraints.add().linear
+            size.vars.extend(self.literals[:, 1].tolist())
+            size.coeffs.extend([1] * len(self.literals))
+            size.domain.extend([int(costs.sizes[0])] * 2)
+        priced = ~forbidden & (values != 0)
+        return model, literals[priced], values[priced]
+
+    def read(self, solution: Ints) -> Ints:
+        return holds(self.literals, solution).argmax(1)
+
+
+def holds(literals: Ints, solution: Ints) -> Ints:
+    """CP-SAT writes the negation of variable i as ~i."""
+    return np.where(
+        literals >= 0,
+        solution[np.maximum(literals, ~literals)],
+        1 - solution[np.maximum(literals, ~literals)],
+    )

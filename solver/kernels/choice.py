@@ -1,0 +1,148 @@
+"""The action of least risk under a loss matrix."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decispec.solver.answer import TIE
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.jit import inline, kernel, summing_kernel
+from decispec.solver.pruning import Pruning
+
+LANES = 64
+
+
+@inline
+def ties(risk: float, least: float) -> bool:
+    return (risk == least) | (risk - least < TIE * max(abs(risk), abs(least)))
+
+
+@kernel
+def decide_small(
+    scores: Floats, matrix: Floats, last: bool, low: float, high: float, slack: float
+) -> tuple[Ints, Floats, bool]:
+    """Also tells whether every score is in [low, high] and every sum within `slack` of 1.
+
+    Rows are transposed in blocks, so that each inner loop runs over rows and is vectorised.
+    """
+    (rows, labels), actions = scores.shape, len(matrix)
+    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
+    lanes = min(LANES, rows)
+    work = np.zeros((labels + 4 + actions + 4, lanes))
+    block, risks = work[: labels + 4], work[labels + 4 : labels + 4 + actions]
+    sums, least, chosen, pick = work[-1], work[-2], work[-3], work[-4]
+    faults = 0
+    for start in range(0, rows, LANES):
+        count = min(LANES, rows - start)
+        part = scores[start : start + count]
+        for y in range(labels):
+            for r in range(count):
+                block[y, r] = part[r, y]
+        for r in range(count):
+            sums[r], least[r] = 0.0, np.inf
+        for y in range(labels):
+            for r in range(count):
+                value = block[y, r]
+                faults += not ((value >= low) & (value <= high))
+                block[y, r] = value = value if value > 0 else 0.0
+                sums[r] += value
+        for a in range(actions):
+            for r in range(count):
+                risks[a, r] = 0.0
+            for y in range(0, labels, 4):  # the block ends in rows of zeros
+                c0, c1 = matrix[a, y], matrix[a, min(y + 1, labels - 1)]
+                c2, c3 = matrix[a, min(y + 2, labels - 1)], matrix[a, min(y + 3, labels - 1)]
+                for r in range(count):
+                    risks[a, r] += (c0 * block[y, r] + c1 * block[y + 1, r]) + (
+                        c2 * block[y + 2, r] + c3 * block[y + 3, r]
+                    )
+            for r in range(count):
+                least[r] = risks[a, r] if risks[a, r] < least[r] else least[r]
+        for step in range(actions):  # the action that wins ties is written last
+            a = step if last else actions - 1 - step
+            for r in range(count):
+                risk = risks[a, r]
+                tied = ties(risk, least[r])
+                chosen[r] = risk if tied else chosen[r]
+                pick[r] = a if tied else pick[r]
+        out_picks, out_risks = picks[start : start + count], least_risks[start : start + count]
+        for r in range(count):
+            faults += not abs(sums[r] - 1) <= slack
+            out_picks[r], out_risks[r] = pick[r], chosen[r] / sums[r]
+    return picks, least_risks, faults == 0
+
+
+@summing_kernel
+def dot(a: Floats, b: Floats) -> float:
+    result = 0.0
+    for i in range(len(a)):
+        result += a[i] * b[i]
+    return result
+
+
+@summing_kernel
+def add_up(values: Floats) -> float:
+    result = 0.0
+    for i in range(len(values)):
+        result += values[i]
+    return result
+
+
+@kernel
+def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
+    """Which of `count` candidates wins, under the rule for ties."""
+    least, winner = risks[:count].min(), -1
+    for i in range(count):
+        if ties(risks[i], least) and (winner < 0 or (actions[i] > actions[winner]) == last):
+            winner = i
+    return winner
+
+
+@kernel
+def decide_large(
+    weights: Floats, rough: Floats, matrix: Floats, cells: tuple[float, bool], last: bool
+) -> tuple[Ints, Floats]:
+    """`rough` comes from BLAS. The actions near its minimum are rescored, the same way in any batch."""
+    rows, actions = rough.shape
+    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
+    near, risks = np.empty(actions, np.int32), np.empty(actions)
+    largest, may_cancel = cells
+    for row in range(rows):
+        total, least, count = add_up(weights[row]), np.inf, 0
+        for a in range(actions):
+            if rough[row, a] < least:
+                least = rough[row, a]
+        limit = least + 1e-9 * (largest * total if may_cancel else least)
+        for a in range(actions):
+            if rough[row, a] <= limit:
+                near[count], risks[count] = a, dot(weights[row], matrix[a])
+                count += 1
+        winner = settle(near, risks, count, last)
+        picks[row], least_risks[row] = near[winner], risks[winner] / total
+    return picks, least_risks
+
+
+@kernel
+def decide_pruned(
+    q: Floats, masses: Floats, matrix: Floats, pruning: Pruning, last: bool
+) -> tuple[Ints, Floats]:
+    """Scores only the nodes that lose neither to their parent nor to a child."""
+    rows, nodes = masses.shape
+    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
+    near, risks, beaten = np.empty(nodes, np.int32), np.empty(nodes), np.empty(nodes, np.bool_)
+    for row in range(rows):
+        beaten[:] = False
+        for node in range(nodes):
+            scope = masses[row, pruning.scope[node]]
+            if masses[row, node] < pruning.floor[node] * scope:
+                beaten[node] |= scope > 1e-2
+            elif masses[row, node] > pruning.ceiling[node] * scope:
+                beaten[pruning.parent[node]] |= scope > 1e-2
+        count = 0
+        for node in range(nodes):
+            if not beaten[node]:
+                near[count], risks[count] = node, dot(q[row], matrix[node])
+                count += 1
+        winner = settle(near, risks, count, last)
+        picks[row], least_risks[row] = near[winner], risks[winner]
+    return picks, least_risks

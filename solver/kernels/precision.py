@@ -1,0 +1,38 @@
+"""Telling when float64 sums cannot be trusted to find an optimum."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.kernels.jit import kernel
+
+HUGE = 1e6
+SPREAD = 1e9
+OVERFLOWS = 1e290
+
+
+@kernel
+def drowns_small_costs(table: Floats, picks: Ints, found: Mask) -> Mask:
+    """Rows whose sums hold a huge cost beside far smaller ones, or may have overflowed.
+
+    A huge cost that is not picked does no harm, so masks such as -1e30 stay on the kernels.
+    """
+    rows, slots, options = table.shape
+    flat = table.reshape(rows, slots * options)
+    result = np.zeros(rows, np.bool_)
+    for row in range(rows):
+        costs, tempting = flat[row], 0
+        for i in range(len(costs)):
+            tempting += costs[i] <= -HUGE
+        largest = -costs.min() if tempting else 0.0
+        if not found[row]:
+            for cost in costs:
+                result[row] |= OVERFLOWS < abs(cost) < np.inf
+            continue
+        for slot in range(slots):
+            largest = max(largest, table[row, slot, picks[row, slot]])
+        if largest >= HUGE:
+            for cost in costs:
+                result[row] |= 0 < abs(cost) < largest / SPREAD or largest > OVERFLOWS
+    return result

@@ -1,0 +1,103 @@
+"""The three forms that an expected loss takes over the outputs of a block of rows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints, Mask, Shape
+
+
+@dataclass(frozen=True)
+class Costs:
+    """A cost for each option of each slot, to be summed. An infinite cost forbids the option."""
+
+    table: Floats  # (rows, slots, options)
+    offset: Floats
+    pairs: Floats | None = None  # paid for the options of neighbouring slots
+    sizes: Ints | None = None  # sets only: how many members each row's set must have
+    is_surprisal: bool = False  # the sum is -log P(output), so infinity is improbable and not forbidden
+
+    @staticmethod
+    def of(table: Floats, is_surprisal: bool = False) -> Costs:
+        return Costs(table, np.zeros(len(table)), is_surprisal=is_surprisal)
+
+    @property
+    def shape(self) -> Shape:
+        return self.table.shape[1], self.table.shape[2]
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def take(self, rows: Ints) -> Costs:
+        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+            return self
+        sizes = None if self.sizes is None else self.sizes[rows]
+        return replace(self, table=self.table[rows], offset=self.offset[rows], sizes=sizes)
+
+    def within(self, allowed: Mask | None) -> Costs:
+        return self if allowed is None else replace(self, table=np.where(allowed, self.table, np.inf))
+
+    def chosen(self, picks: Ints) -> Floats:
+        """The cost of each slot's pick."""
+        firsts = np.arange(picks.size).reshape(picks.shape) * self.shape[1]
+        return self.table.reshape(-1).take(firsts + picks)
+
+    def total(self, picks: Ints) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = self.chosen(picks).sum(1)
+            if self.pairs is not None:
+                result += self.pairs.take(picks[:, :-1] * len(self.pairs) + picks[:, 1:]).sum(1)
+            return result + self.offset
+
+
+def binary(absent: Floats | float, present: Floats) -> Floats:
+    """The table of a set: each label is a slot, with the options out and in."""
+    table = np.empty((*present.shape, 2))
+    table[..., 0], table[..., 1] = absent, present
+    return table
+
+
+class BySize(ABC):
+    """A loss on sets that is linear once the size of the set is fixed."""
+
+    shape: Shape
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def bounds(self, rows: Ints) -> Floats:
+        """(rows, slots + 1): no set of that size has a smaller loss."""
+
+    @abstractmethod
+    def at(self, rows: Ints, sizes: Ints) -> Costs: ...
+
+    def relaxed(self, least: int, most: int) -> Ints | None:
+        """The best set of each row whose size is in range, if there is a quicker way to it than size by size."""
+        return None
+
+    def total(self, picks: Ints) -> Floats:
+        return self.at(np.arange(len(picks)), picks.sum(1)).total(picks)
+
+
+class Listed(ABC):
+    """Zero-one loss where only a list of outputs has any probability. The total is -log P(output)."""
+
+    shape: Shape
+    chances: Floats  # (rows, entries)
+    fallback: Costs  # chooses among outputs of probability 0
+
+    def __len__(self) -> int:
+        return len(self.chances)
+
+    @abstractmethod
+    def at(self, rows: Ints, entries: Ints) -> Ints: ...
+
+    @abstractmethod
+    def total(self, picks: Ints) -> Floats: ...
+
+
+Objective = Costs | BySize | Listed
