@@ -24,13 +24,15 @@ class Undecided:
 Outcomes = Iterable[Fault | Undecided | str]
 Check = Callable[[Context], Outcomes]
 
-# A stage runs only if the ones that it rests on found no error.
-#   fit:      the kinds of scores, output and loss, even where other keys are malformed
-#   sound:    what a decoder needs beyond that
-#   advice:   the rest of what the spec alone can tell; it never stops a decoder
-#   scores:   whether the scores are what the spec declares
-#   audit:    heuristics on valid scores, and on the truth
-Stage = Literal["fit", "sound", "advice", "scores", "audit"]
+# In the order in which they run. A stage is skipped if what it rests on has an error.
+#   fit:    the kinds of scores, output and loss; runs even where other keys are malformed
+#   space:  whether any output is feasible; needs only the output
+#   setup:  training and scoring; needs no decoder
+#   sound:  the spec's own tests; with fit and space, all that can stop a decoder
+#   advice: the rest of what the spec alone can tell
+#   scores: whether the scores are what the spec declares
+#   audit:  heuristics on valid scores, and on the truth
+Stage = Literal["fit", "space", "setup", "sound", "advice", "scores", "audit"]
 
 
 @dataclass(frozen=True)

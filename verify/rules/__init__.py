@@ -1,0 +1,27 @@
+"""Every rule. Importing a module registers its rules, in the order of the reference."""
+
+import importlib
+
+from decispec.verify.registry import RULES, Rule, Stage
+
+for _module in (
+    "form",
+    "fit",
+    "outputs",
+    "losses",
+    "examples",
+    "deployed",
+    "training",
+    "scoring",
+    "scores",
+    "audits",
+):
+    importlib.import_module(f"{__name__}.{_module}")
+
+
+def all_rules() -> dict[str, Rule]:
+    return dict(RULES)
+
+
+def in_stage(stage: Stage) -> list[Rule]:
+    return [rule for rule in RULES.values() if rule.stage == stage]

@@ -1,0 +1,1 @@
+"""Deriving the bounds of a scoring rule from its entropy, with sympy."""

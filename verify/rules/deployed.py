@@ -1,0 +1,120 @@
+"""Whether the rule in production is the optimal one."""
+
+from __future__ import annotations
+
+from itertools import islice, permutations
+
+import numpy as np
+
+from decispec.solver.shortcuts import applies, label_picked
+from decispec.spec.errors import Fault, listing
+from decispec.spec.fields import in_order
+from decispec.spec.sections import NearestCode
+from decispec.verify import counterexamples, regret
+from decispec.verify.context import Context
+from decispec.verify.registry import Outcomes, Undecided, rule
+from decispec.verify.witnesses import declared_scores, shown
+
+_AT = ("deployed", "kind")
+
+
+@rule("deployed-suboptimal", "error", "advice")
+def deployed_suboptimal(context: Context) -> Outcomes:
+    """The deployed rule is not the Bayes rule.
+
+    The witness has `scores` on which the rule decides `deployed`, the decoder `optimal`, and the `regret`: the expected
+    loss that is wasted. On a choice with fixed costs it is the worst case, from linear programmes; where that lies on a
+    tie, the scores come within 0.001 of it. With per-row costs it is the worst case at the witness's `inputs`. On a
+    structure or a hierarchy it is the worst that a search found.
+
+    Fix: deploy the decoder, or state what is tolerated with `max_regret`.
+    """
+    spec, deployed = context.spec, context.spec.deployed
+    if deployed is None:
+        return
+    if not applies(context.program, deployed):
+        yield Undecided(
+            _AT, f"`{deployed.kind}` reads probabilities, and {spec.scores.kind} give none", "calibrate them"
+        )
+        return
+    if spec.batch:
+        yield "The deployed rule is judged row by row, apart from the batch limits, which it ignores."
+    is_plain_choice = spec.form == "choice" and context.program.has_loss
+    verdict = regret.judge(context, deployed) if is_plain_choice else counterexamples.judge(context, deployed)
+    if isinstance(verdict, str | Undecided):
+        yield verdict
+    elif verdict is not None:
+        inputs = f" with {shown(verdict['inputs'])}" if "inputs" in verdict else ""
+        yield Fault(
+            _AT,
+            f"`{deployed.kind}` is not the optimal rule: on the scores {shown(verdict['scores'])}{inputs} it decides "
+            f"{verdict['deployed']!r} where {verdict['optimal']!r} is better, and it wastes up to {verdict['regret']:.4g} a row",
+            "decide with decispec's decoder, or state what is tolerated with `max_regret`",
+            verdict,
+        )
+
+
+@rule("deployed-infeasible", "error", "advice")
+def deployed_infeasible(context: Context) -> Outcomes:
+    """The deployed rule can give an output that is not allowed.
+
+    Deciding each part alone knows nothing of schemes, trees, matchings or constraints, and a hierarchy heuristic may
+    stop above the leaves. The witness has `scores`, the decision `deployed`, and what it breaks.
+
+    Fix: deploy the decoder.
+    """
+    deployed = context.spec.deployed
+    if deployed is None or not applies(context.program, deployed):
+        return
+    if witness := counterexamples.infeasible(context, deployed):
+        yield Fault(
+            _AT,
+            f"on the scores {shown(witness['scores'])}, `{deployed.kind}` decides {shown(witness['deployed'])}, "
+            f"which breaks {listing(witness['broken'])}",
+            "decide with decispec's decoder, which returns only feasible outputs",
+            witness,
+        )
+
+
+@rule("encoding-dependent", "error", "advice")
+def encoding_dependent(context: Context) -> Outcomes:
+    """Renumbering nominal labels changes the decision.
+
+    The nearest code to a mean of codes may be the least likely label. The witness has the `scores`, the two `codings`
+    and their two `decisions`. Labels that are declared `ordinal` are not held to this; the rule is judged against the
+    loss instead.
+
+    Fix: train a classifier and deploy the decoder, or add `ordinal: true` if the order is real.
+    """
+    spec, deployed = context.spec, context.spec.deployed
+    if (
+        not isinstance(deployed, NearestCode)
+        or getattr(spec.output, "ordinal", False)
+        or not context.program.has_loss
+    ):
+        return
+    labels = spec.output.labels
+    codes = np.array(in_order(deployed.codes, labels))
+    order = np.argsort(codes, kind="stable")
+    ends = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist()))
+    for shares in (
+        [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)] if len(ends) == 3 else ()
+    ):
+        p = np.zeros(len(labels))
+        p[ends] = shares
+        for moved in islice(permutations(ends), 1, None):
+            other = dict(deployed.codes) | {
+                labels[a]: float(codes[b]) for a, b in zip(ends, moved, strict=True)
+            }
+            codings = [dict(deployed.codes), other]
+            rules = (deployed.model_copy(update={"codes": coding}) for coding in codings)
+            first, second = (labels[label_picked(spec, each, p[None])[0]] for each in rules)
+            if first != second:
+                yield Fault(
+                    ("deployed", "codes"),
+                    f"on the probabilities {shown(p.tolist())} the codes {shown(codings[0])} decide {first!r}, "
+                    f"and the codes {shown(other)} decide {second!r}",
+                    "decide with decispec's decoder, or add `ordinal: true` under `output` if the order is real",
+                    {"scores": declared_scores(spec, p), "codings": codings, "decisions": [first, second]},
+                )
+                return

@@ -1,0 +1,90 @@
+"""The spec's own tests."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from decispec.solver.answer import TIE, Status
+from decispec.spec.errors import Fault, ScoreError
+from decispec.spec.fields import in_order
+from decispec.spec.losses import Matrix
+from decispec.spec.model import Spec
+from decispec.spec.sections import Expectation
+from decispec.verify.context import Context
+from decispec.verify.registry import Outcomes, Undecided, rule
+
+
+@rule("expectation-failed", "error", "sound")
+def expectation_failed(context: Context) -> Outcomes:
+    """An example under `expect` decodes to something else.
+
+    Examples are the cheapest guard against a table that was read the wrong way round; the message says so if the
+    transposed table would pass. On a structure, an example passes if its decision is one of several optimal ones.
+
+    Fix: correct the loss, or the example.
+    """
+    spec, passed = context.spec, 0
+    for i, example in enumerate(spec.expect):
+        name = f"the example {example.name!r}" if example.name else "this example"
+        try:
+            is_met, found = _decode(context, example)
+        except ScoreError as error:
+            yield Fault(
+                ("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores"
+            )
+        except ValueError as error:
+            yield Fault(("expect", i, "decision"), f"{name} can never pass: {error}", "correct its decision")
+        except TimeoutError:
+            yield Undecided(("expect", i), f"time ran out on {name}", "use a smaller example")
+        else:
+            passed += is_met
+            if not is_met:
+                hint, turned = "correct the loss, or the example", _transposed(spec)
+                message = f"{name} decodes to {found!r}, not to {_plain(example.decision)!r}"
+                if turned and isinstance(turned.loss, Matrix) and _decode(Context(turned), example)[0]:
+                    message += "; it would pass with the transposed matrix"
+                    hint = f"the matrix may be transposed: try `rows: {turned.loss.rows}`"
+                witness = {
+                    "scores": _plain(example.scores),
+                    "expected": _plain(example.decision),
+                    "decision": found,
+                }
+                yield Fault(("expect", i, "decision"), message, hint, witness)
+    if passed:
+        yield f"{passed} of {len(spec.expect)} examples under `expect` pass."
+
+
+def _plain(value: Any) -> Any:
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def _decode(context: Context, example: Expectation) -> tuple[bool, Any]:
+    spec, program = context.spec, context.program
+    scores = in_order(example.scores, spec.columns) if isinstance(example.scores, dict) else example.scores
+    (block,) = context.blocks([scores], example.inputs)
+    for flaw in program.screen.flaws(block):
+        raise flaw.error(block, 0)
+    answer, shape = context.solve(block), program.shape(block)
+    if answer.status[0] == Status.INFEASIBLE:
+        return example.decision in (None, "null"), None
+    if answer.status[0] != Status.OPTIMAL:
+        raise TimeoutError
+    wanted = np.array([program.space.picks_of(example.decision, shape)], np.int32)
+    is_met = (wanted == answer.picks).all()
+    if not is_met and not spec.is_single and program.space.feasible(wanted, shape)[0]:
+        is_met = program.objective(block).total(wanted)[0] <= answer.total[0] + TIE * abs(answer.total[0])
+    return bool(is_met), context.output(block, answer.picks[0])
+
+
+def _transposed(spec: Spec) -> Spec | None:
+    loss = spec.loss
+    if not isinstance(loss, Matrix) or len(spec.actions) != len(spec.output.labels):
+        return None
+    by_name = isinstance(loss.values, dict) or any(isinstance(row, dict) for row in loss.values)
+    if by_name and set(spec.actions) != set(spec.output.labels):
+        return None
+    return spec.replace(
+        loss=loss.model_copy(update={"rows": "labels" if loss.rows == "actions" else "actions"})
+    )

@@ -1,0 +1,166 @@
+"""Whether the kinds of scores, output and loss go together."""
+
+from __future__ import annotations
+
+from decispec.spec.errors import Fault, listing
+from decispec.spec.fit import (
+    LOSS_FORMS,
+    PROBABILITIES,
+    SUPPLIES,
+    Supply,
+    fits_output,
+    needs_joint,
+    order_suffices,
+    supply,
+)
+from decispec.spec.outputs import Matching
+from decispec.verify.context import Context
+from decispec.verify.registry import Outcomes, rule
+
+
+def _losses_for(form: str) -> str:
+    return listing(kind for kind, forms in LOSS_FORMS.items() if form in forms)
+
+
+@rule("scores-not-probabilities", "error", "fit")
+def scores_not_probabilities(context: Context) -> Outcomes:
+    """An expected loss is taken over scores that give only an order.
+
+    Margins and ranking scores say which label is likelier, not how likely it is. Any rising function of them is as
+    good a score, and gives other expected losses. Only the likeliest label (`zero_one` on a choice or a leaf) can be
+    read off them.
+
+    Fix: fit a map to probabilities with `decispec calibrate SPEC SCORES -o calibration.json`, and add
+    `calibration: {file: calibration.json}` under `scores`.
+    """
+    spec = context.spec
+    if supply(spec) is not Supply.ORDER or order_suffices(spec):
+        return
+    what = "a prior" if spec.scores.prior else "a batch limit" if spec.batch else "this loss"
+    yield Fault(
+        ("scores", "kind"),
+        f"{spec.scores.kind} give only an order, and {what} needs probabilities: "
+        "a margin of 1 may mean 51% or 99%, and the best decision depends on which",
+        "run `decispec calibrate SPEC SCORES -o calibration.json` on labelled scores, "
+        "then add `calibration: {file: calibration.json}` under `scores`",
+    )
+
+
+@rule("loss-on-action-scores", "error", "fit")
+def loss_on_action_scores(context: Context) -> Outcomes:
+    """A loss is declared over utilities or costs.
+
+    Those scores already value each action. They are no distribution over what is true, so there is nothing to take
+    the expectation of a loss over.
+
+    Fix: remove `loss`; or, if the scores are probabilities or logits, declare that.
+    """
+    spec = context.spec
+    if supply(spec) is Supply.VALUES and spec.loss is not None:
+        yield Fault(
+            ("loss",),
+            f"{spec.scores.kind} already value each action, so a loss would count the costs twice",
+            "remove `loss`, or declare the scores as what the model really gives, such as probabilities or logits",
+        )
+
+
+@rule("loss-missing", "error", "fit")
+def loss_missing(context: Context) -> Outcomes:
+    """Probabilities are declared with no loss.
+
+    They say what is likely, not what to do: the same probabilities call for different decisions under different
+    costs.
+
+    Fix: add a `loss`. `zero_one` picks the likeliest output.
+    """
+    spec = context.spec
+    if supply(spec) is not Supply.VALUES and spec.loss is None:
+        yield Fault(
+            ("loss",),
+            f"{spec.scores.kind} do not determine a decision until each mistake has a cost",
+            f"add a `loss` of one of the kinds {_losses_for(spec.form)}",
+        )
+
+
+@rule("scores-do-not-fit-output", "error", "fit")
+def scores_do_not_fit_output(context: Context) -> Outcomes:
+    """The kind of score describes another kind of output.
+
+    A softmax shares one unit of probability among the labels, so it cannot say that two labels of a set are both
+    likely. One-against-rest sigmoids need not sum to 1, so they are no distribution over a choice.
+
+    Fix: declare what the model's last layer really gives, or change the kind of output.
+    """
+    spec = context.spec
+    if fits_output(spec):
+        return
+    hint = f"declare one of {listing(kind for kind, s in SUPPLIES.items() if s in PROBABILITIES[spec.form])}"
+    if spec.form == "choice" and supply(spec) is Supply.MARGINALS:
+        two = len(spec.output.labels) == 2
+        hint = f"for one column, add `positive` with the label that it scores; else {hint}" if two else hint
+        hint += ", or declare them as margins and run `decispec calibrate`"
+    yield Fault(
+        ("scores", "kind"),
+        f"{spec.scores.kind} give {supply(spec).value}, and a {spec.output.kind} needs {PROBABILITIES[spec.form][0].value}",
+        hint,
+    )
+
+
+@rule("loss-does-not-fit-output", "error", "fit")
+def loss_does_not_fit_output(context: Context) -> Outcomes:
+    """The loss is not defined on this output.
+
+    For instance `hf_beta` needs a hierarchy, and `zero_one` cannot price an action that is no label.
+
+    Fix: pick one of the losses that the hint lists; a `matrix` prices any action.
+    """
+    spec, loss = context.spec, context.spec.loss
+    if loss is None:
+        return
+    if spec.form not in LOSS_FORMS[loss.kind]:
+        yield Fault(
+            ("loss", "kind"),
+            f"{loss.kind} is not defined for a {spec.form.replace('_', ' ')}",
+            f"use one of {_losses_for(spec.form)}",
+        )
+    elif loss.kind == "zero_one" and spec.form == "choice":
+        labels = set(spec.output.labels)
+        if extra := [action for action in spec.actions if action not in labels]:
+            yield Fault(
+                ("loss", "kind"),
+                f"zero_one counts {listing(extra)} as always wrong, since no label has that name",
+                "use a `matrix`, with a cost for each action under each label",
+            )
+    elif loss.kind == "zero_one" and isinstance(spec.output, Matching) and spec.output.unmatched:
+        yield Fault(
+            ("output", "unmatched"),
+            "zero_one judges the whole matching, and has no place for a cost on each item left out",
+            "remove `unmatched`, or use `hamming`",
+        )
+
+
+@rule("joint-needed", "error", "fit")
+def joint_needed(context: Context) -> Outcomes:
+    """Probabilities for each part do not determine this loss.
+
+    `f_beta`, and `zero_one` on a structure, depend on how the parts vary together. Two labels at 0.5 each may always
+    come together or never; the best set differs.
+
+    Fix: add `assume: independent` under `scores` if that is fair; give joint scores (`samples`, `potentials`); or
+    use `hamming`, which needs only the parts.
+    """
+    spec = context.spec
+    if (
+        spec.loss
+        and needs_joint(spec)
+        and fits_output(spec)
+        and spec.form in LOSS_FORMS[spec.loss.kind]
+        and not spec.scores.assume
+    ):
+        joint = {"subset": "give `samples`, ", "sequence": "give CRF `potentials`, "}.get(spec.form, "")
+        yield Fault(
+            ("loss", "kind"),
+            f"{spec.loss.kind} depends on how the parts of a {spec.form} vary together, and {spec.scores.kind} "
+            "describe each alone: two parts at 0.5 may always come together, or never",
+            f"add `assume: independent` under `scores` if that is fair, {joint}or use `hamming`",
+        )

@@ -1,0 +1,39 @@
+"""Form, and the finding for what could not be decided."""
+
+from __future__ import annotations
+
+from decispec.spec.errors import Fault, suggest
+from decispec.verify.context import Context
+from decispec.verify.registry import RULES, Outcomes, rule
+from decispec.verify.scoring.declared import scoring_faults
+
+
+@rule("invalid-spec", "error", "fit")
+def invalid_spec(context: Context) -> Outcomes:
+    """The spec is malformed.
+
+    A key is unknown, repeated or missing; a name is unknown or repeated; a table has a missing cell, a wrong shape
+    or a number that is not finite; a hierarchy has a cycle, two roots or a node with two parents; or a key is given
+    where it would do nothing.
+
+    Fix: follow the hint at the marked place. `decispec schema` gives an editor the list of keys.
+    """
+    for i, code in enumerate(context.spec.ignore):
+        if code not in RULES:
+            yield Fault(("ignore", i), f"unknown code {code!r}", suggest(code, RULES))
+        elif RULES[code].severity == "error" and code != "training-not-proper":  # which warns of focal loss
+            yield Fault(("ignore", i), f"{code} is an error, and errors cannot be silenced", "remove it")
+    yield from scoring_faults(context.spec)
+
+
+@rule("not-proved", "warning", "advice")
+def not_proved(context: Context) -> Outcomes:
+    """A check ended with neither a proof nor a counterexample.
+
+    Its time ran out, or a search found nothing where finding nothing proves nothing. The message says which check
+    it was. Any rule may end this way.
+
+    Fix: simplify what the message names, compare on real scores with `decispec evaluate`, or accept the doubt with
+    `ignore: [not-proved]`.
+    """
+    return ()

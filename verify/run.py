@@ -1,0 +1,103 @@
+"""Running the rules, stage by stage, and gathering all that they find."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from decispec.spec.errors import Fault, Finding, SpecError
+from decispec.spec.loading import SpecLike, read
+from decispec.spec.model import Spec
+from decispec.verify import rules
+from decispec.verify.context import Context
+from decispec.verify.meaning import meaning
+from decispec.verify.registry import Stage, Undecided
+from decispec.verify.report import Report
+from decispec.verify.sample import Data, Sample
+
+# Sections that a decoder does not read. An error in one fails a check, and stops nothing else.
+_UNUSED_BY_DECODERS = ("deployed", "scoring")
+
+
+def _section(finding: Finding) -> str:
+    return finding.path.partition(".")[0].partition("[")[0]
+
+
+@dataclass
+class _Run:
+    context: Context
+    findings: list[Finding]
+    notes: list[str] = field(default_factory=list)
+
+    def stage(self, stage: Stage) -> list[Finding]:
+        """Run one stage's rules. Returns the errors that they found."""
+        spec, before = self.context.spec, len(self.findings)
+        for rule in rules.in_stage(stage):
+            for outcome in rule.check(self.context):
+                if isinstance(outcome, str):
+                    self.notes.append(outcome)
+                elif isinstance(outcome, Undecided):
+                    fault = Fault(outcome.keys, outcome.message, outcome.hint)
+                    self.findings.append(spec.finding("not-proved", "warning", fault))
+                else:
+                    self.findings.append(spec.finding(rule.code, rule.severity, outcome))
+        return [finding for finding in self.findings[before:] if finding.severity == "error"]
+
+    def drop_faulty_sections(self) -> bool:
+        """Leave out the optional sections that are malformed. False if one that all else rests on is."""
+        faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
+        optional = {"expect": (), "batch": (), "ignore": (), "training": None} | dict.fromkeys(
+            _UNUSED_BY_DECODERS
+        )
+        if dropped := {key: empty for key, empty in optional.items() if key in faulty}:
+            self.context = Context(self.context.spec.replace(**dropped))
+        return not faulty & {"scores", "output", "loss", "inputs", "ties", "table"}
+
+
+def _begin(source: SpecLike) -> tuple[_Run | None, list[Finding], bool]:
+    """Form and fit. The flag tells whether the spec can be given to a solver."""
+    spec, findings = read(source)
+    if spec is None:
+        return None, findings, False
+    run, loss_is_malformed = _Run(Context(spec), findings), any(_section(f) == "loss" for f in findings)
+    run.stage("fit")
+    if loss_is_malformed:
+        findings[:] = [finding for finding in findings if finding.code != "loss-missing"]
+    return run, findings, run.drop_faulty_sections()
+
+
+def sound_spec(source: SpecLike) -> Spec:
+    """The spec, if a decoder can be built on it. Raises SpecError with every error if not."""
+    run, findings, is_solvable = _begin(source)
+    if run is not None and is_solvable and not run.stage("space"):
+        run.stage("sound")
+    errors = [f for f in findings if f.severity == "error" and _section(f) not in _UNUSED_BY_DECODERS]
+    if run is None or errors:
+        raise SpecError(errors or findings)
+    return run.context.spec
+
+
+def check(source: SpecLike, data: Callable[[Spec], Iterable[Data]] | None = None) -> Report:
+    """`data` reads the scores, once the spec is known to be one that they can be held against."""
+    run, findings, is_solvable = _begin(source)
+    if run is None:
+        return Report(findings, [])
+    output_is_whole = not any(f.code == "invalid-spec" and _section(f) == "output" for f in findings)
+    if output_is_whole and run.stage("space"):
+        is_solvable = False
+    run.stage("setup")
+    if is_solvable:
+        run.notes[:0] = meaning(run.context)
+        run.stage("sound")
+        run.stage("advice")
+        if data is not None:
+            run.context.sample = Sample(run.context.program, data(run.context.spec))
+        if not run.stage("scores"):
+            run.stage("audit")
+    else:
+        run.notes = ["The checks that need a decoder run once the errors are mended."]
+    ignored = run.context.spec.ignore
+    kept = [f for f in findings if f.severity == "error" or f.code not in ignored]
+    if silenced := sorted({f.code for f in findings if f.severity != "error" and f.code in ignored}):
+        run.notes.append(f"Silenced by `ignore`: {', '.join(silenced)}.")
+    return Report(sorted(kept, key=lambda f: (f.severity != "error", f.line or 0)), run.notes)
