@@ -1,0 +1,35 @@
+"""Declare what a model's scores mean and what mistakes cost; validate that; decode exactly."""
+
+from decispec.checking import check
+from decispec.decoder import Decoder
+from decispec.evaluation import Evaluation, evaluate
+from decispec.result import Result
+from decispec.scoring_rules import bounds, misranked_pairs, score
+from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
+from decispec.spec.loading import load
+from decispec.spec.model import Spec
+from decispec.spec.schemes import spans
+from decispec.verify.report import Report
+from decispec.verify.scoring.catalogue import RuleError
+
+__version__ = "0.1.0"
+__all__ = [
+    "DecispecError",
+    "Decoder",
+    "Evaluation",
+    "Finding",
+    "InfeasibleError",
+    "Report",
+    "Result",
+    "RuleError",
+    "ScoreError",
+    "Spec",
+    "SpecError",
+    "bounds",
+    "check",
+    "evaluate",
+    "load",
+    "misranked_pairs",
+    "score",
+    "spans",
+]

@@ -1,0 +1,29 @@
+"""Validating a spec, alone or with scores."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from decispec.frames import as_data
+from decispec.spec.errors import Finding
+from decispec.spec.loading import SpecLike
+from decispec.spec.model import Spec
+from decispec.verify import run
+from decispec.verify.report import Report
+from decispec.verify.sample import Data
+
+
+def check(
+    spec: SpecLike, scores: Any = None, truth: Any = None, *, lengths: Any = None, inputs: Any = None
+) -> Report:
+    """Every finding on a spec, and on its scores and their truth if those are given. It reports; it never raises."""
+
+    def data(spec: Spec) -> Iterator[Data]:
+        yield as_data(spec, scores, lengths, inputs, truth, with_truth=True, need_inputs=False)
+
+    try:
+        return run.check(spec, None if scores is None else data)
+    except OSError as error:
+        message = f"cannot open {error.filename}: {error.strerror}"
+        return Report([Finding("invalid-spec", "error", message, hint="check the path")], [])

@@ -1,0 +1,79 @@
+"""Penalised scoring rules: their bounds, and their values on arrays."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any, Literal
+
+from decispec.solver.arrays import Floats
+from decispec.verify.scoring.catalogue import RuleError, define
+from decispec.verify.scoring.penalised import Metric, Misranked, Ties
+
+if TYPE_CHECKING:
+    from decispec.verify.symbolic.bounds import Bounds
+
+
+def bounds(
+    rule: str | None = None,
+    classes: int | None = None,
+    *,
+    entropy: str | None = None,
+    alpha: float | None = None,
+    top_k: int = 1,
+    costs: tuple[float, float] | None = None,
+) -> Bounds:
+    """Derive a rule's superiority endpoints and its infimal penalty.
+
+    `costs` are (false positive, false negative), for two classes. Raises RuleError, with a witness, for an entropy
+    that is not concave.
+    """
+    from decispec.verify.symbolic.bounds import bounds_of
+
+    metric = Metric(define(rule, entropy, alpha), top_k=top_k, costs=costs)
+    try:
+        classes = None if classes is None else operator.index(classes)
+    except TypeError:
+        raise RuleError(f"classes must be a whole number, not {classes!r}") from None
+    if costs is not None and classes not in (None, 2):
+        raise RuleError("costs are for two classes")
+    return bounds_of(metric.definition, 2 if costs else classes, int(top_k), costs)
+
+
+def _metric(
+    rule: str, penalty: Any, entropy: str | None = None, alpha: float | None = None, **options: Any
+) -> Metric:
+    return Metric(
+        define(None if entropy is not None and rule == "brier" else rule, entropy, alpha), penalty, **options
+    )
+
+
+def score(
+    probabilities: Any,
+    truth: Any,
+    rule: str = "brier",
+    penalty: float | Literal["published"] = 0.0,
+    *,
+    entropy: str | None = None,
+    alpha: float | None = None,
+    scale: float = 1.0,
+    ties: Ties = "first",
+    top_k: int = 1,
+    costs: tuple[float, float] | None = None,
+) -> Floats:
+    """`scale * S + penalty * [wrong]` for each row; lower is better. `truth` holds column indices.
+
+    Nothing is clipped: under `log`, a true class with probability 0 scores infinity.
+    """
+    metric = _metric(rule, penalty, entropy, alpha, scale=scale, ties=ties, top_k=top_k, costs=costs)
+    return metric.parts(probabilities, truth)[2]
+
+
+def misranked_pairs(
+    probabilities: Any,
+    truth: Any,
+    rule: str = "brier",
+    penalty: float | Literal["published"] = 0.0,
+    **options: Any,
+) -> Misranked:
+    """How many pairs of a correct and an incorrect forecast the rule ranks the wrong way. Takes `score`'s options."""
+    return _metric(rule, penalty, **options).misranked(probabilities, truth)
