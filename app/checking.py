@@ -14,9 +14,7 @@ from decispec.verify.report import Report
 from decispec.verify.sample import Data
 
 
-def check(
-    spec: SpecLike, scores: Any = None, truth: Any = None, *, lengths: Any = None, inputs: Any = None
-) -> Report:
+def check(spec: SpecLike, scores: Any = None, truth: Any = None, *, lengths: Any = None, inputs: Any = None) -> Report:
     """Every finding on a spec, and on its scores and their truth if those are given. It reports; it never raises."""
 
     def data(spec: Spec) -> Iterator[Data]:

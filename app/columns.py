@@ -26,9 +26,7 @@ def _expand(declared: str | tuple[str, ...], labels: Sequence[str]) -> list[str]
 def expected_names(spec: Spec) -> list[str]:
     """The names that a header may be known by."""
     table = spec.table
-    names = _expand(table.scores or "{label}", _labels(spec)) + _expand(
-        table.truth or "truth", spec.output.labels
-    )
+    names = _expand(table.scores or "{label}", _labels(spec)) + _expand(table.truth or "truth", spec.output.labels)
     return [*names, *spec.inputs, table.id or "id", table.position or "position"]
 
 
@@ -64,9 +62,7 @@ class Header:
                 + (near if near.startswith("did") else f"say where it is with `{key}` in the spec")
             )
         if len(set(found)) < len(found):
-            raise ScoreError(
-                f"one column stands for two of {listing(names)}; their names must differ as the labels do"
-            )
+            raise ScoreError(f"one column stands for two of {listing(names)}; their names must differ as the labels do")
         return [at for at in found if at is not None]
 
 
@@ -100,11 +96,7 @@ def locate(
             scores = ["scores"]
         elif table.scores is None and len(names) == 1 and not header.has(labels[:1]):
             scores = list(names)
-    if (
-        len(labels) == 2
-        and spec.form == "choice"
-        and sum(header.has([name]) for name in scores) == 1 < len(scores)
-    ):
+    if len(labels) == 2 and spec.form == "choice" and sum(header.has([name]) for name in scores) == 1 < len(scores):
         label = labels[header.has(scores[1:])]
         raise ScoreError(
             f"only one of the columns {listing(scores)} is there; if it scores {label!r} alone, add `positive: {label}`"
@@ -121,9 +113,7 @@ def locate(
     return Columns(
         score_columns,
         dict(zip(inputs, header.require(inputs, "inputs"), strict=True)),
-        header.require(truth, "table.truth")
-        if with_truth and any(header.has([name]) for name in truth)
-        else [],
+        header.require(truth, "table.truth") if with_truth and any(header.has([name]) for name in truth) else [],
         truth != [table.truth or "truth"],
         optional(table.id, "id", "table.id"),
         optional(table.position, "position", "table.position") if spec.form == "sequence" else None,

@@ -32,9 +32,7 @@ class Decoder:
     default is all cores. Raises SpecError if the spec has an error.
     """
 
-    def __init__(
-        self, spec: SpecLike, engine: Literal["auto", "cpsat"] = "auto", *, jobs: int | None = None
-    ) -> None:
+    def __init__(self, spec: SpecLike, engine: Literal["auto", "cpsat"] = "auto", *, jobs: int | None = None) -> None:
         if engine not in ("auto", "cpsat"):
             raise ValueError(f"engine must be 'auto' or 'cpsat', not {engine!r}")
         if jobs is not None and jobs < 1:
@@ -139,9 +137,7 @@ def decide(decoder: Decoder, data: Data, control: Control, k: int = 1, mark: boo
     """What every way in comes down to: arrays, frames, files and partitions."""
     program = decoder._program
     if k > 1 and program.spec.batch:
-        raise DecispecError(
-            "under batch limits a row has no second-best action of its own; remove `batch` to rank"
-        )
+        raise DecispecError("under batch limits a row has no second-best action of its own; remove `batch` to rank")
     try:
         batch = Batch(program.spec, data.scores, data.lengths, data.inputs)
         decoded = decode(program, batch, control, k, mark)

@@ -38,11 +38,9 @@ def as_data(
 
     names = [str(key) for key in keys]
     reads_inputs = inputs is None and (need_inputs or Header(names).has(spec.inputs))
-    columns = locate(
-        spec, names, with_truth and truth is None, spec.inputs if reads_inputs else (), is_frame=True
-    )
+    columns = locate(spec, names, with_truth and truth is None, spec.inputs if reads_inputs else (), is_frame=True)
     try:
-        table = pa.table({str(at): _to_arrow(scores[keys[at]]) for at in columns.used})
+        table = pa.table({str(at): to_arrow(scores[keys[at]]) for at in columns.used})
     except (pa.ArrowException, TypeError) as error:
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_data(spec, columns, Records(table, names, "row {}".format))
@@ -54,7 +52,7 @@ def as_data(
     return data
 
 
-def _to_arrow(column: Any) -> Any:
+def to_arrow(column: Any) -> Any:
     import pyarrow as pa
 
     if isinstance(column, pa.Array | pa.ChunkedArray):

@@ -52,7 +52,7 @@ class Records:
                 if pc.any(pc.match_substring(column, ".")).as_py():
                     raise pa.ArrowInvalid
                 column = pc.replace_substring(column, ",", ".")
-            return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+            return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         except pa.ArrowNotImplementedError:
             raise ScoreError(f"the column {name!r} holds {column.type}, not numbers") from None
         except pa.ArrowInvalid:
@@ -61,9 +61,7 @@ class Records:
             try:
                 cell = str(cell or "")
                 if (number := (words or {}).get(cell.strip().lower(), parse_number(cell, self.mark))) is None:
-                    raise ValueError(
-                        f"{cell.strip()[:60]!r} is not a number" if cell.strip() else "the cell is empty"
-                    )
+                    raise ValueError(f"{cell.strip()[:60]!r} is not a number" if cell.strip() else "the cell is empty")
                 values[row] = number
             except ValueError as error:
                 unread.setdefault(row, f"column {name!r}: {error}")
@@ -85,9 +83,7 @@ class Records:
 
     def holds_lists(self, at: int) -> bool:
         column = self.column(at)
-        return is_nested(column) or (
-            is_text(column) and len(column) > 0 and str(column[0]).lstrip().startswith("[")
-        )
+        return is_nested(column) or (is_text(column) and len(column) > 0 and str(column[0]).lstrip().startswith("["))
 
 
 def to_data(spec: Spec, columns: Columns, records: Records) -> Data:
@@ -128,7 +124,7 @@ def _truth(spec: Spec, columns: Columns, records: Records, is_long: bool) -> Any
             raise ScoreError(cause, place=records.place(int(wrong.argmax())))
         if spec.form == "matching":
             grid = marks.reshape(len(marks), -1, len(spec.columns))
-            return np.where(grid.any(2), np.array(spec.columns, object)[grid.argmax(2)], None).tolist()
+            return np.array([*spec.columns, None], object)[np.where(grid.any(2), grid.argmax(2), -1)].tolist()
         return marks.astype(bool) if is_set else labels[marks.argmax(1)]
     if not (spec.is_single or is_long) and (spec.form != "node_set" or records.holds_lists(at)):
         return records.lists(at)
@@ -162,9 +158,7 @@ def _gather_sequences(columns: Columns, records: Records, words: Data) -> Data:
         if (wrong := (steps != 1) | (positions[order] % 1 != 0)).any():
             row, step = int(order[wrong.argmax()]), steps[wrong.argmax()]
             what = "is given twice" if step == 0 else "follows a gap" if step > 1 else "is not a whole number"
-            raise ScoreError(
-                f"position {positions[row]:g} of {str(words.ids[row])!r} {what}", place=records.place(row)
-            )
+            raise ScoreError(f"position {positions[row]:g} of {str(words.ids[row])!r} {what}", place=records.place(row))
 
     def split(values: Any) -> list[Any]:
         return np.split(values[order], starts[1:]) if len(starts) else []

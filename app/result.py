@@ -46,9 +46,7 @@ class Result:
             return self._source
         picks, risks = self._source
         answer = Answer.optimal(picks[:, None], risks, Method.BAYES)
-        return Decoded(
-            len(picks), [[Piece(np.arange(len(picks)), (1, len(self._program.spec.actions)), answer)]]
-        )
+        return Decoded(len(picks), [[Piece(np.arange(len(picks)), (1, len(self._program.spec.actions)), answer)]])
 
     @property
     def _pieces(self) -> list[Piece]:
@@ -103,13 +101,7 @@ class Result:
     @property
     def expected_loss(self) -> Floats | None:
         """None where the scores define none."""
-        return (
-            self._source[1]
-            if isinstance(self._source, tuple)
-            else self._losses
-            if self._program.has_loss
-            else None
-        )
+        return self._source[1] if isinstance(self._source, tuple) else self._losses if self._program.has_loss else None
 
     @property
     def value(self) -> Floats | None:
@@ -140,9 +132,7 @@ class Result:
         """No output has a better expected loss or value than this. Under batch limits only the sum is a bound."""
         if self._program.supply is Supply.ORDER:
             return None
-        bounds = self._gather(
-            lambda answer: np.where(answer.status == Status.OPTIMAL, answer.total, answer.bound)
-        )
+        bounds = self._gather(lambda answer: np.where(answer.status == Status.OPTIMAL, answer.total, answer.bound))
         bounds[np.isin(self._codes, (Status.INFEASIBLE, Status.INVALID))] = np.nan
         return self._program.loss(bounds)
 
@@ -172,16 +162,12 @@ class Result:
             below_root = members != nodes.tree.root
             is_parent[rows[below_root], nodes.parent[members[below_root]]] = True
             for i in np.flatnonzero(~is_parent[rows, members]):
-                found[piece.rows[rows[i]]][names[members[i]]] = (
-                    None if piece.masses is None else float(piece.masses[i])
-                )
+                found[piece.rows[rows[i]]][names[members[i]]] = None if piece.masses is None else float(piece.masses[i])
         return found
 
-    def to_frame(
-        self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False
-    ) -> Any:
+    def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
         """The columns of `decispec decode`. `details` adds the method, the bound and the cause of each error."""
-        from decispec.result_table import result_table
+        from decispec.result_table import result_table, to_pandas
 
         table = result_table([self], details=details)
         if library == "arrow":
@@ -194,9 +180,7 @@ class Result:
             raise missing_extra(library, f"to_frame({library!r})") from None
         if library == "polars":
             return module.from_arrow(table)
-        frame = table.to_pandas()
-        if not self._program.spec.is_single:
-            frame["decision"] = module.Series(self.outputs, dtype=object)
+        frame = to_pandas(table)
         return frame if self._index is None else frame.set_axis(self._index)
 
     def __repr__(self) -> str:

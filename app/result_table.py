@@ -25,9 +25,7 @@ def _one_rank(result: Result, first_id: int, details: bool, rank: int | None) ->
     def numbers(values: Any) -> Any:
         return pa.nulls(len(result), pa.float64()) if values is None else pa.array(values, from_pandas=True)
 
-    columns = {
-        "id": pa.array(np.arange(first_id, first_id + len(result))) if result._ids is None else result._ids
-    }
+    columns = {"id": pa.array(np.arange(first_id, first_id + len(result))) if result._ids is None else result._ids}
     if rank is not None:
         columns["rank"] = pa.array(np.full(len(result), rank))
     columns["decision"] = _decisions(result._program.spec, result)
@@ -44,15 +42,26 @@ def _one_rank(result: Result, first_id: int, details: bool, rank: int | None) ->
     return pa.table(columns)
 
 
-def result_table(
-    ranks: Sequence[Result], first_id: int = 0, details: bool = False, ranked: bool = False
-) -> Any:
+def result_table(ranks: Sequence[Result], first_id: int = 0, details: bool = False, ranked: bool = False) -> Any:
     """Rows with no id of their own are numbered from `first_id`. With `ranked`, a row's k answers stand together."""
-    tables = [
-        _one_rank(result, first_id, details, i if ranked else None) for i, result in enumerate(ranks, 1)
-    ]
+    tables = [_one_rank(result, first_id, details, i if ranked else None) for i, result in enumerate(ranks, 1)]
     if len(tables) == 1:
         return tables[0]
-    return pa.concat_tables(tables).take(
-        np.arange(len(ranks) * len(ranks[0])).reshape(len(ranks), -1).T.ravel()
+    return pa.concat_tables(tables).take(np.arange(len(ranks) * len(ranks[0])).reshape(len(ranks), -1).T.ravel())
+
+
+def plain(cell: Any) -> Any:
+    """An Arrow cell in the form of `Result.outputs`, where a labelled arc is a pair."""
+    return (
+        [list(arc.values()) for arc in cell] if isinstance(cell, list) and cell and isinstance(cell[0], dict) else cell
     )
+
+
+def to_pandas(table: Any) -> Any:
+    """Lists stay lists, where Arrow would make arrays of them, and floats of a matching's columns."""
+    import pandas
+
+    frame = table.to_pandas()
+    if pa.types.is_list(table["decision"].type):
+        frame["decision"] = pandas.Series([plain(cell) for cell in table["decision"].to_pylist()], dtype=object)
+    return frame

@@ -39,12 +39,8 @@ def bounds(
     return bounds_of(metric.definition, 2 if costs else classes, int(top_k), costs)
 
 
-def _metric(
-    rule: str, penalty: Any, entropy: str | None = None, alpha: float | None = None, **options: Any
-) -> Metric:
-    return Metric(
-        define(None if entropy is not None and rule == "brier" else rule, entropy, alpha), penalty, **options
-    )
+def _metric(rule: str, penalty: Any, entropy: str | None = None, alpha: float | None = None, **options: Any) -> Metric:
+    return Metric(define(None if entropy is not None and rule == "brier" else rule, entropy, alpha), penalty, **options)
 
 
 def score(

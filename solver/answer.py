@@ -65,9 +65,7 @@ class Answer:
 
     @staticmethod
     def optimal(picks: Ints, total: Floats, method: Method) -> Answer:
-        return Answer(
-            picks, total, total.copy(), np.zeros(len(total), np.int8), np.full(len(total), method, np.int8)
-        )
+        return Answer(picks, total, total.copy(), np.zeros(len(total), np.int8), np.full(len(total), method, np.int8))
 
     @property
     def decided(self) -> Mask:

@@ -38,9 +38,7 @@ class Bayes:
             self.matrix = np.array(cells, float)
         self._is_small = self.matrix is not None and self.matrix.size <= _SMALL_MATRIX and not self.formulas
         scores = spec.scores
-        as_given = scores.kind == "probabilities" and not (
-            scores.positive or scores.prior or scores.calibration
-        )
+        as_given = scores.kind == "probabilities" and not (scores.positive or scores.prior or scores.calibration)
         self.reads_raw_scores = self._is_small and as_given and not spec.inputs and not spec.batch
         self._slack = scores.tolerance + BELOW
 
@@ -67,9 +65,7 @@ class Bayes:
         if self.matrix is None:
             return 1 - q[:, self._label_of_action]
         # BLAS rounds a row differently from one batch to the next, so it is kept for where it is needed.
-        risks = (
-            np.einsum("ry,ay->ra", q, self.matrix) if self.matrix.size <= _SMALL_MATRIX else q @ self.matrix.T
-        )
+        risks = np.einsum("ry,ay->ra", q, self.matrix) if self.matrix.size <= _SMALL_MATRIX else q @ self.matrix.T
         for (action, label), formula in self.formulas.items():
             risks[:, action] += evaluate(formula, inputs) * q[:, label]
         return risks
@@ -87,9 +83,7 @@ class Bayes:
         with np.errstate(invalid="ignore", over="ignore"):
             tied = (risks == least) | (risks - least < self.tie * np.maximum(np.abs(risks), np.abs(least)))
         picks = risks.shape[1] - 1 - tied[:, ::-1].argmax(1) if self.last else tied.argmax(1)
-        answer = Answer.optimal(
-            picks[:, None].astype(np.int32), risks[np.arange(len(risks)), picks], Method.BAYES
-        )
+        answer = Answer.optimal(picks[:, None].astype(np.int32), risks[np.arange(len(risks)), picks], Method.BAYES)
         answer.status[answer.total == np.inf] = Status.INFEASIBLE
         return answer
 
@@ -102,9 +96,7 @@ class Bayes:
 
     def decide_raw(self, scores: Floats) -> tuple[Ints, Floats] | None:
         """Screen and decide probabilities in one pass. None if any row is bad."""
-        picks, risks, clean = self._small_kernel(
-            scores, self.matrix, self.last, -BELOW, 1 + ABOVE, self._slack
-        )
+        picks, risks, clean = self._small_kernel(scores, self.matrix, self.last, -BELOW, 1 + ABOVE, self._slack)
         return (picks, risks) if clean else None
 
     @cached_property
@@ -125,9 +117,7 @@ class Bayes:
         elif self.matrix is None or self.formulas:
             return self.pick(self.risks(belief, inputs))
         elif self._is_small:
-            picks, risks, _ = self._small_kernel(
-                belief.weights(), self.matrix, self.last, 0.0, np.inf, np.inf
-            )
+            picks, risks, _ = self._small_kernel(belief.weights(), self.matrix, self.last, 0.0, np.inf, np.inf)
         elif self.pruning is not None and self.nodes is not None:
             from decispec.solver.kernels.choice import decide_pruned
 
@@ -138,9 +128,7 @@ class Bayes:
             from decispec.solver.kernels.choice import decide_large
 
             weights = belief.weights()
-            picks, risks = decide_large(
-                weights, weights @ self.matrix.T, self.matrix, self._largest_cells, self.last
-            )
+            picks, risks = decide_large(weights, weights @ self.matrix.T, self.matrix, self._largest_cells, self.last)
         return Answer.optimal(picks[:, None], risks, method)
 
     @cached_property

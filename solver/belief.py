@@ -102,9 +102,7 @@ def calibrated(spec: Spec, values: Floats) -> Belief:
         pair = [np.minimum(-belief.values, 0), np.minimum(belief.values, 0)]  # finite or -inf, never +inf
     else:
         pair = [belief.negated().values, belief.probabilities()]
-    return Belief(
-        supply(spec), np.stack(pair[:: 1 if positive == spec.output.labels[1] else -1], -1), belief.is_log
-    )
+    return Belief(supply(spec), np.stack(pair[:: 1 if positive == spec.output.labels[1] else -1], -1), belief.is_log)
 
 
 def believe(spec: Spec, values: Floats) -> Belief:
@@ -124,13 +122,9 @@ def _calibrate(spec: Spec, belief: Belief) -> Belief:
     target = Supply.MARGINALS if spec.scores.positive is not None else supply(spec)
     if isinstance(fitted, Temperature):
         if target is Supply.DISTRIBUTION:
-            logits = (
-                Belief(target, belief.values, True).logs() if belief.supply is Supply.ORDER else belief.logs()
-            )
+            logits = Belief(target, belief.values, True).logs() if belief.supply is Supply.ORDER else belief.logs()
         else:
-            logits = (
-                belief.values if belief.supply is Supply.ORDER else belief.logs() - belief.negated().logs()
-            )
+            logits = belief.values if belief.supply is Supply.ORDER else belief.logs() - belief.negated().logs()
         with np.errstate(over="ignore"):
             return Belief(target, logits / fitted.temperature, True)
 

@@ -36,7 +36,7 @@ def as_array(values: Any, what: str = "scores") -> Array:
         values = values.detach().cpu()
         values = (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "OV":  # None becomes NaN; bfloat16 is a void type to numpy
@@ -65,9 +65,7 @@ def _axes(spec: Spec) -> list[tuple[str, int | None]]:
 
 def _fits(spec: Spec, shape: tuple[int, ...]) -> bool:
     axes = _axes(spec)
-    if len(shape) != len(axes) or any(
-        size not in (None, found) for (_, size), found in zip(axes, shape, strict=True)
-    ):
+    if len(shape) != len(axes) or any(size not in (None, found) for (_, size), found in zip(axes, shape, strict=True)):
         return False
     if spec.form == "tree":
         return shape[0] == shape[1] > 0
@@ -81,9 +79,7 @@ def _shape_error(spec: Spec, shape: tuple[int, ...], row: int | None = None) -> 
     if len(shape) > 1 and _fits(spec, (*shape[:-2], shape[-1], shape[-2])[own]):
         cause += "; the transposed array would fit"
     elif spec.form == "choice" and len(spec.columns) == 2 and shape[own] in ((), (1,)):
-        cause += (
-            f"; if this is one column, say which label it scores with `positive` ({listing(spec.columns)})"
-        )
+        cause += f"; if this is one column, say which label it scores with `positive` ({listing(spec.columns)})"
     if row is None and _fits(spec, shape):
         cause += "; for a single row, pass [scores]"
     return ScoreError(cause, row)
@@ -145,17 +141,13 @@ class Batch:
             raise ScoreError(f"expected {self.size} lengths, one for each row, found shape {lengths.shape}")
         if not self.size:
             return lengths.astype(np.int64)
-        sizes = (
-            [len(row) for row in self._scores] if isinstance(self._scores, list) else self._scores.shape[1]
-        )
+        sizes = [len(row) for row in self._scores] if isinstance(self._scores, list) else self._scores.shape[1]
         room = np.broadcast_to(sizes, self.size) - (self.spec.form == "tree")
         wrong = ~((lengths >= 0) & (lengths <= room) & (lengths == np.round(lengths)))
         if wrong.any():
             row = int(wrong.argmax())
             note = " (the root does not count)" if self.spec.form == "tree" else ""
-            raise ScoreError(
-                f"its length is {lengths[row]}, not a whole number from 0 to {room[row]}{note}", row
-            )
+            raise ScoreError(f"its length is {lengths[row]}, not a whole number from 0 to {room[row]}{note}", row)
         return lengths.astype(np.int64)
 
     def _read_input(self, name: str, inputs: Any) -> Floats:
@@ -165,9 +157,7 @@ class Batch:
             raise ScoreError(f"the input {name!r} is missing; pass inputs={{{name!r}: ...}}") from None
         values = as_array(column, f"values of {name!r}").astype(np.float64, copy=False)
         if values.shape not in ((), (self.size,)):
-            raise ScoreError(
-                f"expected {self.size} values of {name!r}, one for each row, found {values.shape}"
-            )
+            raise ScoreError(f"expected {self.size} values of {name!r}, one for each row, found {values.shape}")
         return np.broadcast_to(values, self.size)
 
     def _groups(self) -> Iterator[tuple[Ints | range, tuple[int, ...]]]:
@@ -193,9 +183,7 @@ class Batch:
         for group, shape in self._groups():
             size = max(1, math.prod(shape), len(self.spec.actions))
             # A dense product needs more rows at once than the cache holds, to pay for reading its matrix.
-            step = max(
-                1, BLOCK_NUMBERS // size, min(len(self.spec.cells), 1024) if self.spec.is_single else 0
-            )
+            step = max(1, BLOCK_NUMBERS // size, min(len(self.spec.cells), 1024) if self.spec.is_single else 0)
             window = tuple(map(slice, shape))
             for start in range(0, len(group), step):
                 part = group[start : start + step]

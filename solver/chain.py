@@ -24,16 +24,14 @@ class Chain:
         scores, labels = spec.scores, spec.output.labels
         assert scores.transitions is not None
         pairs = [in_order(row, labels) for row in in_order(scores.transitions, labels)]
-        start, end = (
-            in_order(ends, labels) if ends else [0.0] * len(labels) for ends in (scores.start, scores.end)
-        )
+        start, end = (in_order(ends, labels) if ends else [0.0] * len(labels) for ends in (scores.start, scores.end))
         return Chain(-np.array(pairs), -np.array(start), -np.array(end))
 
     def costs(self, emissions: Floats) -> Floats:
         """Each position's costs, counted from its best emission so that a common offset loses no digits."""
         from decispec.solver.kernels.forward import emission_costs
 
-        return emission_costs(emissions, self.start, self.end)  # type: ignore[no-any-return]
+        return emission_costs(emissions, self.start, self.end)
 
     def log_normaliser(self, costs: Floats) -> Floats:
         from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
@@ -46,7 +44,7 @@ class Chain:
     def marginals(self, emissions: Floats) -> Floats:
         from decispec.solver.kernels.forward import marginals
 
-        return marginals(self.costs(emissions), self.pairs)  # type: ignore[no-any-return]
+        return marginals(self.costs(emissions), self.pairs)
 
     def is_void(self, emissions: Floats) -> Mask:
         """Rows in which every sequence is impossible."""

@@ -38,9 +38,7 @@ class PartCosts:
     def objective(self, belief: Belief) -> Objective:
         loss = self.spec.loss
         if loss is None:
-            return self._of_parts(
-                0.0, -belief.values if self.spec.scores.kind == "utilities" else belief.values
-            )
+            return self._of_parts(0.0, -belief.values if self.spec.scores.kind == "utilities" else belief.values)
         if isinstance(loss, losses.ZeroOne):
             return self._mode(belief)
         if isinstance(loss, losses.FBeta):
@@ -59,9 +57,7 @@ class PartCosts:
         assert isinstance(loss, losses.Hamming)
         if self.spec.form == "matching":
             return self._of_parts(q, belief.negated().probabilities())
-        missed, added = (
-            for_each(cost, self.spec.output.labels) for cost in (loss.false_negative, loss.false_positive)
-        )
+        missed, added = (for_each(cost, self.spec.output.labels) for cost in (loss.false_negative, loss.false_positive))
         return self._of_parts(q * missed, belief.negated().probabilities() * added)
 
     def _mode(self, belief: Belief) -> Objective:

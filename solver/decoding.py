@@ -98,9 +98,7 @@ def decode(program: Program, batch: Batch, control: Control, k: int = 1, mark: b
 
 def _allocate(program: Program, blocks: list[Block], control: Control, mark: bool, decoded: Decoded) -> None:
     spec, rows = program.spec, np.concatenate([block.rows for block in blocks])
-    risks = np.concatenate(
-        [program.bayes.risks(believe(spec, block.values), block.inputs) for block in blocks]
-    )
+    risks = np.concatenate([program.bayes.risks(believe(spec, block.values), block.inputs) for block in blocks])
     inputs = {name: np.concatenate([block.inputs[name] for block in blocks]) for name in spec.inputs}
     ceilings, unlimited = list(ceilings_of(spec, len(rows), inputs)), program.bayes.pick(risks).picks[:, 0]
     allocation = Allocation(risks, unlimited, ceilings, program.engine == "cpsat", control.time_limit)

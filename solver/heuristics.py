@@ -49,7 +49,7 @@ def _best(*keys: Floats, among: Mask | bool = True) -> Ints:
     for key in keys:
         key = np.where(among, key, -np.inf)
         among = key == key.max(-1, keepdims=True)
-    return np.argmax(among, axis=-1)  # type: ignore[no-any-return]
+    return np.argmax(among, axis=-1)
 
 
 def _top_down(nodes: Nodes, mass: Floats) -> Ints:

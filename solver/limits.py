@@ -44,9 +44,7 @@ def limits_of(constraint: c.Constraint, index: Mapping[str, int]) -> Iterator[Li
     if isinstance(constraint, c.Count):
         labels = [index[name] for name in constraint.of] if constraint.of else list(range(len(index) or 1))
         for group in [[label] for label in labels] if constraint.per == "label" else [labels]:
-            yield Limit(
-                dict.fromkeys(group, 1), constraint.min, constraint.max, per_head=constraint.per == "head"
-            )
+            yield Limit(dict.fromkeys(group, 1), constraint.min, constraint.max, per_head=constraint.per == "head")
     elif isinstance(constraint, c.Implies):
         for name in dict.fromkeys(constraint.then):
             if name != constraint.if_:
@@ -54,9 +52,7 @@ def limits_of(constraint: c.Constraint, index: Mapping[str, int]) -> Iterator[Li
     elif isinstance(constraint, c.Excludes):
         yield Limit({index[name]: 1 for name in constraint.of}, None, 1, presence=True)
     elif isinstance(constraint, c.AnyOf):
-        present, absent = (
-            {index[name] for name in names} for names in (constraint.present, constraint.absent)
-        )
+        present, absent = ({index[name] for name in names} for names in (constraint.present, constraint.absent))
         if not present & absent:
             terms = dict.fromkeys(sorted(present), 1) | dict.fromkeys(sorted(absent), -1)
             yield Limit(terms, 1 - len(absent), None, presence=True)
@@ -78,9 +74,7 @@ class LimitCheck:
         exact = np.int64 if all(limit.is_small for limit in limits) else object
         far = 1 << 62 if exact is np.int64 else math.inf
         self._any_presence = any(limit.presence for limit in limits)
-        self._columns = np.array(
-            [label + labels * limit.presence for limit in limits for label in limit.terms], int
-        )
+        self._columns = np.array([label + labels * limit.presence for limit in limits for label in limit.terms], int)
         self._weights = np.array([weight for limit in limits for weight in limit.terms.values()], exact)
         self._starts = np.cumsum([0, *(len(limit.terms) for limit in limits)])[:-1]
         self._low = np.array([-far if limit.low is None else limit.low for limit in limits], exact)

@@ -50,9 +50,7 @@ class Nodes:
         preorder = np.array(tree.preorder)
         is_leaf = preorder < tree.leaves
         after = np.arange(self.count) + np.array(size)[preorder]
-        self.shallowest = self.least_below(
-            np.where(np.arange(self.count) < self.leaves, self.depth, self.count)
-        )
+        self.shallowest = self.least_below(np.where(np.arange(self.count) < self.leaves, self.depth, self.count))
         gap = self.depth + tree.height - self.shallowest
         before = np.r_[0, is_leaf.cumsum()]
         arrays = self.parent, preorder, after, self.depth, preorder[is_leaf], before, preorder[~is_leaf], gap
@@ -62,19 +60,19 @@ class Nodes:
         """The sum over the leaves under each node."""
         from decispec.solver.kernels.hierarchy import masses
 
-        return masses(leaves, self.layout)  # type: ignore[no-any-return]
+        return masses(leaves, self.layout)
 
     def member_masses(self, weights: Floats, members: Mask) -> Floats:
         """The probability of each member of each row's set, row after row."""
         from decispec.solver.kernels.hierarchy import member_masses
 
-        return member_masses(weights, self.layout, members)  # type: ignore[no-any-return]
+        return member_masses(weights, self.layout, members)
 
     def along_paths(self, values: Floats) -> Floats:
         """The sum over each node and its ancestors."""
         from decispec.solver.kernels.hierarchy import along_paths
 
-        return along_paths(values, self.layout)  # type: ignore[no-any-return]
+        return along_paths(values, self.layout)
 
     def lineages(self, nodes: Ints) -> Ints:
         """For each node, the 0/1 row of itself and its ancestors."""
@@ -116,7 +114,7 @@ class NodeRisks:
         if self.ratio is not None:
             from decispec.solver.kernels.hierarchy import node_scores
 
-            return 1 - node_scores(q, self.nodes.layout, self.ratio, self.candidates)  # type: ignore[no-any-return]
+            return 1 - node_scores(q, self.nodes.layout, self.ratio, self.candidates)
         nodes, mass = self.nodes, self.nodes.masses(q)
 
         def shared(level: Floats) -> Floats:
@@ -150,12 +148,12 @@ class ExpectedHF(BySize):
     def relaxed(self, least: int, most: int) -> Ints:
         from decispec.solver.kernels.hierarchy import best_sets
 
-        return best_sets(self._weights, self._nodes.layout, self._ratio, least, most, False)[0]  # type: ignore[no-any-return]
+        return best_sets(self._weights, self._nodes.layout, self._ratio, least, most, False)[0]
 
     def bounds(self, rows: Ints) -> Floats:
         from decispec.solver.kernels.hierarchy import best_sets
 
-        return 1 - best_sets(self._weights[rows], self._nodes.layout, self._ratio, 1, self.shape[0], True)[1]  # type: ignore[no-any-return]
+        return 1 - best_sets(self._weights[rows], self._nodes.layout, self._ratio, 1, self.shape[0], True)[1]
 
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         ratio, q = self._ratio, self._weights[rows] / self._weights[rows].sum(1, keepdims=True)
@@ -167,7 +165,7 @@ class ExpectedHF(BySize):
     def total(self, picks: Ints) -> Floats:
         from decispec.solver.kernels.hierarchy import set_scores
 
-        return 1 - set_scores(self._weights, self._nodes.layout, self._ratio, picks)  # type: ignore[no-any-return]
+        return 1 - set_scores(self._weights, self._nodes.layout, self._ratio, picks)
 
 
 class Lineages(Listed):

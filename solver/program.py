@@ -57,6 +57,12 @@ class Program:
     def shape(self, block: Block) -> Shape:
         return self.space.shape_of(block.values.shape)
 
+    def probabilities(self, block: Block) -> Floats:
+        """Of each label, or of each part."""
+        if self.supply is Supply.CHAIN:
+            return self.parts.chain.marginals(block.values)
+        return believe(self.spec, block.values).probabilities()
+
     def objective(self, block: Block, belief: Belief | None = None) -> Objective:
         """Under the block's own scores, unless another belief is given."""
         belief = belief or believe(self.spec, block.values)
@@ -69,11 +75,7 @@ class Program:
         request = Request.all(len(block.rows), control)
         if not self.spec.is_single:
             objective = self.objective(block)
-            return (
-                [self.search.minimise(objective, request)]
-                if k == 1
-                else best_k(self.search, objective, request, k)
-            )
+            return [self.search.minimise(objective, request)] if k == 1 else best_k(self.search, objective, request, k)
         belief = believe(self.spec, block.values)
         if k == 1 and self.engine == "auto":
             return [self.bayes.decide(belief, block.inputs)]

@@ -66,17 +66,11 @@ def _runners_up(search: Search, objective: Objective, request: Request, best: An
         for part in (regions[at : at + step] for at in range(0, len(regions), step)):
             allowed = np.stack([region.allowed(shape) for region in part])
             rows = np.repeat(request.rows, len(part))
-            found = search.minimise(
-                objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only)
-            )
-            for i, (status, bound) in enumerate(
-                zip(found.status.tolist(), found.bound.tolist(), strict=True)
-            ):
+            found = search.minimise(objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
+            for i, (status, bound) in enumerate(zip(found.status.tolist(), found.bound.tolist(), strict=True)):
                 if status != Status.INFEASIBLE:
                     is_pending = kernels_only and status != Status.OPTIMAL
-                    heapq.heappush(
-                        heap, _Candidate(max(bound, floor), is_pending, next(order), part[i], found, i)
-                    )
+                    heapq.heappush(heap, _Candidate(max(bound, floor), is_pending, next(order), part[i], found, i))
 
     region = _Region(best.picks[0])
     while best.status[0] == Status.OPTIMAL:

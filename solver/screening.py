@@ -75,13 +75,9 @@ class Screen:
         if kind in _RANGES:
             least, most, text = _RANGES[kind]
             if not least <= low <= high <= most:
-                yield self._flaw(
-                    OUT_OF_RANGE, values, (values < least) | (values > most), f"{text}; {kind} cannot be"
-                )
+                yield self._flaw(OUT_OF_RANGE, values, (values < least) | (values > most), f"{text}; {kind} cannot be")
         if kind == "samples":
-            yield self._flaw(
-                OUT_OF_RANGE, values, (values != 0) & (values != 1), "and a draw holds only 0 and 1"
-            )
+            yield self._flaw(OUT_OF_RANGE, values, (values != 0) & (values != 1), "and a draw holds only 0 and 1")
         if kind in ("probabilities", "log_probabilities") and scores.positive is None:
             yield from self._of_sums(values if kind == "probabilities" else np.exp(values))
         if kind in ("logits", "potentials") and not low > -np.inf:
@@ -98,9 +94,7 @@ class Screen:
         yield self._of_slots(
             NOT_NORMALISED,
             wrong,
-            lambda at: (
-                f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}{advice}"
-            ),
+            lambda at: f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}{advice}",
         )
 
     def _of_support(self, values: Floats) -> Iterator[Flaw]:
@@ -109,18 +103,14 @@ class Screen:
         if scores.prior and 0 in scores.prior.deployed.values():
             from decispec.solver.belief import calibrated
 
-            left = calibrated(self.spec, values).logs()[
-                ..., np.array(in_order(scores.prior.deployed, labels)) > 0
-            ]
+            left = calibrated(self.spec, values).logs()[..., np.array(in_order(scores.prior.deployed, labels)) > 0]
             yield self._of_slots(
                 OUT_OF_RANGE, left.max(-1) == -np.inf, lambda _: "are all on labels whose deployed share is 0"
             )
         if scores.kind == "potentials":
             from decispec.solver.chain import Chain
 
-            yield Flaw(
-                NOT_FINITE, Chain.of(self.spec).is_void(values), lambda _: "every sequence has potential -inf"
-            )
+            yield Flaw(NOT_FINITE, Chain.of(self.spec).is_void(values), lambda _: "every sequence has potential -inf")
 
     def _of_inputs(self, block: Block) -> Iterator[Flaw]:
         for text in (*block.inputs, *self._formulas) if block.inputs else ():
@@ -155,6 +145,4 @@ class Screen:
         if form == "matching":
             return f"of the pair ({at[0]}, {at[1]})"
         label = f"of {columns[at[-1] if at else 0]!r}"
-        return (
-            label if len(at) < 2 else f"{label} {'at position' if form == 'sequence' else 'in draw'} {at[0]}"
-        )
+        return label if len(at) < 2 else f"{label} {'at position' if form == 'sequence' else 'in draw'} {at[0]}"

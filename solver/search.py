@@ -35,9 +35,7 @@ class Request:
         return Request(np.arange(count), control, np.full(count, seconds, float))
 
     def take(self, which: Ints) -> Request:
-        return replace(
-            self, rows=self.rows[which], allowed=None if self.allowed is None else self.allowed[which]
-        )
+        return replace(self, rows=self.rows[which], allowed=None if self.allowed is None else self.allowed[which])
 
     def admits(self, picks: Ints) -> Mask:
         if self.allowed is None:
@@ -170,7 +168,5 @@ class Search:
             fine = self.space.feasible(picks, objective.shape) & request.take(rows).admits(picks)
             answer.put(rows[fine], Answer.optimal(picks[fine], -log(chance[rows[fine]]), Method.MODE))
         if len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
-            answer.put(
-                rows, self._improbable(objective.fallback.take(request.rows[rows]), request.take(rows))
-            )
+            answer.put(rows, self._improbable(objective.fallback.take(request.rows[rows]), request.take(rows)))
         return answer

@@ -33,7 +33,7 @@ class ExpectedF(BySize):
         else:
             best = f_measure.best_sampled(self._draws[rows], self._weight)
         best[:, 0] = self._empty[rows]
-        return 1 - best  # type: ignore[no-any-return]
+        return 1 - best
 
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         from decispec.solver.kernels import f_measure

@@ -59,9 +59,9 @@ def label_picked(spec: Spec, rule: Deployed, p: Floats) -> Ints:
     """Ties go to the first label. Below a threshold, the likeliest of the other labels is picked."""
     if isinstance(rule, NearestCode):
         codes = np.array(in_order(rule.codes, spec.output.labels))
-        return np.abs((p * codes).sum(1, keepdims=True) - codes).argmin(1)  # type: ignore[no-any-return]
+        return np.abs((p * codes).sum(1, keepdims=True) - codes).argmin(1)
     if isinstance(rule, Threshold):
         label = threshold_label(spec, rule)
         others = np.where(np.arange(p.shape[1]) == label, -1, p).argmax(1)
         return np.where(p[:, label] >= rule.at, label, others)
-    return p.argmax(1)  # type: ignore[no-any-return]
+    return p.argmax(1)

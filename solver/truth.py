@@ -26,9 +26,7 @@ class Truth:
             given = given.to_numpy() if hasattr(given, "to_numpy") else given
             given = given.tolist() if hasattr(given, "tolist") else given
         if not isinstance(given, np.ndarray | list | tuple) or getattr(given, "ndim", 1) == 0:
-            raise ScoreError(
-                f"the truth must be a list with an entry for each row, not {type(given).__name__}"
-            )
+            raise ScoreError(f"the truth must be a list with an entry for each row, not {type(given).__name__}")
         if len(given) != rows:
             raise ScoreError(f"there are {rows} rows of scores and {len(given)} of truth")
         self._given = given
@@ -44,9 +42,7 @@ class Truth:
             return np.asarray(given)[block.rows].astype(np.int32)
         known: dict[Any, list[int]] = {}
         picks = np.empty((len(block.rows), 1 if self.is_label else shape[0]), np.int32)
-        entries = (
-            given[block.rows].tolist() if isinstance(given, np.ndarray) else [given[i] for i in block.rows]
-        )
+        entries = given[block.rows].tolist() if isinstance(given, np.ndarray) else [given[i] for i in block.rows]
         try:
             if self.is_label and all(isinstance(entry, str | int) for entry in entries):
                 known = {entry: [self._index.get(str(entry), -1)] for entry in set(entries)}
@@ -60,15 +56,9 @@ class Truth:
 
     def _is_indicator(self, labels: int) -> bool:
         given = self._given
-        if (
-            not isinstance(given, np.ndarray)
-            or given.shape[1:] != (labels,)
-            or given.dtype.kind not in "biuf"
-        ):
+        if not isinstance(given, np.ndarray) or given.shape[1:] != (labels,) or given.dtype.kind not in "biuf":
             return False
-        return given.dtype == bool or (
-            not {"0", "1"} & set(self._index) and bool(np.isin(given, (0, 1)).all())
-        )
+        return given.dtype == bool or (not {"0", "1"} & set(self._index) and bool(np.isin(given, (0, 1)).all()))
 
     def _leaf(self, entry: Any) -> int:
         if self._program.spec.form == "node_set" and isinstance(entry, list | tuple | np.ndarray):
@@ -99,9 +89,7 @@ def indicator(program: Program, block: Block, truth: Ints) -> Array:
 
 def hindsight(program: Program, block: Block, truth: Ints) -> Objective:
     """The objective of one who knows the truth: its expected loss is the realised loss."""
-    return program.objective(
-        block, Belief(PROBABILITIES[program.spec.form][0], indicator(program, block, truth))
-    )
+    return program.objective(block, Belief(PROBABILITIES[program.spec.form][0], indicator(program, block, truth)))
 
 
 def realised(program: Program, block: Block, truth: Ints, picks: Ints) -> Floats:

@@ -21,11 +21,7 @@ def _flat_scores(program: Program) -> Floats:
         "matching": (len(getattr(spec.output, "rows", None) or ()) or width or 2, width or 2),
     }
     shape = (
-        ()
-        if spec.scores.positive
-        else (1, width)
-        if spec.scores.kind == "samples"
-        else shapes.get(spec.form, (width,))
+        () if spec.scores.positive else (1, width) if spec.scores.kind == "samples" else shapes.get(spec.form, (width,))
     )
     options = 2 if spec.scores.positive else 2 * max(width, 1) if spec.form == "tree" else max(width, 1)
     level = {"probabilities": 1 / options, "log_probabilities": -np.log(options), "marginals": 0.5}

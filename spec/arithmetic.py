@@ -68,9 +68,7 @@ def _is_affine(node: ast.expr) -> bool:
         case ast.UnaryOp(operand=operand):
             return _is_affine(operand)
         case ast.BinOp(left=left, op=op, right=right):
-            curved = _names(right) and (
-                isinstance(op, ast.Div) or (isinstance(op, ast.Mult) and _names(left))
-            )
+            curved = _names(right) and (isinstance(op, ast.Div) or (isinstance(op, ast.Mult) and _names(left)))
             return not curved and _is_affine(left) and _is_affine(right)
         case ast.Call():
             return not _names(node)

@@ -147,9 +147,7 @@ class Pattern(_Constraint):
         return compile_pattern(self.regex).matches(seen.labels)
 
 
-Constraint = Annotated[
-    Count | Implies | Excludes | AnyOf | Linear | Transitions | Pattern, Field(discriminator="kind")
-]
+Constraint = Annotated[Count | Implies | Excludes | AnyOf | Linear | Transitions | Pattern, Field(discriminator="kind")]
 
 
 def title(constraint: Constraint, index: int) -> str:

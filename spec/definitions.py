@@ -21,7 +21,8 @@ from decispec.spec.taxonomy import Taxonomy
 
 def violations(spec: Spec, decision: Any, width: int = 0) -> list[str]:
     """The names of whatever the decision breaks. `width` is a matching's number of columns."""
-    output, heads = spec.output, []
+    output = spec.output
+    heads: Any = []
     if spec.is_single:
         return [] if decision in spec.actions else [f"predict: {spec.form}"]
     labels, broken = decision, []
@@ -29,13 +30,11 @@ def violations(spec: Spec, decision: Any, width: int = 0) -> list[str]:
         if not all(may_follow(output.scheme, *step) for step in pairwise(["O", *decision, "O"])):
             broken = [f"scheme: {output.scheme}"]
     elif isinstance(output, outputs.Tree):
-        heads, labels = zip(*decision, strict=True) if output.labels else (decision, [""] * len(decision))  # type: ignore[assignment]
+        heads, labels = zip(*decision, strict=True) if output.labels else (decision, [""] * len(decision))
         broken = _tree_violations(output, heads)
     elif isinstance(output, outputs.Matching):
         rows = output.rows or range(len(decision))
-        labels = [
-            f"{row}->{column}" for row, column in zip(rows, decision, strict=True) if column is not None
-        ]
+        labels = [f"{row}->{column}" for row, column in zip(rows, decision, strict=True) if column is not None]
         broken = _matching_violations(output, decision, len(output.names) or width)
     elif isinstance(output, outputs.Hierarchy):
         tree = output.taxonomy
@@ -54,8 +53,7 @@ def _tree_violations(output: outputs.Tree, heads: list[int]) -> list[str]:
     checks = {
         "no cycles": any(above),
         "roots: one": output.roots == "one" and heads.count(0) != 1,
-        "projective": output.projective
-        and any(a < c < b < d for (a, b), (c, d) in combinations(sorted(arcs), 2)),
+        "projective": output.projective and any(a < c < b < d for (a, b), (c, d) in combinations(sorted(arcs), 2)),
     }
     return [name for name, is_broken in checks.items() if is_broken]
 
@@ -70,9 +68,7 @@ def _matching_violations(output: outputs.Matching, decision: list[Any], width: i
     return [name for name, is_broken in checks.items() if is_broken]
 
 
-def loss_of(
-    spec: Spec, decision: Any, truth: Any, inputs: Mapping[str, float] | None = None, width: int = 0
-) -> float:
+def loss_of(spec: Spec, decision: Any, truth: Any, inputs: Mapping[str, float] | None = None, width: int = 0) -> float:
     """What the decision costs when `truth` is true. For a hierarchy the truth is a leaf."""
     loss, output = spec.loss, spec.output
     if isinstance(loss, losses.Matrix):
@@ -89,7 +85,7 @@ def loss_of(
     if isinstance(output, outputs.Matching):
         used = {column for column in decision if column is not None}
         left_out = decision.count(None) + (len(output.names) or width) - len(used)
-        return sum(column is not None for pair in wrong for column in pair) + output.unmatched * left_out
+        return float(sum(column is not None for pair in wrong for column in pair) + output.unmatched * left_out)
     return float(len(wrong))
 
 
@@ -102,9 +98,7 @@ def _set_loss(spec: Spec, chosen: set[str], true: set[str]) -> float:
     if isinstance(loss, losses.FBeta):
         return 1 - (_f(chosen, true, loss.beta) if chosen or true else loss.empty)
     if isinstance(loss, losses.Hamming):
-        costs = zip(
-            labels, for_each(loss.false_positive, labels), for_each(loss.false_negative, labels), strict=True
-        )
+        costs = zip(labels, for_each(loss.false_positive, labels), for_each(loss.false_negative, labels), strict=True)
         return sum(fp if y in chosen else fn for y, fp, fn in costs if (y in chosen) != (y in true))
     return float(chosen != true)
 

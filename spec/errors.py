@@ -66,9 +66,7 @@ class SpecError(DecispecError):
 class RowError(DecispecError):
     """An error in the data. `row` counts from 0, and is None when no one row is at fault."""
 
-    def __init__(
-        self, cause: str, row: int | None = None, code: str = "scores-shape", place: str = ""
-    ) -> None:
+    def __init__(self, cause: str, row: int | None = None, code: str = "scores-shape", place: str = "") -> None:
         super().__init__(cause, row, code, place)
         self.cause, self.row, self.code, self.place = cause, row, code, place
 

@@ -16,7 +16,7 @@ from decispec.spec.tables.grid import Grid
 from decispec.spec.tables.numbers import decimal_mark, parse_number
 
 
-def include_files(data: dict[str, Any], folder: Path) -> list[Fault]:
+def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
     """Replace each reference to a file by its content, in place."""
     readers: dict[tuple[str, str], Callable[[Path], Any]] = {
         **{("output", key): _labels for key in ("labels", "actions", "rows", "columns")},
@@ -30,7 +30,7 @@ def include_files(data: dict[str, Any], folder: Path) -> list[Fault]:
         value = data[section].get(key) if isinstance(data.get(section), dict) and "output" in data else None
         if not (isinstance(value, dict) and set(value) == {"file"} and isinstance(value["file"], str | Path)):
             continue
-        path = folder / value["file"]
+        source.included.append(path := Path(source.file or "").parent / value["file"])
         try:
             if path.exists() and (not path.is_file() or path.stat().st_size > 8 * MAX_BYTES):
                 raise ValueError(f"{path} is not a file of at most {8 * MAX_BYTES >> 20} MiB")
@@ -131,9 +131,7 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, Any]]:
     columns = [j for j in range(first + 1, len(header)) if not is_remark(j)]
     for axis in ([header[j] for j in columns], [canonical(cells[first]) for _, cells in body]):
         if len(set(axis)) < len(axis):
-            raise ValueError(
-                f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice"
-            )
+            raise ValueError(f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice")
     return {
         canonical(cells[first]): {header[j]: value(line, cells[j]) for j in columns if cells[j].strip()}
         for line, cells in body

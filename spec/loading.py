@@ -42,8 +42,11 @@ def load(source: SpecLike) -> Spec:
     return spec
 
 
-def read(given: SpecLike) -> tuple[Spec | None, list[Finding]]:
-    """As much of the spec as is well formed, and the faults of the rest. Raises only OSError."""
+def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Finding]]:
+    """As much of the spec as is well formed, and the faults of the rest. Raises only OSError.
+
+    A `calibration` takes the place of the one in a file or dict, which need not exist yet.
+    """
     if isinstance(given, Spec):
         return given, [given.finding("invalid-spec", "error", fault) for fault in reference_faults(given)]
     try:
@@ -58,7 +61,9 @@ def read(given: SpecLike) -> tuple[Spec | None, list[Finding]]:
     except SpecError as error:
         return None, list(error.findings)
     data.pop("$schema", None)
-    faults = include_files(data, Path(source.file or "").parent)
+    if calibration is not None and isinstance(data.get("scores"), dict):
+        data["scores"]["calibration"] = calibration
+    faults = include_files(data, source)
     spec = _validate(data, faults)
     if spec is not None:
         spec._source = source
@@ -169,9 +174,7 @@ def _fault(error: ErrorDetails, data: Any) -> Fault:
     if kind == "union_tag_not_found":
         return Fault((*keys, "kind"), "the key 'kind' is missing", "add `kind`; it has no default")
     if kind in ("union_tag_invalid", "literal_error"):
-        options = re.findall(
-            r"[\w]+", re.sub(r" or ", " ", context.get("expected_tags") or context["expected"])
-        )
+        options = re.findall(r"[\w]+", re.sub(r" or ", " ", context.get("expected_tags") or context["expected"]))
         if kind == "union_tag_invalid":
             keys, found = (*keys, "kind"), context["tag"]
         written = f"{found:g}" if isinstance(found, float) else str(found)[:60]

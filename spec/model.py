@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, PrivateAttr
@@ -79,6 +80,11 @@ class Spec(Model):
     def cells(self) -> list[list[float | str]]:
         """The loss matrix, with a row for each action. Empty for other losses."""
         return self.loss.cells(self.actions, self.output.labels) if isinstance(self.loss, Matrix) else []
+
+    @property
+    def files(self) -> list[Path]:
+        """The files that `{file: PATH}` brought in."""
+        return self._source.included
 
     def finding(self, code: str, severity: Severity, fault: Fault) -> Finding:
         """The fault, placed in the file that this spec came from."""

@@ -56,9 +56,7 @@ class LabelPattern:
         while self._next_is("|"):
             self._tokens.pop()
             other = self._chain(depth)
-            piece = _Piece(
-                piece.first | other.first, piece.last | other.last, piece.may_be_empty or other.may_be_empty
-            )
+            piece = _Piece(piece.first | other.first, piece.last | other.last, piece.may_be_empty or other.may_be_empty)
         return piece
 
     def _chain(self, depth: int) -> _Piece:

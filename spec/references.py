@@ -67,9 +67,7 @@ def _one_each(at: KeyPath, vector: Any, names: Sequence[str], what: str = "label
         )
 
 
-def _grid(
-    at: KeyPath, table: Any, down: tuple[Sequence[str], str], across: tuple[Sequence[str], str]
-) -> Faults:
+def _grid(at: KeyPath, table: Any, down: tuple[Sequence[str], str], across: tuple[Sequence[str], str]) -> Faults:
     yield from _one_each(at, table, *down)
     rows = table.items() if isinstance(table, Mapping) else enumerate(table)
     yield from [fault for key, row in rows for fault in _one_each((*at, key), row, *across)][:20]
@@ -113,9 +111,7 @@ def _scores(spec: Spec) -> Faults:
             if getattr(scores, key) is not None:
                 yield _idle(("scores", key), "belongs to potentials")
     elif scores.transitions is None:
-        yield Fault(
-            ("scores",), "potentials need `transitions`", "add the CRF's table; row = from, column = to"
-        )
+        yield Fault(("scores",), "potentials need `transitions`", "add the CRF's table; row = from, column = to")
     elif spec.form == "sequence":
         yield from _grid(("scores", "transitions"), scores.transitions, (labels, "label"), (labels, "label"))
         yield from _one_each(("scores", "start"), scores.start, labels)

@@ -155,9 +155,7 @@ def _to_weights(value: Any) -> Any:
 class Training(Model):
     """How the model was fitted."""
 
-    loss: Literal["cross_entropy", "brier", "hinge", "focal", "squared_error_on_codes", "ranking"] | None = (
-        None
-    )
+    loss: Literal["cross_entropy", "brier", "hinge", "focal", "squared_error_on_codes", "ranking"] | None = None
     class_weights: Annotated[
         dict[str, float] | tuple[float, ...] | Literal["balanced"] | bool, BeforeValidator(_to_weights)
     ] = False

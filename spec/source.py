@@ -8,6 +8,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from decispec.spec.errors import Fault, Finding, KeyPath, Severity, SpecError, dotted
@@ -29,6 +30,7 @@ class Source:
 
     file: str | None = field(default=None, compare=False)
     text: str = field(default="", compare=False, repr=False)
+    included: list[Path] = field(default_factory=list, compare=False)
 
     def parse(self) -> tuple[Any, list[Finding]]:
         """The data, and the faults that did not stop the reading. Raises SpecError on those that do."""
@@ -91,9 +93,7 @@ class Source:
                 self.text, parse_float=Plain, parse_int=Plain, parse_constant=Plain, object_pairs_hook=mapping
             )
         except json.JSONDecodeError as error:
-            raise self.refusal(
-                f"not JSON: {error.msg}", "mend the syntax", (error.lineno, error.colno)
-            ) from None
+            raise self.refusal(f"not JSON: {error.msg}", "mend the syntax", (error.lineno, error.colno)) from None
         except RecursionError:
             raise self.too_deep() from None
         return None if any(repeated) else data
@@ -106,17 +106,14 @@ class Source:
         except ValueError as error:
             place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
             at = (int(place[1]), int(place[2])) if place else (len(self._lines), 1)
-            raise self.refusal(
-                f"not TOML: {str(error).partition(' (at ')[0]}", "mend the syntax", at
-            ) from None
+            raise self.refusal(f"not TOML: {str(error).partition(' (at ')[0]}", "mend the syntax", at) from None
 
     def too_deep(self, at: Position = (1, 1)) -> SpecError:
-        return self.refusal(
-            f"a spec nests at most {MAX_DEPTH} deep", "write a deep hierarchy as edges or as paths", at
-        )
+        return self.refusal(f"a spec nests at most {MAX_DEPTH} deep", "write a deep hierarchy as edges or as paths", at)
 
     def _yaml(self, text: str) -> _Document:
-        from ruamel.yaml import YAML, YAMLError
+        from ruamel.yaml import YAML
+        from ruamel.yaml.error import YAMLError
 
         try:
             return _Document(self, YAML(typ="safe", pure=len(text) < _C_PARSER_FROM).parse(text))
@@ -195,14 +192,10 @@ class _Document:
         for event in self._until("MappingEnd"):
             key = self._alias(event) if _kind(event) == "Alias" else getattr(event, "value", None)
             if not isinstance(key, str):
-                raise self.source.refusal(
-                    "a key must be text", 'quote templates, as in "{label}"', _at(event)
-                )
+                raise self.source.refusal("a key must be text", 'quote templates, as in "{label}"', _at(event))
             here = (*keys, key := str(key))
             if key in own:
-                fault = Fault(
-                    here, f"the key {key!r} is repeated", f"keep this or line {self.positions[here][0]}"
-                )
+                fault = Fault(here, f"the key {key!r} is repeated", f"keep this or line {self.positions[here][0]}")
                 self.findings.append(self.source.finding("invalid-spec", "error", fault, _at(event)))
             self.positions[here] = _at(event)
             own[key] = self._value(next(self._events), here)

@@ -83,9 +83,7 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
     leaves = dict.fromkeys(node for node in parents if node not in inner)
     for i, label in [(i, label) for i, label in enumerate(labels) if label not in leaves][:20]:
         what = "an inner node" if label in inner else "not in the hierarchy"
-        yield Fault(
-            ("output", "labels", i), f"{label!r} is {what}; labels are leaves", suggest(label, leaves)
-        )
+        yield Fault(("output", "labels", i), f"{label!r} is {what}; labels are leaves", suggest(label, leaves))
     scored = set(labels)
     if unscored := [leaf for leaf in leaves if leaf not in scored]:
         yield Fault(

@@ -61,19 +61,15 @@ def _favouring(context: Context, picks: Ints, shape: Shape) -> Floats:
         return np.where(chosen, 0.6, 0.1)[:, :-1]
     others = ~chosen
     if form == "tree":
-        others &= (
-            np.arange(shape[1]) // context.program.space.label_count != np.arange(1, shape[0] + 1)[:, None]
-        )
+        others &= np.arange(shape[1]) // context.program.space.label_count != np.arange(1, shape[0] + 1)[:, None]
     p = chosen * 0.8 + (np.arange(shape[1]) == others.argmax(1)[:, None]) * others * 0.2
-    return p / p.sum(1, keepdims=True)  # type: ignore[no-any-return]
+    return p / p.sum(1, keepdims=True)
 
 
 def _extremes(context: Context) -> Iterator[tuple[Ints, Shape]]:
     """Picks that are likeliest to break something: all small ones, and those that push one limit the furthest."""
     space = context.program.space
-    bounds = [
-        abs(bound) + 1 for limit in space.limits for bound in (limit.low, limit.high) if bound is not None
-    ]
+    bounds = [abs(bound) + 1 for limit in space.limits for bound in (limit.low, limit.high) if bound is not None]
     small = shapes(context, 3)
     large = shapes(context, min(max([4, *bounds, *(len(limit.terms) for limit in space.limits)]) + 1, 300))
     for shape in small:
@@ -104,7 +100,7 @@ def _random_probabilities(context: Context, shape: Shape, rng: np.random.Generat
             )
 
     def sparse(options: Ints) -> tuple[Ints, Floats]:
-        count = min(len(options), rng.integers(2, 7))
+        count = min(len(options), int(rng.integers(2, 7)))
         start = rng.integers(len(options))
         window = np.roll(options, -start)[: max(count, int(rng.choice([8, 40, len(options)])))]
         return rng.choice(window, count, replace=False), rounded(
@@ -117,9 +113,7 @@ def _random_probabilities(context: Context, shape: Shape, rng: np.random.Generat
         for slot, row in enumerate(p):
             options = nodes.layout.leaf_order if nodes else np.arange(len(row))
             at, shares = sparse(
-                options[options // context.program.space.label_count != slot + 1]
-                if form == "tree"
-                else options
+                options[options // context.program.space.label_count != slot + 1] if form == "tree" else options
             )
             row[at] = shares
         yield p if form in ("sequence", "tree") else p[0]
@@ -170,9 +164,7 @@ def infeasible(context: Context, rule: Deployed) -> dict[str, Any] | None:
             broken = picks[~program.space.feasible(picks, shape)]
             if context.spec.form == "tree":  # no scores make a word its own head
                 broken = broken[(broken // program.space.label_count != np.arange(1, shape[0] + 1)).all(1)]
-            yield from _blocks(
-                context, [_as_scores(context, _favouring(context, row, shape)) for row in broken[:30]]
-            )
+            yield from _blocks(context, [_as_scores(context, _favouring(context, row, shape)) for row in broken[:30]])
 
     for scores, block in random_rows(context) if program.nodes else constructed():
         picks, shape = follow(program, rule, block), program.shape(block)
@@ -199,14 +191,9 @@ def _proof(context: Context, rule: Deployed) -> bool:
     if loss is None or program.supply is Supply.ORDER:
         return spec.form != "node_set"
     if program.supply is Supply.CHAIN:
-        return not any(np.ptp(costs) for costs in vars(program.parts.chain).values()) and not isinstance(
-            loss, Matrix
-        )
+        return not any(np.ptp(costs) for costs in vars(program.parts.chain).values()) and not isinstance(loss, Matrix)
     if isinstance(loss, Matrix):
-        return (
-            worst_case(spec, rule.model_copy(update={"kind": "argmax"}), np.array(spec.cells), np.inf)
-            == Worst()
-        )
+        return worst_case(spec, rule.model_copy(update={"kind": "argmax"}), np.array(spec.cells), np.inf) == Worst()
     at = getattr(rule, "at", 0.5)
     if isinstance(loss, Hamming):
         costs = zip(
@@ -221,13 +208,8 @@ def _near_cutoffs(context: Context, rule: Deployed) -> Iterator[tuple[list[Any],
     """A weighted Hamming loss is worst just beside the rule's own threshold, where a search rarely lands."""
     loss, labels, at = context.spec.loss, context.spec.output.labels, getattr(rule, "at", 0.5)
     if context.spec.form == "subset" and isinstance(loss, Hamming):
-        added, missed = (
-            np.array(for_each(cost, labels)) for cost in (loss.false_positive, loss.false_negative)
-        )
-        rows = [
-            np.where(added > at * (added + missed), min(at + step, 1), max(at - step, 0))
-            for step in (1e-4, 1e-8)
-        ]
+        added, missed = (np.array(for_each(cost, labels)) for cost in (loss.false_positive, loss.false_negative))
+        rows = [np.where(added > at * (added + missed), min(at + step, 1), max(at - step, 0)) for step in (1e-4, 1e-8)]
         yield from _blocks(
             context,
             [

@@ -47,11 +47,7 @@ def meaning(context: Context) -> Iterator[str]:
     yield ", then ".join(steps) + "."
 
     aim = f"least expected {spec.loss.kind} loss" if spec.loss and program.has_loss else "best score"
-    method = (
-        "Eisner's algorithm"
-        if isinstance(spec.output, Tree) and spec.output.projective
-        else _METHODS[spec.form]
-    )
+    method = "Eisner's algorithm" if isinstance(spec.output, Tree) and spec.output.projective else _METHODS[spec.form]
     if spec.output.constraints:
         method += ", with an exact search (CP-SAT at the last) for rows that break a constraint"
     if spec.batch:
@@ -79,9 +75,7 @@ def _cutoffs(context: Context) -> str:
     assert context.matrix is not None
     label = spec.scores.positive or spec.output.labels[1]
     side = spec.output.labels.index(label)
-    lines = [
-        (Fraction(row[1 - side]), Fraction(row[side]) - Fraction(row[1 - side])) for row in context.matrix
-    ]
+    lines = [(Fraction(row[1 - side]), Fraction(row[side]) - Fraction(row[1 - side])) for row in context.matrix]
     weights = [1.0, 1.0]
     if prior := spec.scores.prior:
         trained, deployed = (in_order(shares, spec.output.labels) for _, shares in prior)
@@ -94,9 +88,7 @@ def _cutoffs(context: Context) -> str:
     while True:
         height, slope = lines[action]
         crossings = [
-            ((lines[a][0] - height) / (slope - lines[a][1]), lines[a][1], a)
-            for a in order
-            if lines[a][1] < slope
+            ((lines[a][0] - height) / (slope - lines[a][1]), lines[a][1], a) for a in order if lines[a][1] < slope
         ]
         if not crossings or min(crossings)[0] >= 1:
             break

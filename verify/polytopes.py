@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-9
 def normalised(matrix: Floats) -> Floats:
     """The same decisions at every distribution, with costs from 0 to 1."""
     regrets = matrix - matrix.min(0)
-    return regrets / (regrets.max() or 1)  # type: ignore[no-any-return]
+    return regrets / (regrets.max() or 1)
 
 
 @dataclass(frozen=True)
@@ -73,4 +73,4 @@ class Region:
         if solver.status() != glop.SolveStatus.OPTIMAL:
             raise TimeoutError
         point = np.maximum(solver.variable_values()[:labels], 0)
-        return point / point.sum()  # type: ignore[no-any-return]
+        return point / point.sum()

@@ -148,9 +148,7 @@ def _judge_with_inputs(context: Context, rule: Deployed, deadline: float) -> dic
         # Regret is convex in the costs: none for each input's own matrix means no more than at inputs of 0.
         zeros = dict.fromkeys(spec.inputs, 0.0)
         base = context.matrix_at(zeros)
-        slopes = (
-            worst_case(spec, rule, context.matrix_at(zeros | {name: 1.0}) - base, deadline) for name in zeros
-        )
+        slopes = (worst_case(spec, rule, context.matrix_at(zeros | {name: 1.0}) - base, deadline) for name in zeros)
         if all(slope == Worst() for slope in slopes) and time.monotonic() < deadline:
             within = "stays within `max_regret`" if rule.max_regret else "is the Bayes rule"
             return f"Proved: `{rule.kind}` {within} for all inputs that are not negative."
@@ -161,9 +159,7 @@ def _judge_with_inputs(context: Context, rule: Deployed, deadline: float) -> dic
     )
 
 
-def _witness(
-    context: Context, rule: Deployed, worst: Worst, inputs: dict[str, float]
-) -> dict[str, Any] | Undecided:
+def _witness(context: Context, rule: Deployed, worst: Worst, inputs: dict[str, float]) -> dict[str, Any] | Undecided:
     """The shortest scores that replay through the rule, ties included, and come near the supremum."""
     spec, program, matrix = context.spec, context.program, context.matrix_at(inputs)
     action, region, weights = (

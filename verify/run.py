@@ -46,9 +46,7 @@ class _Run:
     def drop_faulty_sections(self) -> bool:
         """Leave out the optional sections that are malformed. False if one that all else rests on is."""
         faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
-        optional = {"expect": (), "batch": (), "ignore": (), "training": None} | dict.fromkeys(
-            _UNUSED_BY_DECODERS
-        )
+        optional = {"expect": (), "batch": (), "ignore": (), "training": None} | dict.fromkeys(_UNUSED_BY_DECODERS)
         if dropped := {key: empty for key, empty in optional.items() if key in faulty}:
             self.context = Context(self.context.spec.replace(**dropped))
         return not faulty & {"scores", "output", "loss", "inputs", "ties", "table"}

@@ -34,14 +34,12 @@ class Data:
         """The error in the terms of the file that these rows came from."""
         if error.row is None or error.place:
             return error
-        return type(error)(
-            self.unread.get(error.row, error.cause), error.row, error.code, self.place(error.row)
-        )
+        return type(error)(self.unread.get(error.row, error.cause), error.row, error.code, self.place(error.row))
 
 
 class Sample:
-    def __init__(self, program: Program, parts: Iterable[Data]) -> None:
-        self.rows = 0
+    def __init__(self, program: Program, parts: Iterable[Data], most: int = SAMPLE_ROWS) -> None:
+        self.rows, self._most = 0, most
         self.has_truth, self.has_inputs = False, True
         self.errors: dict[str, tuple[RowError, int]] = {}  # for each code: its first error, and how many rows
         self._kept: list[tuple[Block, Ints | None, Floats]] = []
@@ -84,9 +82,7 @@ class Sample:
         if not self._kept:
             return
         tickets = np.concatenate([tickets for _, _, tickets in self._kept])
-        room = min(
-            SAMPLE_ROWS, max(1, SAMPLE_NUMBERS * len(tickets) // sum(b.values.size for b, _, _ in self._kept))
-        )
+        room = min(self._most, max(1, SAMPLE_NUMBERS * len(tickets) // sum(b.values.size for b, _, _ in self._kept)))
         if len(tickets) > room:
             self._cutoff = np.partition(tickets, room - 1)[room - 1]
             self._kept = [

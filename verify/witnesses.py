@@ -23,7 +23,7 @@ def prior_weights(spec: Spec) -> Floats:
         return np.ones(len(spec.output.labels))
     trained, deployed = (np.array(in_order(shares, spec.output.labels)) for _, shares in spec.scores.prior)
     weights = deployed / trained
-    return np.maximum(weights / weights.max(), 1e-12)  # type: ignore[no-any-return]
+    return np.maximum(weights / weights.max(), 1e-12)
 
 
 def rounded(p: Floats, digits: int) -> Floats:
@@ -31,7 +31,7 @@ def rounded(p: Floats, digits: int) -> Floats:
     units = p * 10**digits
     whole = np.floor(units + 1e-6)
     whole[np.argsort(whole - units, kind="stable")[: round(10**digits - whole.sum())]] += 1
-    return whole / 10**digits  # type: ignore[no-any-return]
+    return whole / 10**digits
 
 
 def approaches(edge: Floats, inside: Floats) -> Iterator[Floats]:
@@ -82,11 +82,7 @@ def _uncalibrated(spec: Spec, p: Floats, logits: Floats, each_alone: bool) -> Fl
         knots = [np.transpose(each) for each in for_each(fitted.knots, maps)]
         evidence = np.stack([np.interp(np.atleast_1d(p)[..., i], y, x) for i, (x, y) in enumerate(knots)], -1)
     evidence = evidence.reshape(p.shape)
-    return (
-        evidence
-        if each_alone or spec.scores.kind in ("margins", "ranking_scores")
-        else -np.logaddexp(0, -evidence)
-    )
+    return evidence if each_alone or spec.scores.kind in ("margins", "ranking_scores") else -np.logaddexp(0, -evidence)
 
 
 def shown(value: Any, most: int = 12) -> str:
@@ -95,7 +91,5 @@ def shown(value: Any, most: int = 12) -> str:
         items = [f"{key}: {shown(item)}" for key, item in list(value.items())[:most]]
         return "{" + ", ".join(items) + (", ...}" if len(value) > most else "}")
     if isinstance(value, list):
-        return (
-            "[" + ", ".join(shown(item) for item in value[:most]) + (", ...]" if len(value) > most else "]")
-        )
+        return "[" + ", ".join(shown(item) for item in value[:most]) + (", ...]" if len(value) > most else "]")
     return f"{value:.10g}" if isinstance(value, float) else str(value)

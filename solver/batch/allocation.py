@@ -41,9 +41,7 @@ class Allocation:
             return all(ceiling.used(picks) <= ceiling.bound for ceiling in self.ceilings)
 
         if not len(self.risks):
-            return Plan(
-                Status.OPTIMAL if obeys(self.unlimited) else Status.INFEASIBLE, Method.BAYES, self.unlimited
-            )
+            return Plan(Status.OPTIMAL if obeys(self.unlimited) else Status.INFEASIBLE, Method.BAYES, self.unlimited)
         if not self.force_cpsat:
             if obeys(self.unlimited):
                 return Plan(Status.OPTIMAL, Method.BAYES, self.unlimited)
@@ -82,8 +80,7 @@ class Allocation:
                 binds, saving = False, 0.0
             elif all(other.action is not None for other in self.ceilings):
                 twins = any(
-                    (o.action, o.unit, o.bound) == (ceiling.action, ceiling.unit, ceiling.bound)
-                    for o in others
+                    (o.action, o.unit, o.bound) == (ceiling.action, ceiling.unit, ceiling.bound) for o in others
                 )
                 is_full = used == ceiling.bound and not twins
                 saving = Capacities(self.risks, self.ceilings).saving(picks, ceiling) if is_full else 0.0

@@ -70,10 +70,7 @@ def _prices(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> F
                 low, high = -70.0, 4.0  # powers of two
                 for _ in range(32):
                     middle = (low + high) / 2
-                    is_met = (
-                        ceiling.used((others + largest * 2**middle * ceiling.weights).argmin(1))
-                        <= ceiling.bound
-                    )
+                    is_met = ceiling.used((others + largest * 2**middle * ceiling.weights).argmin(1)) <= ceiling.bound
                     low, high = (low, middle) if is_met else (middle, high)
                 prices[i] = largest * 2**high
             priced = others + prices[i] * ceiling.weights
@@ -100,9 +97,7 @@ def _solve(
     costs = regrets[rows, actions]
     typical = float(np.median(costs[costs > 0])) if costs.any() else 1.0
     seconds -= time.monotonic() - started
-    (found,) = workers.map(
-        lambda model: minimise(workers, model, literals, costs, typical * 64, seconds), [model]
-    )
+    (found,) = workers.map(lambda model: minimise(workers, model, literals, costs, typical * 64, seconds), [model])
     if found.solution is None:
         return found, None
     taken = holds(literals, found.solution) > 0

@@ -20,9 +20,9 @@ class Capacities:
         self.least, self.most = np.zeros(self.sink, np.int64), np.full(self.sink, rows + 1)
         for ceiling in ceilings:
             if ceiling.unit > 0:
-                self.most[ceiling.action] = min(self.most[ceiling.action], ceiling.bound)
+                self.most[ceiling.action] = np.minimum(self.most[ceiling.action], ceiling.bound)
             else:
-                self.least[ceiling.action] = max(self.least[ceiling.action], -ceiling.bound)
+                self.least[ceiling.action] = np.maximum(self.least[ceiling.action], -ceiling.bound)
 
     def solve(self) -> Plan:
         picks = self._rounded_optimum()
@@ -62,7 +62,7 @@ class Capacities:
             return None
         if status != flow.OPTIMAL:
             raise RuntimeError(f"the min-cost flow ended with {status}")
-        return actions[flow.flows(arcs) > 0]  # type: ignore[no-any-return]
+        return actions[flow.flows(arcs) > 0]
 
     def _moves(self, picks: Ints) -> Floats:
         """The least cost of moving one row from an action to another. The sink's arcs change a count."""

@@ -46,9 +46,7 @@ def minimise(
     variables, signs = np.maximum(literals, ~literals), np.where(literals >= 0, 1, -1)
     rest = costs.copy()
     best, settled = Minimum(Status.UNKNOWN), 0.0
-    excess: tuple[int, int, int] | None = (
-        None  # its variable, its greatest value, and the exponent of its unit
-    )
+    excess: tuple[int, int, int] | None = None  # its variable, its greatest value, and the exponent of its unit
     while True:
         sizes = np.append(np.abs(rest), math.ldexp(excess[1], excess[2]) if excess else 0.0)
         top = math.frexp(sizes.max())[1]

@@ -43,9 +43,7 @@ class RowSolver:
         sound = self._space.feasible(answer.picks, costs.shape) & (costs.chosen(answer.picks) < np.inf).all(1)
         if (decided & ~sound).any():
             raise RuntimeError("CP-SAT returned an output that fails the check for feasibility")
-        answer.bound = np.where(
-            answer.status == Status.OPTIMAL, answer.total, np.minimum(answer.bound, answer.total)
-        )
+        answer.bound = np.where(answer.status == Status.OPTIMAL, answer.total, np.minimum(answer.bound, answer.total))
         return answer
 
     def _typical(self, costs: Floats) -> float:
@@ -53,6 +51,4 @@ class RowSolver:
         if not len(costs):
             return 1.0
         sizes = np.sort(np.abs(costs))
-        return min(
-            1.0, float(sizes[len(sizes) // 4 if self._space.spec.loss is None else len(sizes) * 3 // 4])
-        )
+        return min(1.0, float(sizes[len(sizes) // 4 if self._space.spec.loss is None else len(sizes) * 3 // 4]))

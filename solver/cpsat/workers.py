@@ -39,9 +39,7 @@ class Workers:
         self._running: set[cp_model.CpSolver] = set()
         self._stopping = threading.Event()
 
-    def solve(
-        self, model: cp_model.CpModel, seconds: float, **parameters: Any
-    ) -> tuple[Status, cp_model.CpSolver]:
+    def solve(self, model: cp_model.CpModel, seconds: float, **parameters: Any) -> tuple[Status, cp_model.CpSolver]:
         """To be called from a function that was given to `map`."""
         solver = cp_model.CpSolver()
         if seconds <= 0 or self._stopping.is_set():

@@ -123,9 +123,7 @@ def decide_large(
 
 
 @kernel
-def decide_pruned(
-    q: Floats, masses: Floats, matrix: Floats, pruning: Pruning, last: bool
-) -> tuple[Ints, Floats]:
+def decide_pruned(q: Floats, masses: Floats, matrix: Floats, pruning: Pruning, last: bool) -> tuple[Ints, Floats]:
     """Scores only the nodes that lose neither to their parent nor to a child."""
     rows, nodes = masses.shape
     picks, least_risks = np.empty(rows, np.int32), np.empty(rows)

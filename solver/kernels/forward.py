@@ -24,11 +24,9 @@ def _decay(cost: float) -> float:
     c, r2 = _TAYLOR, r * r
     r4 = r2 * r2
     high = ((c[0] * r + c[1]) * r4 + ((c[2] * r + c[3]) * r2 + (c[4] * r + c[5]))) * r4
-    series = (high + ((c[6] * r + c[7]) * r2 + (c[8] * r + c[9]))) * r4 + (
-        (c[10] * r + c[11]) * r2 + (r + 1.0)
-    )
+    series = (high + ((c[6] * r + c[7]) * r2 + (c[8] * r + c[9]))) * r4 + ((c[10] * r + c[11]) * r2 + (r + 1.0))
     power = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
-    return series * power if cost < 700.0 else 0.0  # type: ignore[no-any-return]
+    return series * power if cost < 700.0 else 0.0
 
 
 @kernel
@@ -121,7 +119,7 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
             weights[y] = np.exp(logs[y])
         result += top
         if t == positions - 1:
-            return result + np.log(weights.sum())  # type: ignore[no-any-return]
+            return result + math.log(weights.sum())
         following = messages[t + 1]
         following[:] = 0.0
         for x in range(labels):

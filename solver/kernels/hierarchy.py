@@ -6,7 +6,7 @@ that for all nodes, and bounds it for every other size, so that few sizes need a
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from decispec.solver.kernels.jit import inline, kernel
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.node_losses import Layout, Ratio
 
+signed: Any = np.int64  # to numba, `int` would leave an unsigned index unsigned
 _NEAR = 1 - 1e-9  # a bound this near the best is looked into, so that ties are seen
 
 
@@ -109,26 +110,22 @@ class _Work(NamedTuple):
 def _workspace(tree: Layout) -> _Work:
     n = len(tree.parent) + 1
     ints, floats = np.zeros((5, n), np.uint32), np.zeros((5, n))
-    return _Work(
-        floats[0], ints[0], ints[1], ints[2], ints[3], floats[1], floats[2], ints[4], floats[3], floats[4]
-    )
+    return _Work(floats[0], ints[0], ints[1], ints[2], ints[3], floats[1], floats[2], ints[4], floats[3], floats[4])
 
 
 @kernel
-def _heavy_path_score(
-    tree: Layout, ratio: Ratio, mass: Floats, farthest: float, most: int
-) -> tuple[float, int]:
+def _heavy_path_score(tree: Layout, ratio: Ratio, mass: Floats, farthest: float, most: int) -> tuple[float, int]:
     """A score that some path of at most `most` nodes is sure to reach, and that path's counted size."""
     place, size, shared = 0, ratio.root, mass[tree.preorder[0]] * ratio.root
     best, best_size = shared / (size + farthest), size
     for _ in range(most - 1):
-        child, end, heaviest = place + 1, np.int64(tree.after[place]), -1.0
+        child, end, heaviest = place + 1, signed(tree.after[place]), -1.0
         if child == end:
             break
         while child < end:
             if mass[tree.preorder[child]] > heaviest:
                 place, heaviest = child, mass[tree.preorder[child]]
-            child = np.int64(tree.after[child])
+            child = signed(tree.after[child])
         size, shared = size + 1, shared + heaviest
         if shared / (size + farthest) > best:
             best, best_size = shared / (size + farthest), size
@@ -146,7 +143,7 @@ def _keep(q: Floats, tree: Layout, ratio: Ratio, floor: float, work: _Work) -> t
             work.node[kept], work.above[kept], work.slot[node] = node, owner, kept
             owner, kept = np.uint32(kept), kept + 1
         else:
-            end = np.int64(tree.after[place])
+            end = signed(tree.after[place])
         first, last = tree.leaves_before[place], tree.leaves_before[end]
         is_level = first < last and tree.height_gap[node] == 0  # its leaves lie at one depth, and go as one
         for at in range(first, first + np.uint32(1) if is_level else last):
@@ -200,7 +197,7 @@ def node_scores(weights: Floats, tree: Layout, ratio: Ratio, candidates: int) ->
         _add_up(weights[row], tree, work.mass)
         kept, pools = _keep(weights[row], tree, ratio, 0.0, work)
         for depth in depths:
-            _path_scores_at(np.int64(depth) + ratio.root, ratio, kept, pools, work)
+            _path_scores_at(signed(depth) + ratio.root, ratio, kept, pools, work)
             for node in range(candidates):
                 if tree.depth[node] == depth:
                     scores[row, node] = min(work.worth[work.slot[node]] / work.mass[tree.preorder[0]], 1.0)
@@ -208,9 +205,7 @@ def node_scores(weights: Floats, tree: Layout, ratio: Ratio, candidates: int) ->
 
 
 @kernel
-def best_nodes(
-    weights: Floats, tree: Layout, ratio: Ratio, candidates: int, last: bool
-) -> tuple[Ints, Floats]:
+def best_nodes(weights: Floats, tree: Layout, ratio: Ratio, candidates: int, last: bool) -> tuple[Ints, Floats]:
     nodes, work = len(tree.parent), _workspace(tree)
     picks, least_risks = np.empty(len(weights), np.int32), np.empty(len(weights))
     seen, risks, upper = np.empty(nodes, np.int32), np.empty(nodes), work.upper
@@ -228,7 +223,7 @@ def best_nodes(
             _path_scores_at(size, ratio, kept, pools, work)
             highest, following = -1.0, -1
             for slot in range(kept):
-                own = np.int64(tree.depth[work.node[slot]]) + ratio.root
+                own = signed(tree.depth[work.node[slot]]) + ratio.root
                 if own == size and upper[slot] >= 0:
                     seen[count], risks[count] = work.node[slot], max(1 - work.worth[slot] / total, 0.0)
                     best, count, upper[slot] = max(best, work.worth[slot]), count + 1, -1.0

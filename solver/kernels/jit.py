@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
 
 Function = Callable[..., Any]
+F = TypeVar("F", bound=Function)
 
 
-def _compile(function: Function, **options: Any) -> Function:
+def _compile(function: F, **options: Any) -> F:
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)  # type: ignore[no-any-return]
+        return cast(F, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the user's cache folder can be written to
-        return numba.njit(**options)(function)  # type: ignore[no-any-return]
+        return cast(F, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: F) -> F:
     """Strict IEEE arithmetic: infinities keep their meaning, and a row's result is the same in any batch."""
     return _compile(function)
 
 
-def inline(function: Function) -> Function:
+def inline(function: F) -> F:
     return _compile(function, inline="always")
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel(function: F) -> F:
     """May regroup a sum over one row, in a way that depends only on its length."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})

@@ -136,11 +136,7 @@ def _search(
                 step, cheapest = np.inf, -1
                 for term in range(rules.starts[rule], rules.starts[rule + 1]):
                     label = rules.labels[term]
-                    if (
-                        state[label] == FREE
-                        and (rules.weights[term] > 0) == relaxed[label]
-                        and spare[label] < step
-                    ):
+                    if state[label] == FREE and (rules.weights[term] > 0) == relaxed[label] and spare[label] < step:
                         step, cheapest = spare[label], label
                 value += step
                 if value >= best:
@@ -178,9 +174,7 @@ def _search(
 
 
 @kernel
-def branch_and_bound(
-    table: Floats, least: Ints, most: Ints, rules: Inequalities, budget: int
-) -> tuple[Ints, Ints]:
+def branch_and_bound(table: Floats, least: Ints, most: Ints, rules: Inequalities, budget: int) -> tuple[Ints, Ints]:
     """Declines a row that takes more than `budget` steps."""
     rows, labels, _ = table.shape
     picks, verdicts = np.zeros((rows, labels), np.int32), np.empty(rows, np.int8)

@@ -47,9 +47,7 @@ def _cheapest(costs: Floats, first: int) -> tuple[int, float]:
 
 
 @kernel
-def _contract(
-    table: Floats, one_root: bool, heads: Ints, costs: Floats, ends: Ints, work: Ints, paid: Floats
-) -> bool:
+def _contract(table: Floats, one_root: bool, heads: Ints, costs: Floats, ends: Ints, work: Ints, paid: Floats) -> bool:
     """Chu-Liu-Edmonds in quadratic time: follow the cheapest arcs backwards, and merge each cycle into a group.
 
     For one root, an arc from the root is taken only by a group that no other arc enters. That orders trees by
@@ -136,9 +134,7 @@ def projective_trees(table: Floats, one_root: bool) -> tuple[Ints, Ints]:
             for a in range(size - width):
                 b = a + width
                 least, split = np.inf, a
-                for k in range(
-                    a, 1 if one_root and a == 0 else b
-                ):  # the root's one arc has nothing before it
+                for k in range(a, 1 if one_root and a == 0 else b):  # the root's one arc has nothing before it
                     if whole[a, k] + whole[b, k + 1] < least:
                         least, split = whole[a, k] + whole[b, k + 1], k
                 arc_split[a, b] = arc_split[b, a] = split

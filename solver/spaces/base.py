@@ -102,17 +102,13 @@ class Space(ABC):
 
     def feasible(self, picks: Ints, shape: Shape) -> Mask:
         well_formed = self.well_formed(picks, shape)
-        return (
-            well_formed if self._check is None else well_formed & self._check.holds(self.counts(picks, shape))
-        )
+        return well_formed if self._check is None else well_formed & self._check.holds(self.counts(picks, shape))
 
 
 def tally(values: Ints, bins: int) -> Ints:
     """For each row, how often each of 0 .. bins - 1 stands in it."""
     rows = len(values)
-    return np.bincount((values + bins * np.arange(rows)[:, None]).ravel(), minlength=rows * bins).reshape(
-        rows, bins
-    )
+    return np.bincount((values + bins * np.arange(rows)[:, None]).ravel(), minlength=rows * bins).reshape(rows, bins)
 
 
 def part_by_part(costs: Costs) -> tuple[Ints, Ints]:

@@ -82,9 +82,7 @@ class MatchingSpace(Space):
             if covered and (short := _too_few_partners(edges)):
                 items, partners = [names[i] for i in short[0]], [other_names[j] for j in short[1]]
                 may_use = (
-                    f"only the {other}{'s' * (len(partners) > 1)} {listing(partners)}"
-                    if partners
-                    else f"no {other}"
+                    f"only the {other}{'s' * (len(partners) > 1)} {listing(partners)}" if partners else f"no {other}"
                 )
                 return f"every {side} must be matched, but the {side}{'s' * (len(items) > 1)} {listing(items)} may use {may_use}"
         return None

@@ -39,9 +39,7 @@ class SequenceSpace(Space):
         allowed = np.ones((count + 1, count + 1), bool)  # the last row and column are the two ends
         if output.scheme:
             tags = (*output.labels, "O")
-            allowed = np.array(
-                [[may_follow(output.scheme, before, after) for after in tags] for before in tags]
-            )
+            allowed = np.array([[may_follow(output.scheme, before, after) for after in tags] for before in tags])
         steps = Steps(allowed[-1, :-1].copy(), allowed[:-1, :-1].copy(), allowed[:-1, -1].copy())
         for rule in output.constraints:
             if not isinstance(rule, constraints.Transitions):
@@ -171,4 +169,4 @@ def _viterbi(automaton: Automaton, costs: Costs) -> tuple[Ints, Ints]:
     from decispec.solver.kernels.viterbi import viterbi
 
     pairs = np.zeros((costs.shape[1],) * 2) if costs.pairs is None else costs.pairs
-    return viterbi(costs.table, pairs, automaton)  # type: ignore[no-any-return]
+    return viterbi(costs.table, pairs, automaton)

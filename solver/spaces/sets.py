@@ -88,7 +88,7 @@ class SubsetSpace(Space):
     def _top_gains(self, costs: Costs) -> tuple[Ints, Ints]:
         from decispec.solver.kernels.sets import top_gains
 
-        return top_gains(costs.table, *self._sizes(costs))  # type: ignore[no-any-return]
+        return top_gains(costs.table, *self._sizes(costs))
 
     def _branch_and_bound(self, costs: Costs) -> tuple[Ints, Ints]:
         from decispec.solver.kernels.sets import branch_and_bound
@@ -98,9 +98,7 @@ class SubsetSpace(Space):
             branch_and_bound(costs.table[rows], least[rows], most[rows], self._inequalities, _BRANCHING_WORK)
             for rows in (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(costs), _ROWS_AT_ONCE))
         ]
-        return np.concatenate([picks for picks, _ in parts]), np.concatenate(
-            [verdicts for _, verdicts in parts]
-        )
+        return np.concatenate([picks for picks, _ in parts]), np.concatenate([verdicts for _, verdicts in parts])
 
     @cached_property
     def _inequalities(self) -> Inequalities:
@@ -154,15 +152,13 @@ class NodeSetSpace(SubsetSpace):
 
     def structure(self) -> list[Limit]:
         tree = self.nodes.tree
-        closed = [
-            Limit({node: 1, above: -1}, None, 0) for node, above in enumerate(tree.parent) if above >= 0
-        ]
+        closed = [Limit({node: 1, above: -1}, None, 0) for node, above in enumerate(tree.parent) if above >= 0]
         return [Limit({tree.root: 1}, 1, None), *closed]
 
     def well_formed(self, picks: Ints, shape: Shape) -> Mask:
         from decispec.solver.kernels.hierarchy import are_closed
 
-        return are_closed(picks, self.nodes.layout)  # type: ignore[no-any-return]
+        return are_closed(picks, self.nodes.layout)
 
     def _smallest_with(self, labels: Ints) -> Ints:
         return self.nodes.lineages(np.append(labels, self.nodes.tree.root))

@@ -52,7 +52,7 @@ class TreeSpace(Space):
 
         kernel = projective_trees if self.projective else arborescences
         if self.label_count == 1:
-            return kernel(costs.table, self.one_root)  # type: ignore[no-any-return]
+            return kernel(costs.table, self.one_root)
         arcs = costs.table.reshape(len(costs), costs.shape[0], -1, self.label_count)
         heads, verdicts = kernel(arcs.min(3), self.one_root)
         labels = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0].argmin(2)
@@ -60,9 +60,7 @@ class TreeSpace(Space):
 
     def encode(self, encoding: Encoding) -> None:
         model, labels, words = encoding.model, self.label_count, range(1, len(encoding.picks) + 1)
-        options = {
-            (d, h): encoding.picks[d - 1][h * labels : (h + 1) * labels] for d in words for h in (0, *words)
-        }
+        options = {(d, h): encoding.picks[d - 1][h * labels : (h + 1) * labels] for d in words for h in (0, *words)}
         arc = {ends: encoding.one_of(literals) for ends, literals in options.items()}
         depth = {word: model.new_int_var(1, len(words), "") for word in words}
         for (d, h), literal in arc.items():
@@ -95,11 +93,7 @@ class TreeSpace(Space):
 
     def shortfall(self, costs: Costs) -> str | None:
         words = costs.shape[0]
-        allowed = (
-            (np.isfinite(costs.table[0]) | costs.is_surprisal)
-            .reshape(words, words + 1, self.label_count)
-            .any(2)
-        )
+        allowed = (np.isfinite(costs.table[0]) | costs.is_surprisal).reshape(words, words + 1, self.label_count).any(2)
         reached = np.arange(words + 1) == 0
         while (fresh := allowed[:, reached].any(1) & ~reached[1:]).any():
             reached[1:] |= fresh

@@ -61,21 +61,20 @@ class Grid:
 
     @cached_property
     def delimiter(self) -> str:
-        return self._declared_delimiter or find_delimiter(
-            list(islice(self.lines(), _SAMPLE_LINES)), self._expected
-        )
+        return self._declared_delimiter or find_delimiter(list(islice(self.lines(), _SAMPLE_LINES)), self._expected)
 
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty."""
         return (row for row in (self._sheet() if self.is_workbook else self._text()) if filled(row[1]))
 
     def _text(self) -> Iterator[Row]:
-        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True)
+        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        last = 0
         try:
             for cells in islice(reader, int(self._declared_delimiter is not None), None):
-                yield reader.line_num, cells
+                yield (last := reader.line_num), cells
         except csv.Error as error:
-            raise self.error(f"not a table: {error}", reader.line_num) from None
+            raise self.error(f"not a table ({error}); is a quotation mark left open?", last + 1) from None
 
     def _sheet(self) -> Iterator[Row]:
         """The first sheet that holds an expected name, else the first that holds anything."""

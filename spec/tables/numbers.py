@@ -52,9 +52,7 @@ def parse_number(cell: str, mark: str | None) -> float | None:
             "save the file with decimal points and no grouping"
         )
     if mark is not None and mark not in fits:
-        raise ValueError(
-            f"{cell.strip()!r} does not use the decimal mark {mark!r} of the file's other numbers"
-        )
+        raise ValueError(f"{cell.strip()!r} does not use the decimal mark {mark!r} of the file's other numbers")
     mark = mark or fits[0]
     digits = re.sub(r"[., ']", lambda found: "." if found[0] == mark else "", text)
     return float(Decimal(digits).scaleb(-2)) if is_percentage else float(digits)

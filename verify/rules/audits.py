@@ -8,6 +8,7 @@ import numpy as np
 
 from decispec.solver.arrays import Floats
 from decispec.solver.belief import believe, log
+from decispec.solver.blocks import Block
 from decispec.solver.truth import indicator, realised
 from decispec.spec.definitions import violations
 from decispec.spec.errors import Fault, listing
@@ -24,9 +25,7 @@ FEWEST_ROWS = 20
 def _vectors(context: Context) -> list[Floats]:
     """The sampled scores, as arrays of vectors along the last axis."""
     blocks = context.sample.blocks() if context.sample else ()
-    arrays = [
-        block.values.reshape(-1, block.values.shape[-1] if block.values.ndim > 1 else 1) for block in blocks
-    ]
+    arrays = [block.values.reshape(-1, block.values.shape[-1] if block.values.ndim > 1 else 1) for block in blocks]
     if context.spec.form == "tree":  # without each word's own place, which is never read
         labels = context.program.space.label_count
         for i, values in enumerate(arrays):
@@ -55,13 +54,9 @@ def looks_like_probabilities(context: Context) -> Outcomes:
     count = sum(map(len, arrays))
     if spec.scores.calibration or not count or not all(a.min() >= 0 and a.max() <= 1 for a in arrays):
         return
-    sums_to_one = (
-        all(np.abs(a.sum(1) - 1).max() <= 0.01 for a in arrays) and max(a.shape[1] for a in arrays) > 1
-    )
+    sums_to_one = all(np.abs(a.sum(1) - 1).max() <= 0.01 for a in arrays) and max(a.shape[1] for a in arrays) > 1
     if kind == "logits" and sums_to_one:
-        yield Fault(
-            _KIND, "every row of logits lies in [0, 1] and sums to 1", "declare them as `probabilities`"
-        )
+        yield Fault(_KIND, "every row of logits lies in [0, 1] and sums to 1", "declare them as `probabilities`")
     elif kind == "log_odds" and sum(a.size for a in arrays) >= FEWEST_ROWS and _fills_unit_interval(arrays):
         right = "probabilities" if spec.scores.positive else "marginals"
         yield Fault(_KIND, "every one of the log-odds lies in [0, 1]", f"declare them as `{right}`")
@@ -95,9 +90,7 @@ def squashed_twice(context: Context) -> Outcomes:
     Fix: remove the second softmax or sigmoid from the model's output.
     """
     spec, arrays = context.spec, _vectors(context)
-    is_sigmoid = spec.scores.kind == "marginals" or (
-        spec.scores.positive and spec.scores.kind == "probabilities"
-    )
+    is_sigmoid = spec.scores.kind == "marginals" or (spec.scores.positive and spec.scores.kind == "probabilities")
     if spec.scores.calibration or sum(map(len, arrays)) < FEWEST_ROWS // 2:
         return
     if is_sigmoid:
@@ -110,13 +103,10 @@ def squashed_twice(context: Context) -> Outcomes:
             )
     elif spec.scores.kind in ("probabilities", "log_probabilities"):
         logs = [
-            log(np.maximum(a, 1e-300)) if spec.scores.kind == "probabilities" else np.maximum(a, -700)
-            for a in arrays
+            log(np.maximum(a, 1e-300)) if spec.scores.kind == "probabilities" else np.maximum(a, -700) for a in arrays
         ]
         # Undoing a softmax gives the inner distribution less its least entry, which sums to at most 1.
-        spreads = np.concatenate(
-            [(a - a.min(1, keepdims=True)).sum(1) for a in logs if a.shape[1] > 1] or [[0.0]]
-        )
+        spreads = np.concatenate([(a - a.min(1, keepdims=True)).sum(1) for a in logs if a.shape[1] > 1] or [[0.0]])
         width = max(a.shape[1] for a in logs)
         rounding = min(0.005 + 3 * width**1.5 * max(np.abs(np.exp(a).sum(1) - 1).max() for a in logs), 0.3)
         if spreads.max() <= 1 + rounding and _stops_short(spreads, 1, 0.01):
@@ -144,9 +134,7 @@ def columns_permuted(context: Context) -> Outcomes:
         or sample.size < FEWEST_ROWS
     ):
         return
-    p = np.concatenate(
-        [_beliefs(context, block.values).reshape(-1, len(labels)) for block in sample.blocks()]
-    )
+    p = np.concatenate([_beliefs(context, block).reshape(-1, len(labels)) for block in sample.blocks()])
     y = np.concatenate([indicator(program, *pair).reshape(-1, len(labels)) for pair in sample.labelled()])
     is_first = np.arange(len(p)) % 2 == 0
     gains, centred = np.empty(len(p)), np.empty(len(p))
@@ -159,9 +147,7 @@ def columns_permuted(context: Context) -> Outcomes:
     matters = 2 * gains.mean() > MATTERS / 5 * ((p - y) ** 2).sum(1).mean()
     if follows and matters and gains.mean() > SIGMAS * gains.std() / math.sqrt(len(p)):
         order = [labels[label] for label in np.argsort(_best_order(p, y))]
-        moved = [
-            f"{ours!r} as {theirs!r}" for ours, theirs in zip(labels, order, strict=True) if ours != theirs
-        ]
+        moved = [f"{ours!r} as {theirs!r}" for ours, theirs in zip(labels, order, strict=True) if ours != theirs]
         fix = f"`labels: [{', '.join(order)}]`" if len(order) <= 12 else "the labels in the witness's order"
         yield Fault(
             ("output", "labels"),
@@ -173,14 +159,11 @@ def columns_permuted(context: Context) -> Outcomes:
         )
 
 
-def _beliefs(context: Context, values: Floats) -> Floats:
-    program = context.program
-    if program.supply is Supply.CHAIN:
-        return program.parts.chain.marginals(values)
-    belief = believe(context.spec, values)
-    if program.supply is Supply.ORDER:
-        return 1.0 * (belief.values == belief.values.max(1, keepdims=True))
-    return belief.probabilities()
+def _beliefs(context: Context, block: Block) -> Floats:
+    if context.program.supply is not Supply.ORDER:
+        return context.program.probabilities(block)
+    order = believe(context.spec, block.values).values
+    return 1.0 * (order == order.max(1, keepdims=True))
 
 
 def _best_order(p: Floats, y: Floats) -> Floats:
@@ -188,7 +171,7 @@ def _best_order(p: Floats, y: Floats) -> Floats:
     from scipy.optimize import linear_sum_assignment
 
     agreement = y.T @ p
-    return linear_sum_assignment(agreement + 1e-9 * np.eye(len(agreement)), maximize=True)[1]  # type: ignore[no-any-return]
+    return linear_sum_assignment(agreement + 1e-9 * np.eye(len(agreement)), maximize=True)[1]
 
 
 @rule("miscalibrated", "warning", "audit")
@@ -210,9 +193,7 @@ def miscalibrated(context: Context) -> Outcomes:
     if (rows := sum(len(truth) for _, truth, _ in outcomes)) < FEWEST_ROWS:
         return
     expected = np.concatenate([program.loss(answer.total) for _, _, answer in outcomes])
-    actual = np.concatenate(
-        [realised(program, block, truth, answer.picks) for block, truth, answer in outcomes]
-    )
+    actual = np.concatenate([realised(program, block, truth, answer.picks) for block, truth, answer in outcomes])
     difference = actual - expected
     error = math.sqrt(max(difference.var(), _predicted_variance(context, expected)) / rows)
     size = max(np.abs(expected).mean(), np.abs(actual).mean())
@@ -236,12 +217,10 @@ def _predicted_variance(context: Context, expected: Floats) -> float:
     if context.matrix is None:
         is_bounded = context.spec.loss is not None and context.spec.loss.kind == "zero_one"
         return (
-            float((expected * (1 - expected)).mean())
-            if is_bounded
-            else min(float(np.abs(expected).mean()), 0.01) / 2
+            float((expected * (1 - expected)).mean()) if is_bounded else min(float(np.abs(expected).mean()), 0.01) / 2
         )
     squares = [
-        (believe(context.spec, block.values).probabilities() * context.matrix[answer.picks[:, 0]] ** 2).sum(1)
+        (context.program.probabilities(block) * context.matrix[answer.picks[:, 0]] ** 2).sum(1)
         for block, _, answer in context.outcomes
     ]
     return float((np.concatenate(squares) - expected**2).mean())

@@ -87,25 +87,17 @@ def encoding_dependent(context: Context) -> Outcomes:
     Fix: train a classifier and deploy the decoder, or add `ordinal: true` if the order is real.
     """
     spec, deployed = context.spec, context.spec.deployed
-    if (
-        not isinstance(deployed, NearestCode)
-        or getattr(spec.output, "ordinal", False)
-        or not context.program.has_loss
-    ):
+    if not isinstance(deployed, NearestCode) or getattr(spec.output, "ordinal", False) or not context.program.has_loss:
         return
     labels = spec.output.labels
     codes = np.array(in_order(deployed.codes, labels))
     order = np.argsort(codes, kind="stable")
     ends = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist()))
-    for shares in (
-        [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)] if len(ends) == 3 else ()
-    ):
+    for shares in [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)] if len(ends) == 3 else ():
         p = np.zeros(len(labels))
         p[ends] = shares
         for moved in islice(permutations(ends), 1, None):
-            other = dict(deployed.codes) | {
-                labels[a]: float(codes[b]) for a, b in zip(ends, moved, strict=True)
-            }
+            other = dict(deployed.codes) | {labels[a]: float(codes[b]) for a, b in zip(ends, moved, strict=True)}
             codings = [dict(deployed.codes), other]
             rules = (deployed.model_copy(update={"codes": coding}) for coding in codings)
             first, second = (labels[label_picked(spec, each, p[None])[0]] for each in rules)

@@ -31,9 +31,7 @@ def expectation_failed(context: Context) -> Outcomes:
         try:
             is_met, found = _decode(context, example)
         except ScoreError as error:
-            yield Fault(
-                ("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores"
-            )
+            yield Fault(("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores")
         except ValueError as error:
             yield Fault(("expect", i, "decision"), f"{name} can never pass: {error}", "correct its decision")
         except TimeoutError:
@@ -85,6 +83,4 @@ def _transposed(spec: Spec) -> Spec | None:
     by_name = isinstance(loss.values, dict) or any(isinstance(row, dict) for row in loss.values)
     if by_name and set(spec.actions) != set(spec.output.labels):
         return None
-    return spec.replace(
-        loss=loss.model_copy(update={"rows": "labels" if loss.rows == "actions" else "actions"})
-    )
+    return spec.replace(loss=loss.model_copy(update={"rows": "labels" if loss.rows == "actions" else "actions"}))

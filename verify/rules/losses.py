@@ -57,11 +57,7 @@ def action_never_optimal(context: Context) -> Outcomes:
         if not can_win:
             name, beaten = spec.actions[action], (matrix <= matrix[action]).all(1)
             beaten[action] = False
-            why = (
-                f"{spec.actions[beaten.argmax()]!r} never costs more"
-                if beaten.any()
-                else "another is always as good"
-            )
+            why = f"{spec.actions[beaten.argmax()]!r} never costs more" if beaten.any() else "another is always as good"
             use = "; only a batch limit can bring it in" if spec.batch else ""
             yield Fault(
                 _row_of(spec, action),
@@ -104,15 +100,11 @@ def loss_rewards_error(context: Context) -> Outcomes:
         {name: a for a, name in enumerate(spec.actions)},
     )
     right = {
-        y: index[name]
-        for y, label in enumerate(spec.output.labels)
-        if (name := renamed.get(label, label)) in index
+        y: index[name] for y, label in enumerate(spec.output.labels) if (name := renamed.get(label, label)) in index
     }
     named = np.array(sorted(set(right.values())), int)
     wrong = [
-        (y, int(named[cheaper.argmax()]))
-        for y in right
-        if (cheaper := matrix[named, y] < matrix[right[y], y]).any()
+        (y, int(named[cheaper.argmax()])) for y in right if (cheaper := matrix[named, y] < matrix[right[y], y]).any()
     ]
     if wrong:
         (y, action), names = wrong[0], spec.actions

@@ -31,9 +31,7 @@ def infeasible_output(context: Context) -> Outcomes:
         if context.prover.any_output():
             return
     except TimeoutError:
-        yield Undecided(
-            _AT, "no feasible output was found, and none was ruled out", "simplify the constraints"
-        )
+        yield Undecided(_AT, "no feasible output was found, and none was ruled out", "simplify the constraints")
         return
     conflict, is_minimal = context.prover.conflict()
     names, scheme = titles(spec, conflict), getattr(spec.output, "scheme", None)
@@ -103,9 +101,7 @@ def scheme_missing(context: Context) -> Outcomes:
         return
     tags = [match.groups() for label in output.labels if (match := re.fullmatch(r"([BI])[-_](.+)", label))]
     if kinds := [kind for prefix, kind in tags if prefix == "I" and ("B", kind) in tags]:
-        fitting = [
-            scheme for scheme in list(PREFIXES)[1:] if all(is_tag(scheme, tag) for tag in output.labels)
-        ]
+        fitting = [scheme for scheme in list(PREFIXES)[1:] if all(is_tag(scheme, tag) for tag in output.labels)]
         yield Fault(
             ("output", "labels"),
             f"the labels look like span tags, and nothing keeps I-{kinds[0]} from opening a span",

@@ -11,9 +11,7 @@ def _found(context: Context, code: str, hint: str) -> Outcomes:
     if context.sample and code in context.sample.errors:
         error, rows = context.sample.errors[code]
         more = f" ({rows:,} of {context.sample.rows:,} rows fail this test)" if rows > 1 else ""
-        yield Fault(
-            ("scores", "kind"), f"{error}{more}", hint, None if error.row is None else {"row": error.row}
-        )
+        yield Fault(("scores", "kind"), f"{error}{more}", hint, None if error.row is None else {"row": error.row})
 
 
 @rule("scores-shape", "error", "scores")
@@ -24,9 +22,7 @@ def scores_shape(context: Context) -> Outcomes:
 
     Fix: pass the shape that the output needs, or name the columns under `table`.
     """
-    return _found(
-        context, "scores-shape", "match the data to the spec's labels, or name its columns under `table`"
-    )
+    return _found(context, "scores-shape", "match the data to the spec's labels, or name its columns under `table`")
 
 
 @rule("scores-not-finite", "error", "scores")
@@ -38,9 +34,7 @@ def scores_not_finite(context: Context) -> Outcomes:
 
     Fix: mend the rows at their source, or decode with `on_error="mark"` to set them aside.
     """
-    return _found(
-        context, "scores-not-finite", "mend these rows, or decode with `--on-error mark` to set them aside"
-    )
+    return _found(context, "scores-not-finite", "mend these rows, or decode with `--on-error mark` to set them aside")
 
 
 @rule("scores-out-of-range", "error", "scores")
@@ -51,9 +45,7 @@ def scores_out_of_range(context: Context) -> Outcomes:
 
     Fix: declare what the scores really are. Unbounded ones are usually `logits`, `log_odds` or `margins`.
     """
-    return _found(
-        context, "scores-out-of-range", "if the scores are logits, log-odds or margins, declare that"
-    )
+    return _found(context, "scores-out-of-range", "if the scores are logits, log-odds or margins, declare that")
 
 
 @rule("scores-not-normalised", "error", "scores")

@@ -41,9 +41,7 @@ def rule_not_proper(context: Context) -> Outcomes:
                     premise.witness,
                 )
             elif premise.status == "unknown" and (is_strict or premise.name != "strictly concave"):
-                yield Undecided(
-                    at, f"it is not known whether the entropy is {premise.name}", "use a simpler entropy"
-                )
+                yield Undecided(at, f"it is not known whether the entropy is {premise.name}", "use a simpler entropy")
                 return
 
 
@@ -62,9 +60,7 @@ def penalty_too_small(context: Context) -> Outcomes:
         return
     import sympy
 
-    penalty = (
-        found.published_penalty if scoring.penalty == "published" else sympy.Rational(exact(scoring.penalty))
-    )
+    penalty = found.published_penalty if scoring.penalty == "published" else sympy.Rational(exact(scoring.penalty))
     effective, needed = penalty / sympy.Rational(exact(scoring.scale)), found.infimal_penalty
     yield f"The effective penalty (penalty / scale) is {float(effective):.6g}; the infimal one is {_both(needed)}."
     if costs := two_class_costs(spec):
@@ -75,9 +71,7 @@ def penalty_too_small(context: Context) -> Outcomes:
     if "superior" not in scoring.require:
         return
     margin = effective - needed
-    is_level = margin == 0 or (
-        not margin.is_Rational and abs(margin.evalf(120, chop=True)) < sympy.Float("1e-100")
-    )
+    is_level = margin == 0 or (not margin.is_Rational and abs(margin.evalf(120, chop=True)) < sympy.Float("1e-100"))
     is_attained = scoring.ties in ("first", "last") or found.premise("strictly concave").status == "refuted"
     if (is_attained and is_level) or (not is_level and margin.evalf(120) < 0):
         least = float(needed) * scoring.scale
@@ -130,12 +124,7 @@ def ties_break_propriety(context: Context) -> Outcomes:
     Fix: use `ties: first`, `last` or `split`.
     """
     spec, scoring, found = context.spec, context.spec.scoring, context.derivation
-    if (
-        scoring is None
-        or found is None
-        or isinstance(found, RuleError)
-        or "strictly_proper" not in scoring.require
-    ):
+    if scoring is None or found is None or isinstance(found, RuleError) or "strictly_proper" not in scoring.require:
         return
     if scoring.ties not in ("correct", "incorrect") or not scoring.penalty:
         if all(premise.status == "proved" for premise in found.premises):

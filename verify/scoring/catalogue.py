@@ -82,9 +82,7 @@ def parse(text: str, has_alpha: bool = True) -> ast.expr:
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
                 if value and not 1 / MAX_NUMBER <= value <= MAX_NUMBER:
-                    raise RuleError(
-                        f"numbers in an entropy lie between {1 / MAX_NUMBER:g} and {MAX_NUMBER:g}"
-                    )
+                    raise RuleError(f"numbers in an entropy lie between {1 / MAX_NUMBER:g} and {MAX_NUMBER:g}")
             case ast.Name(id="p"):
                 if not in_sum:
                     raise RuleError("`p` is one class's probability, and stands only inside sum(...)")

@@ -28,9 +28,7 @@ def scoring_faults(spec: Spec) -> Iterator[Fault]:
         if definition_of(scoring).is_open:
             yield Fault(("scoring", "rule"), f"{scoring.rule} needs its parameter", "add `alpha`, above 1")
     except RuleError as error:
-        yield Fault(
-            ("scoring", "entropy" if scoring.entropy else "rule"), str(error), "see `decispec bounds --help`"
-        )
+        yield Fault(("scoring", "entropy" if scoring.entropy else "rule"), str(error), "see `decispec bounds --help`")
     if scoring.ties == "split" and "superior" in scoring.require:
         yield Fault(
             ("scoring", "ties"),
@@ -38,9 +36,7 @@ def scoring_faults(spec: Spec) -> Iterator[Fault]:
             "use `ties: first` or `last`",
         )
     if spec.output.kind not in ("choice", "hierarchy") or len(spec.output.labels) < 2:
-        yield Fault(
-            ("scoring",), "a scoring rule judges a distribution over two or more labels", "remove `scoring`"
-        )
+        yield Fault(("scoring",), "a scoring rule judges a distribution over two or more labels", "remove `scoring`")
     elif supply(spec) in (Supply.ORDER, Supply.VALUES):
         yield Fault(
             ("scoring",),

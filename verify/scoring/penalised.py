@@ -32,7 +32,7 @@ def base_score(definition: Definition) -> Base:
 
     def norm(p: Floats) -> Floats:
         top = p.max(1)  # so that a high power does not underflow
-        return top * ((p / top[:, None]) ** a).sum(1) ** (1 / a)  # type: ignore[no-any-return]
+        return top * ((p / top[:, None]) ** a).sum(1) ** (1 / a)
 
     rules: dict[str, Base] = {
         "brier": lambda p, own: 1 - 2 * own + np.einsum("rk,rk->r", p, p),
@@ -51,13 +51,13 @@ def wrongness(p: Floats, truth: Ints, ties: Ties, top_k: int = 1) -> Floats:
     ahead, level = (p > own) @ ones, p == own
     wrong = (ahead >= top_k) * 1.0
     if ties == "correct" or np.count_nonzero(level) == len(p):
-        return wrong  # type: ignore[no-any-return]
+        return wrong
     tied = level.sum(1)
     if ties == "split":
-        return 1 - np.clip((top_k - ahead.astype(float)) / tied, 0, 1)  # type: ignore[no-any-return]
+        return 1 - np.clip((top_k - ahead.astype(float)) / tied, 0, 1)
     before = (level & (np.arange(p.shape[1]) < truth[:, None])).sum(1)
     losing = {"first": before, "last": tied - 1 - before, "incorrect": tied - 1}[ties]
-    return (ahead + losing >= top_k) * 1.0  # type: ignore[no-any-return]
+    return (ahead + losing >= top_k) * 1.0
 
 
 class Misranked(NamedTuple):
@@ -81,9 +81,7 @@ class Metric:
             return not isinstance(value, str) and hasattr(value, "__float__") and 0 <= float(value) < math.inf
 
         if self.penalty != "published" and not is_number(self.penalty):
-            raise RuleError(
-                f"the penalty must be 'published' or a finite number of at least 0, not {self.penalty!r}"
-            )
+            raise RuleError(f"the penalty must be 'published' or a finite number of at least 0, not {self.penalty!r}")
         if not (is_number(self.scale) and self.scale):
             raise RuleError(f"the scale must be a number above 0, not {self.scale!r}")
         if self.ties not in ("first", "last", "split", "correct", "incorrect"):
@@ -93,9 +91,7 @@ class Metric:
         if self.costs is not None and (
             len(self.costs) != 2 or not all(is_number(c) and c for c in self.costs) or self.top_k > 1
         ):
-            raise RuleError(
-                "costs are (false positive, false negative), both above 0, and do not go with top_k"
-            )
+            raise RuleError("costs are (false positive, false negative), both above 0, and do not go with top_k")
 
     def uniform_score(self, support: int, classes: int) -> float:
         """The entropy of a forecast that is uniform on some of the classes."""
@@ -140,6 +136,4 @@ class Metric:
     def misranked(self, probabilities: Any, truth: Any) -> Misranked:
         _, wrong, scores = self.parts(probabilities, truth)
         correct, incorrect = scores[wrong == 0], np.sort(scores[wrong == 1])
-        return Misranked(
-            int(np.searchsorted(incorrect, correct, side="right").sum()), len(correct) * len(incorrect)
-        )
+        return Misranked(int(np.searchsorted(incorrect, correct, side="right").sum()), len(correct) * len(incorrect))

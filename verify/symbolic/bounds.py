@@ -73,14 +73,10 @@ class Bounds:
         content = {
             "title": self.title,
             **{name: None if value is None else str(value) for name, value in exact.items()},
-            "values": {
-                name: float(v) for name, v in exact.items() if v is not None and v.is_number and v.is_finite
-            },
+            "values": {name: float(v) for name, v in exact.items() if v is not None and v.is_number and v.is_finite},
             "conditional": self.conditional,
             "premises": [asdict(premise) for premise in self.premises],
-            "steps": [
-                {"name": step.name, "value": str(step.value), "reason": step.reason} for step in self.steps
-            ],
+            "steps": [{"name": step.name, "value": str(step.value), "reason": step.reason} for step in self.steps],
             "forecasts": self.forecasts,
             "conclusion": self.conclusion,
         }
@@ -122,9 +118,7 @@ def _uniform(support: int | None, classes: int | None, truth: int) -> dict[str, 
     return {"probabilities": head + tail, "truth": truth}
 
 
-def bounds_of(
-    definition: Definition, classes: int | None, top_k: int, costs: tuple[Any, Any] | None
-) -> Bounds:
+def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[Any, Any] | None) -> Bounds:
     found = derive(definition, classes, top_k)
     worst = "S <= H(p) <= H(uniform on K) when the true class is the likeliest"
     steps = [
@@ -150,7 +144,9 @@ def bounds_of(
     ]
     cost_penalty = found.cost_penalty if classes == 2 else None
     if cost_penalty is not None:
-        reason = "infimal, on the loss of the Bayes action: |dH/dp| at the cut-off fp / (fp + fn), over the cheaper error"
+        reason = (
+            "infimal, on the loss of the Bayes action: |dH/dp| at the cut-off fp / (fp + fn), over the cheaper error"
+        )
         steps.append(Step("cost-aware penalty", reason, cost_penalty))
         if costs is not None:
             cost_penalty = sympy.simplify(

@@ -88,9 +88,7 @@ def stages(definition: Definition, classes: int | None, top_k: int) -> Iterator[
     if top_k > 1:
         premises.append(checks.worst_at_corner(entropy, sup, classes, top_k))
     yield (
-        premises[-1]
-        if top_k > 1 and premises[-1].status == "refuted"
-        else replace(result, premises=tuple(premises))
+        premises[-1] if top_k > 1 and premises[-1].status == "refuted" else replace(result, premises=tuple(premises))
     )
 
 
@@ -112,10 +110,7 @@ def _score(entropy: Entropy) -> Expr:
 def _confident_and_wrong(entropy: Entropy, classes: Expr) -> Expr:
     """The score of a forecast that gives 1 to a wrong class."""
     sums = {term.symbol: term.ends[1] + (classes - 1) * term.ends[0] for term in entropy.terms}
-    steps = [
-        entropy.outer.diff(term.symbol).subs(sums) * (term.slopes[0] - term.slopes[1])
-        for term in entropy.terms
-    ]
+    steps = [entropy.outer.diff(term.symbol).subs(sums) * (term.slopes[0] - term.slopes[1]) for term in entropy.terms]
     worst = entropy.outer.subs(sums) + sum(steps)
     if worst.has(sympy.nan, sympy.zoo):
         raise RuleError("the rule's worst value could not be derived")
@@ -129,6 +124,4 @@ def _cost_penalty(entropy: Entropy) -> Expr:
     """
     on_two = entropy.outer.subs({term.symbol: term.f + term.f.subs(P, 1 - P) for term in entropy.terms})
     slope = on_two.diff(P).subs(P, FP / (FP + FN)).replace(lambda e: e.is_Add, sympy.together)
-    return sympy.Abs(sympy.factor(sympy.logcombine(sympy.expand_log(slope))), evaluate=False) / sympy.Min(
-        FP, FN
-    )
+    return sympy.Abs(sympy.factor(sympy.logcombine(sympy.expand_log(slope))), evaluate=False) / sympy.Min(FP, FN)

@@ -80,9 +80,7 @@ def entropy_of(definition: Definition) -> Entropy:
                 return _OPERATORS[type(op)](build(left), build(right))
             case ast.Call(func=ast.Name(id="sum"), args=[argument]):
                 factor, f = build(argument).as_independent(P, as_Add=False)
-                return factor * (
-                    1 if f == P else sums.setdefault(f, sympy.Symbol(f"s{len(sums)}", real=True))
-                )
+                return factor * (1 if f == P else sums.setdefault(f, sympy.Symbol(f"s{len(sums)}", real=True)))
             case ast.Call(func=ast.Name(id=name), args=[argument]):
                 return {"log": sympy.log, "exp": sympy.exp, "sqrt": sympy.sqrt}[name](build(argument))
         return sympy.Rational(repr(ast.literal_eval(node)))

@@ -25,10 +25,7 @@ _NODES = {
     name: getattr(sympy, name)
     for name in ("Add", "Mul", "Pow", "log", "exp", "Abs", "Min", "sinh", "cosh", "tanh", "sign")
 }
-_ATOMS = {
-    type(atom).__name__: atom
-    for atom in (sympy.E, sympy.oo, -sympy.oo, sympy.zoo, sympy.nan, sympy.I, sympy.pi)
-}
+_ATOMS = {type(atom).__name__: atom for atom in (sympy.E, sympy.oo, -sympy.oo, sympy.zoo, sympy.nan, sympy.I, sympy.pi)}
 
 
 def _encode(value: Any) -> Any:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import sympy
 
@@ -20,8 +22,8 @@ class Numeric:
         symbols = [term.symbol for term in entropy.terms]
         self._outer = sympy.lambdify(symbols, entropy.outer, "numpy")
         self._gradient = sympy.lambdify(symbols, [entropy.outer.diff(symbol) for symbol in symbols], "numpy")
-        self._values = [(sympy.lambdify(P, t.f, "numpy"), *map(_number, t.ends)) for t in entropy.terms]
-        self._slopes = [
+        self._values: list[Any] = [(sympy.lambdify(P, t.f, "numpy"), *map(_number, t.ends)) for t in entropy.terms]
+        self._slopes: list[Any] = [
             (sympy.lambdify(P, t.f.diff(P), "numpy"), *map(_number, t.slopes)) for t in entropy.terms
         ]
 

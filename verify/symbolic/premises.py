@@ -63,9 +63,7 @@ def refutations(entropy: Entropy, classes: int | None) -> Iterator[Premise]:
             dips = np.nan_to_num((numeric.entropy(p) + numeric.entropy(q)) / 2 - numeric.entropy((p + q) / 2))
             a, b = _exact(p[dips.argmax()]), _exact(q[dips.argmax()])
             ends = [entropy.at(a), entropy.at(b)] if dips.max() > 0 else [0, 0]
-            middle = (
-                entropy.at([(x + y) / 2 for x, y in zip(a, b, strict=True)]) if dips.max() > 0 else sympy.S(0)
-            )
+            middle = entropy.at([(x + y) / 2 for x, y in zip(a, b, strict=True)]) if dips.max() > 0 else sympy.S(0)
             if (dip := (sum(ends) / 2 - middle).evalf(50, chop=True)).is_positive and dip > 1e-30:
                 pair = [[float(x) for x in forecast] for forecast in (a, b)]
                 yield Premise(
@@ -116,16 +114,15 @@ def continuity(entropy: Entropy, corner: Expr) -> Premise:
         and all(is_smooth(term.f, {P: 1 / (1 + sympy.Dummy(positive=True))}) for term in entropy.terms)
         and is_smooth(entropy.outer, {term.symbol: own_range(term) for term in entropy.terms})
     ):
-        return Premise(
-            CONTINUOUS, "proved", "H is smooth inside the simplex and has finite limits on its edge"
-        )
+        return Premise(CONTINUOUS, "proved", "H is smooth inside the simplex and has finite limits on its edge")
     return unknown(CONTINUOUS)
 
 
 def _summands(entropy: Entropy) -> tuple[Expr, list[tuple[Expr, Term]]] | None:
     """H as a constant, plus the sum of g(p) over the classes, plus functions of one sum each."""
     by_symbol = {term.symbol: term for term in entropy.terms}
-    g, curved = sympy.S(0), {}
+    g = sympy.S(0)
+    curved: dict[Expr, Expr] = {}
     for part in sympy.Add.make_args(sympy.expand_mul(entropy.outer)):
         symbols = part.free_symbols & set(by_symbol)
         if len(symbols) > 1:
@@ -145,14 +142,12 @@ def _bends_down(outer: Expr, term: Term) -> str | None:
     if not rise or not bend or rise == bend:
         return None
     if sign(outer.diff(s, 2), s, values) in (0, -1):
-        return f"a concave {'rising' if rise > 0 else 'falling'} function of a {'convex' if bend > 0 else 'concave'} sum"
+        return (
+            f"a concave {'rising' if rise > 0 else 'falling'} function of a {'convex' if bend > 0 else 'concave'} sum"
+        )
     # Where f'^2 / f'' = c f, Cauchy-Schwarz bounds the second part; equality needs a v that does not sum to 0.
     c = sympy.simplify(term.f.diff(P) ** 2 / term.f.diff(P, 2) / term.f)
-    if (
-        not c.has(P)
-        and sign(term.f.diff(P))
-        and sign(outer.diff(s) + c * s * outer.diff(s, 2), s, values) in (0, rise)
-    ):
+    if not c.has(P) and sign(term.f.diff(P)) and sign(outer.diff(s) + c * s * outer.diff(s, 2), s, values) in (0, rise):
         return "a function of one sum whose Hessian is negative on the simplex, by Cauchy-Schwarz"
     return None
 
@@ -164,13 +159,9 @@ def concavity(entropy: Entropy) -> list[Premise]:
     if g is None or bend not in (0, -1) or None in reasons:
         return [unknown(CONCAVE), unknown(STRICT)]
     if bend:
-        reasons.insert(
-            0, f"a sum of terms with the second derivative {sympy.factor(sympy.simplify(g.diff(P, 2)))} < 0"
-        )
+        reasons.insert(0, f"a sum of terms with the second derivative {sympy.factor(sympy.simplify(g.diff(P, 2)))} < 0")
     if not reasons:
-        flat = Premise(
-            STRICT, "refuted", "H is the same for every forecast", {"forecasts": [[1.0, 0.0], [0.5, 0.5]]}
-        )
+        flat = Premise(STRICT, "refuted", "H is the same for every forecast", {"forecasts": [[1.0, 0.0], [0.5, 0.5]]})
         return [Premise(CONCAVE, "proved", "H is constant"), flat]
     reason = "H is " + ", plus ".join(map(str, reasons))
     return [Premise(CONCAVE, "proved", reason), Premise(STRICT, "proved", "by the same argument")]
@@ -182,9 +173,7 @@ def worst_at_corner(entropy: Entropy, worst: Expr, classes: int | None, top_k: i
         return Premise(CORNER, "proved", "the score is infinite there")
     g, curved = _summands(entropy) or (None, [])
     if g is not None and not curved and sign((g - P * g.diff(P)).diff(P, 2)) in (0, 1):
-        return Premise(
-            CORNER, "proved", "S is a falling function of p_y plus a convex function of the forecast"
-        )
+        return Premise(CORNER, "proved", "S is a falling function of p_y plus a convex function of the forecast")
     if g == 0 and len(curved) == 1:
         (outer, term), s = curved[0], curved[0][1].symbol
         degree, values = sympy.simplify(P * term.f.diff(P) / term.f), range_of(term)

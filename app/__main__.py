@@ -1,0 +1,3 @@
+from decispec.cli.main import main
+
+main()

@@ -1,0 +1,138 @@
+"""Talking to the user. Their own text is never read as markup or as terminal codes."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from decispec.spec.errors import Finding
+
+SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML, JSON or TOML spec.")]
+ScoresPath = Annotated[
+    Path,
+    typer.Argument(metavar="SCORES", help="CSV, xlsx, JSON Lines, Parquet (or a folder), .npy, .npz; - for stdin."),
+]
+TruthPath = Annotated[Path | None, typer.Option(help="The truth, one row a line or as .npy, if the scores have none.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Threads; the default is all cores.")]
+ChunkRows = Annotated[int | None, typer.Option(min=1, help="Rows to read at once. The output does not depend on it.")]
+_WIDTH = 110
+
+
+class TextOrJson(StrEnum):
+    text = "text"
+    json = "json"
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
+    """Print one line, from plain parts and (text, style) parts."""
+    safe = [printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
+    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*safe))
+
+
+def fail(message: str, status: int) -> int:
+    say(("error", "bold red"), f": {message}", stderr=True)
+    return status
+
+
+def misuse(message: str) -> typer.Exit:
+    return typer.Exit(fail(message, 2))
+
+
+def describe(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
+
+
+def spare_inputs(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse to write over something that is being read."""
+    for path in inputs if output else ():
+        if (
+            output
+            and path
+            and path.exists()
+            and (
+                (output.exists() and output.samefile(path))
+                or (path.is_dir() and path.resolve() in output.resolve().parents)
+            )
+        ):
+            raise misuse(f"the output {output} would change the input {path}")
+
+
+def print_json(value: Any) -> None:
+    def strict(value: Any) -> Any:
+        """JSON has no infinity; "inf" is what a spec reads as one."""
+        if isinstance(value, dict):
+            return {key: strict(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [strict(item) for item in value]
+        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+    print(json.dumps(strict(value), indent=2))
+
+
+def show_findings(findings: Iterable[Finding], stderr: bool = False) -> None:
+    for finding in findings:
+        colour, gutter = (
+            "bold red" if finding.severity == "error" else "bold yellow",
+            " " * len(str(finding.line or "")),
+        )
+        say((f"{finding.severity}[{finding.code}]", colour), (f": {finding.message}", "bold"), stderr=stderr)
+        key = f" ({finding.path})" if finding.file and finding.path else ""
+        if finding.place:
+            say((f"{gutter}--> ", "blue"), finding.place + key, stderr=stderr)
+        if finding.source_line is not None and finding.column:
+            start = max(0, finding.column - _WIDTH // 2) if len(finding.source_line) > _WIDTH else 0
+            line, at = (
+                finding.source_line.replace("\t", " ")[start : start + _WIDTH],
+                finding.column - 1 - start,
+            )
+            token = re.match(r""""[^"]*"|'[^']*'|[^\s:,\]}=]+""", line[at:])
+            say((f"{finding.line} | ", "blue"), line, stderr=stderr)
+            indent = " " * Text(printable(line[:at])).cell_len
+            say(
+                (f"{gutter} | ", "blue"),
+                indent,
+                ("^" * (len(token[0]) if token else 1), colour),
+                stderr=stderr,
+            )
+        say((f"{gutter} = ", "blue"), ("fix", "bold"), f": {finding.hint}\n", stderr=stderr)
+
+
+@contextmanager
+def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """A bar on a terminal's standard error, once the work has taken a second."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.progress import MofNCompleteColumn, Progress
+
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
+    task, timer = bar.add_task(label, total=total), threading.Timer(1.0, bar.start)
+    timer.start()
+    try:
+        yield lambda rows: bar.advance(task, rows)
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.stop()

@@ -1,0 +1,192 @@
+"""`decode`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from decispec.cli.console import (
+    ChunkRows,
+    Jobs,
+    ScoresPath,
+    SpecPath,
+    misuse,
+    printable,
+    progress,
+    say,
+    spare_inputs,
+)
+from decispec.decoder import Decoder, decide
+from decispec.solver.answer import Control, cores
+
+if TYPE_CHECKING:
+    from collections.abc import Generator
+
+    from decispec.files.scores import Chunk, Source
+    from decispec.result import Result
+
+_PREVIEW_ROWS = 40
+
+
+class Engine(StrEnum):
+    auto = "auto"
+    cpsat = "cpsat"
+
+
+class OnError(StrEnum):
+    raise_ = "raise"
+    mark = "mark"
+
+
+@dataclass
+class _Summary:
+    statuses: Counter[str] = field(default_factory=Counter)
+    loss: float = 0.0
+    losses: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, table: Any) -> None:
+        import pyarrow.compute as pc
+
+        if "rank" in table.column_names:
+            table = table.filter(pc.equal(table["rank"], 1))
+        self.statuses.update({each["values"]: each["counts"] for each in table["status"].value_counts().to_pylist()})
+        self.loss += pc.sum(table["expected_loss"]).as_py() or 0.0
+        self.losses += pc.count(table["expected_loss"]).as_py()
+
+    def show(self) -> None:
+        statuses = "".join(f", {count:,} {status}" for status, count in self.statuses.most_common())
+        mean = f"; mean expected loss {self.loss / self.losses:.4f}" if self.losses else ""
+        for line in (f"{self.statuses.total():,} rows{statuses}{mean}", *self.notes):
+            say(line, stderr=True)
+
+
+def decode(
+    spec: SpecPath,
+    scores: ScoresPath,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")] = None,
+    engine: Annotated[Engine, typer.Option(help="`cpsat` sends every row to OR-Tools.")] = Engine.auto,
+    top: Annotated[int | None, typer.Option(min=1, metavar="K", help="The K best outputs of each row.")] = None,
+    on_error: Annotated[OnError, typer.Option(help="`mark` sets a bad row's status and goes on.")] = OnError.raise_,
+    time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds of CP-SAT for a row, or a batch.")] = None,
+    details: Annotated[bool, typer.Option("--details", help="Add the method, the bound and each error.")] = False,
+    jobs: Jobs = None,
+    chunk_rows: ChunkRows = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Decode Parquet on this Dask cluster.")
+    ] = None,
+) -> None:
+    """Decide every row of a score file."""
+    from decispec.files import decisions
+    from decispec.files.atomic import whole_file
+    from decispec.files.scores import chunks, in_file, open_scores
+    from decispec.files.streaming import in_order
+    from decispec.result_table import result_table
+
+    if (form := decisions.format_of(output)) is None:
+        raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
+    decoder, summary = Decoder(spec, engine.value), _Summary()
+    spare_inputs(output, scores, spec, *decoder.spec.files)
+    is_preview, mark = output is None and sys.stdout.isatty(), on_error is OnError.mark
+    form, details = "table" if is_preview else form, details or time_limit is not None
+
+    with (
+        open_scores(decoder.spec, scores) as source,
+        in_file(source.name),
+        progress("decoding", None if decoder.spec.form == "sequence" else source.rows) as advance,
+    ):
+        control = Control(time_limit, jobs or cores(), advance)
+
+        def work(chunk: Chunk) -> tuple[Any, Any]:
+            results = decide(decoder, chunk.load(), control, top or 1, mark)
+            summary.notes += _limit_notes(results[0])
+            table = result_table(results, chunk.first, details, ranked=top is not None)
+            return table, decisions.encode(table, form)
+
+        def encoded(parts: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
+            for table, part in parts:
+                summary.add(table)
+                yield part
+
+        if scheduler:
+            tables = _on_cluster(scheduler, decoder, source, top=top, mark=mark, time_limit=time_limit, details=details)
+            parts = ((table, decisions.encode(table, form)) for table in tables)
+        else:
+            parts = in_order(work, chunks(decoder.spec, source, rows=chunk_rows), control)
+        with closing(parts):
+            if is_preview:
+                shown = [row for table in encoded(parts) for row in table.slice(0, _PREVIEW_ROWS).to_pylist()]
+            else:
+                with whole_file(output) as file:
+                    decisions.write(encoded(parts), form, file)
+    if is_preview:
+        _preview(shown[:_PREVIEW_ROWS], summary.statuses.total() * (top or 1))
+    summary.show()
+
+
+def _limit_notes(result: Result) -> list[str]:
+    notes = []
+    for use in result.limits:
+        saving = "" if use.saving is None else f"; easing it by one would save {use.saving:.4g}"
+        notes.append(
+            f"{use.name}: {use.limit}; used {use.used:.10g}; " + (f"binds{saving}" if use.binds else "does not bind")
+        )
+    if notes and result.status[0] == "feasible" and result.bound is not None:
+        import numpy as np
+
+        totals = result.value if result.expected_loss is None else result.expected_loss
+        notes.append(
+            f"time ran out: a better plan could save at most {abs(np.nansum(totals - result.bound)):.4g} in all"
+        )
+    return notes
+
+
+def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[Any, None, None]:
+    from decispec.dask import parquet_tables
+    from decispec.files.tables import Parquet
+
+    if not isinstance(source, Parquet):
+        raise misuse("--scheduler needs a Parquet file or folder that the workers can read")
+    from distributed import Client, KilledWorker
+
+    with Client(address, timeout=10) as client:
+        window = 2 * max(1, sum(client.nthreads().values()))
+        pending: deque[Any] = deque()
+        try:
+            for table in parquet_tables(decoder, source, **options):
+                pending.append(client.compute(table))
+                if len(pending) > window:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except KilledWorker as error:
+            raise OSError(f"the cluster gave up on a partition: {error}") from None
+
+
+def _preview(rows: list[dict[str, Any]], total: int) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from decispec.result_table import plain
+
+    def cell(value: Any) -> Text:
+        if isinstance(value, list):
+            return Text(printable(json.dumps(plain(value), ensure_ascii=False)))
+        return Text("" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value)))
+
+    table = Table(*(rows[0] if rows else ()), box=None)
+    for row in rows:
+        table.add_row(*map(cell, row.values()))
+    Console().print(table)
+    if total > len(rows):
+        say((f"... and {total - len(rows):,} more; use -o FILE or a pipe for all of them", "dim"))

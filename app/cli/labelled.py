@@ -1,0 +1,116 @@
+"""`evaluate` and `calibrate`: the commands that need the truth."""
+
+from __future__ import annotations
+
+import importlib
+import json
+from contextlib import closing
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from decispec.cli.console import (
+    ChunkRows,
+    Jobs,
+    ScoresPath,
+    SpecPath,
+    TextOrJson,
+    TruthPath,
+    print_json,
+    progress,
+    say,
+    spare_inputs,
+)
+from decispec.decoder import Decoder
+from decispec.evaluation import aligned, summarise
+from decispec.measuring import Meter, Totals
+from decispec.solver.answer import Control, cores
+from decispec.spec.errors import SpecError
+from decispec.spec.fit import SUPPLIES, Supply
+from decispec.spec.loading import read
+from decispec.verify.run import sound_spec
+
+
+class Method(StrEnum):
+    temperature = "temperature"
+    platt = "platt"
+    isotonic = "isotonic"
+
+
+def evaluate(
+    spec: SpecPath,
+    scores: ScoresPath,
+    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained page.")] = None,
+    truth: TruthPath = None,
+    form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
+    jobs: Jobs = None,
+    chunk_rows: ChunkRows = None,
+) -> None:
+    """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
+    from decispec.files.scores import in_file, open_scores, with_truth_from
+    from decispec.files.streaming import in_order
+
+    meter = Meter(Decoder(spec))
+    spare_inputs(report, scores, spec, truth, *meter.spec.files)
+    if report:
+        importlib.import_module("decispec.reports.page")  # a missing extra is told before the work, not after
+    totals = Totals(meter)
+    with (
+        open_scores(meter.spec, scores) as source,
+        in_file(source.name),
+        progress("evaluating", None if meter.spec.form == "sequence" else source.rows) as advance,
+    ):
+        control, chunks = (
+            Control(None, jobs or cores(), advance),
+            with_truth_from(meter.spec, source, truth, chunk_rows),
+        )
+        with closing(in_order(lambda chunk: meter.measure(chunk.load(), control), chunks, control)) as parts:
+            for part in parts:
+                totals.add(part)
+        evaluation = summarise(meter, totals)
+    if report:
+        evaluation.write_report(report)
+    if form is TextOrJson.json:
+        print_json(evaluation.to_dict())
+    else:
+        say(str(evaluation))
+
+
+def calibrate(
+    spec: SpecPath,
+    scores: ScoresPath,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The map, as JSON.")] = None,
+    method: Annotated[Method | None, typer.Option(help="Default: temperature for a softmax, else platt.")] = None,
+    truth: TruthPath = None,
+) -> None:
+    """Fit a map from scores to probabilities, and report its gain on held-out rows."""
+    from decispec import calibration
+    from decispec.files.atomic import whole_file
+    from decispec.files.scores import in_file, open_scores, with_truth_from
+
+    given, findings = read(spec, calibration.NEUTRAL.model_dump())
+    if given is None or findings:
+        raise SpecError(findings)
+    sound = sound_spec(given.replace(expect=()))  # the examples are for the fitted map
+    spare_inputs(output, scores, spec, truth, *sound.files)
+    name = method.value if method else calibration.default_method(sound)
+    with open_scores(sound, scores) as source, in_file(source.name):
+        fit = calibration.calibrate(sound, (chunk.load() for chunk in with_truth_from(sound, source, truth)), name)
+    with whole_file(output) as file:
+        file.write((json.dumps(fit.calibration.model_dump(), ensure_ascii=False) + "\n").encode())
+
+    before = "read as logits" if SUPPLIES[sound.scores.kind] is Supply.ORDER else "as they are"
+    rows = [
+        [label, *(f"{value:.4f}" for value in values)] for label, values in ((before, fit.before), (name, fit.after))
+    ]
+    lines = [f"Means over {fit.rows:,} rows, each held out from the fit that scores it ({calibration.FOLDS} folds):"]
+    lines += aligned([["scores", "log loss", "Brier", "realised loss"], *rows])
+    if fit.after[0] >= fit.before[0]:
+        lines.append("The map does not lower the log loss on these rows.")
+    if sound.scores.prior:
+        lines.append("The prior is applied after the map: `prior.trained` must be the class shares of these rows.")
+    where = f"{{file: {output.name if output else 'PATH'}}}"
+    for line in (*lines, f"The map is fitted on all the rows. Under `scores`, add `calibration: {where}`."):
+        say(line, stderr=True)

@@ -1,0 +1,49 @@
+"""`init`, `explain` and `schema`: help with writing a spec."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from decispec.cli.console import ScoresPath, misuse, print_json, say
+from decispec.spec.errors import suggest
+from decispec.spec.model import Spec
+from decispec.verify.rules import all_rules
+
+
+def init(
+    scores: ScoresPath,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the draft.")] = None,
+) -> None:
+    """Draft a commented spec from a score file's columns."""
+    from decispec.drafting import draft
+    from decispec.files.atomic import whole_file
+    from decispec.files.scores import opened
+
+    if output and output.is_file():
+        raise misuse(f"{output} exists; a draft never replaces a file")
+    with opened(scores) as source, whole_file(output) as file:
+        file.write(draft(source).encode())
+
+
+def explain(
+    code: Annotated[str | None, typer.Argument(help="A finding's code. Default: list them all.")] = None,
+) -> None:
+    """Say what a finding means and how to mend it."""
+    rules = all_rules()
+    if code is None:
+        for rule in rules.values():
+            say((f"{rule.code:<27}", "bold"), f"{rule.severity:<9}{rule.explanation.splitlines()[0]}")
+    elif code in rules:
+        say((f"{code} ({rules[code].severity})", "bold"), f"\n\n{rules[code].explanation}")
+    else:
+        raise misuse(f"unknown code {code!r}; {suggest(code, rules)}")
+
+
+def schema() -> None:
+    """Print the JSON Schema of a spec, for editors."""
+    content = Spec.model_json_schema()
+    content["properties"]["$schema"] = {"type": "string"}
+    print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **content})

@@ -1,0 +1,33 @@
+"""Working through chunks on several cores, in order and in bounded memory."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from decispec.solver.answer import Control
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], control: Control) -> Generator[R, None, None]:
+    """Kernels, pyarrow and CP-SAT all release the GIL. Close the iterator to stop the workers."""
+    if control.jobs == 1:
+        yield from map(work, items)
+        return
+    pending: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(control.jobs) as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > control.jobs:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BaseException:
+            control.cancelled.set()
+            pool.shutdown(cancel_futures=True)
+            raise
