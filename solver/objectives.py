@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
+
+HUGE = 1e6
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,11 @@ class Costs:
 
     def total(self, picks: Ints) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            result = self.chosen(picks).sum(1)
+            chosen = self.chosen(picks)
+            result = chosen.sum(1)
+            if chosen.min(initial=0) < -HUGE:  # huge costs may cancel, and must not take the small ones with them
+                for row in np.flatnonzero((chosen.min(1) < -HUGE) & np.isfinite(np.abs(chosen).sum(1))):
+                    result[row] = math.fsum(chosen[row])
             if self.pairs is not None:
                 result += self.pairs.take(picks[:, :-1] * len(self.pairs) + picks[:, 1:]).sum(1)
             return result + self.offset

@@ -119,7 +119,7 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
             weights[y] = np.exp(logs[y])
         result += top
         if t == positions - 1:
-            return result + math.log(weights.sum())
+            return float(result + math.log(weights.sum()))
         following = messages[t + 1]
         following[:] = 0.0
         for x in range(labels):

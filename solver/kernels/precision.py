@@ -6,8 +6,8 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.objectives import HUGE
 
-HUGE = 1e6
 SPREAD = 1e9
 OVERFLOWS = 1e290
 

@@ -1,0 +1,47 @@
+"""Run every benchmark, or the races whose names hold one of the given words.
+
+python benchmarks/run.py [WORD ...]
+"""
+
+import sys
+
+import choices
+import files
+import hierarchies
+import structures
+from harness import seconds
+from threadpoolctl import threadpool_limits
+
+
+def report(race, with_growth):
+    ours, peer = race.make(race.rows)
+    if race.peer_rows:
+        peer = race.make(race.peer_rows)[1]
+    taken, *theirs = seconds(ours, *filter(None, [peer]))
+    ratio = f"{theirs[0] / (race.peer_rows or race.rows) * race.rows / taken:,.2f}x" if peer else ""
+    growth = f"{seconds(race.make(10 * race.rows)[0], budget=0)[0] / taken:.1f}x" if with_growth else ""
+    target = f"{race.target:g}x" if race.target else ""
+    print(
+        f"| {race.name} | {race.rows:,} | {race.rows / taken:,.0f} | {race.peer} | {ratio} | {target} | {growth} |",
+        flush=True,
+    )
+
+
+def main(words):
+    print("| Work | Rows | Rows a second | Peer | Speed over the peer | Target | Time at 10x the rows |")
+    print("| --- | ---: | ---: | --- | ---: | ---: | ---: |")
+    with threadpool_limits(1):
+        for module in (choices, structures, hierarchies, files):
+            for race in module.RACES:
+                if not words or any(word in race.name for word in words):
+                    report(race, with_growth=not words)
+        if not words:
+            import false_alarms
+
+            for table in (hierarchies.growth, files.memory, false_alarms.main):
+                print()
+                table()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
