@@ -86,7 +86,7 @@ class Columns:
 def locate(
     spec: Spec, names: Sequence[str], with_truth: bool, inputs: Sequence[str], is_frame: bool = False
 ) -> Columns:
-    """The truth is taken if it is asked for and there. A frame may carry the labels' own names whatever `table` says."""
+    """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says."""
     header, table, labels = Header(names), spec.table, _labels(spec)
     scores = _expand(table.scores or "{label}", labels)
     if not header.has(scores):

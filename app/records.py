@@ -15,6 +15,7 @@ from decispec.columns import Columns
 from decispec.solver.arrays import Floats, Ints
 from decispec.spec.errors import ScoreError
 from decispec.spec.model import Spec
+from decispec.spec.tables.dialect import composed
 from decispec.spec.tables.numbers import parse_number
 from decispec.verify.sample import Data
 
@@ -59,13 +60,16 @@ class Records:
             values = np.full(len(column), np.nan)
         for row, cell in enumerate(self.column(at).to_pylist()):
             try:
-                cell = str(cell or "")
-                if (number := (words or {}).get(cell.strip().lower(), parse_number(cell, self.mark))) is None:
-                    raise ValueError(f"{cell.strip()[:60]!r} is not a number" if cell.strip() else "the cell is empty")
-                values[row] = number
+                values[row] = self._number(str(cell or "").strip(), words or {})
             except ValueError as error:
                 unread.setdefault(row, f"column {name!r}: {error}")
         return values
+
+    def _number(self, cell: str, words: dict[str, float]) -> float:
+        number = words.get(cell.lower(), parse_number(cell, self.mark))
+        if number is None:
+            raise ValueError(f"{cell[:60]!r} is not a number" if cell else "the cell is empty")
+        return number
 
     def lists(self, at: int) -> list[Any]:
         """A column of lists, or of their JSON."""
@@ -119,7 +123,9 @@ def _truth(spec: Spec, columns: Columns, records: Records, is_long: bool) -> Any
         marks = np.column_stack([records.numbers(at, {}, _MARKS) for at in columns.truth])
         wrong = ~np.isin(marks, (0, 1)).all(1)
         is_set = spec.form in ("subset", "matching")
-        if (wrong := wrong if is_set else wrong | (marks.sum(1) != 1)).any():
+        if not is_set:
+            wrong |= marks.sum(1) != 1
+        if wrong.any():
             cause = "the truth columns must hold 0 or 1" + ("" if is_set else ", with one 1 in each row")
             raise ScoreError(cause, place=records.place(int(wrong.argmax())))
         if spec.form == "matching":
@@ -131,7 +137,19 @@ def _truth(spec: Spec, columns: Columns, records: Records, is_long: bool) -> Any
     column = records.column(at)
     if is_text(column) and all(label == label.strip() for label in labels):
         column = pc.utf8_trim_whitespace(column)
+    if is_text(column) and not all(label.isascii() for label in labels):
+        column = _respelt(column, spec.output.labels)
     return column.to_numpy(zero_copy_only=False)
+
+
+def _respelt(column: Any, labels: Sequence[str]) -> Any:
+    """Cells that differ from a label only in how an accent is stored become that label."""
+    spellings = {composed(label): label for label in labels}
+    if len(spellings) < len(labels):
+        return column
+    encoded = column.dictionary_encode()
+    names = [spellings.get(composed(name), name) for name in encoded.dictionary.to_pylist()]
+    return pa.array(names, pa.string()).take(encoded.indices)
 
 
 def run_starts(ids: Any) -> Ints:
@@ -149,7 +167,10 @@ def _gather_sequences(columns: Columns, records: Records, words: Data) -> Data:
         raise ScoreError("the id is empty", place=records.place(pc.index(missing, True).as_py()))
     encoded = words.ids.dictionary_encode()
     owners = encoded.indices.to_numpy()
-    positions = np.arange(len(owners)) if columns.position is None else records.numbers(columns.position, {})
+    unread: dict[int, str] = {}
+    positions = np.arange(len(owners)) if columns.position is None else records.numbers(columns.position, unread)
+    if unread:
+        raise ScoreError(unread[min(unread)], place=records.place(min(unread)))
     order = np.lexsort((positions, owners))
     starts = np.flatnonzero(np.diff(owners[order], prepend=-1))
     if columns.position is not None:

@@ -10,7 +10,7 @@ from typing import Any
 from decispec.spec.errors import DecispecError, Fault, listing
 from decispec.spec.fields import Plain
 from decispec.spec.source import MAX_BYTES, Source
-from decispec.spec.tables.dialect import fold
+from decispec.spec.tables.dialect import composed, fold
 from decispec.spec.tables.encoding import decode_text
 from decispec.spec.tables.grid import Grid
 from decispec.spec.tables.numbers import decimal_mark, parse_number
@@ -20,7 +20,7 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
     """Replace each reference to a file by its content, in place."""
     readers: dict[tuple[str, str], Callable[[Path], Any]] = {
         **{("output", key): _labels for key in ("labels", "actions", "rows", "columns")},
-        ("output", "edges"): _edges,
+        ("output", "edges"): lambda path: _edges(path, _names(data["output"])),
         ("loss", "values"): lambda path: _table(path, _names(data["output"])),
         ("scores", "transitions"): lambda path: _table(path, _names(data["output"])),
         ("scores", "calibration"): lambda path: Source(str(path), _text(path)).parse()[0],
@@ -58,7 +58,7 @@ def _labels(path: Path) -> list[str]:
     if path.suffix.lower() == ".json":
         return _json_labels(path)
     grid = Grid(path)
-    if path.suffix.lower() != ".csv" and not grid.is_workbook:
+    if not path.name.lower().endswith((".csv", ".csv.gz")) and not grid.is_workbook:
         return [line.strip() for line in grid.lines() if line.strip()]
     labels = []
     for line, cells in grid.rows():
@@ -82,7 +82,7 @@ def _json_labels(path: Path) -> list[str]:
     return [by_id[str(i)] for i in range(len(by_id))]
 
 
-def _edges(path: Path) -> list[Any]:
+def _edges(path: Path, names: list[str]) -> list[Any]:
     grid = Grid(path, expected=("parent", "child"))
     header = [fold(name) for name in grid.header]
     if "parent" not in header or "child" not in header:
@@ -90,9 +90,15 @@ def _edges(path: Path) -> list[Any]:
         if paths and any("/" in line for line in paths):
             return paths
         raise ValueError(f"{path} needs the header `parent,child`; found {listing(grid.header)}")
+    spellings = {composed(name): name for name in names}
+
+    def node(cell: str) -> str:
+        """Spellings that differ only in how an accent is stored are one node."""
+        return spellings.setdefault(composed(cell.strip()), cell.strip())
+
     edges = []
     for line, cells in grid.body():
-        parent, child = cells[header.index("parent")].strip(), cells[header.index("child")].strip()
+        parent, child = node(cells[header.index("parent")]), node(cells[header.index("child")])
         if not child:
             raise ValueError(f"{path}:{line}: the child is missing")
         if parent:  # the root may be listed with no parent
@@ -113,14 +119,16 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, Any]]:
 
     grid = Grid(path, expected=names)
     header, body = [canonical(name) for name in grid.header], list(grid.body())
-    # The row names are in the first column that holds any: an index column may stand before it.
-    named = (j for j in range(len(header)) if any(canonical(cells[j]) in exact for _, cells in body))
-    first = next(named, 0)
-    mark = decimal_mark(cell for _, cells in body[:200] for cell in cells[first + 1 :])
+    # The row names are in the column that holds the most of them: an index column may stand before it.
+    unnamed = [j for j, name in enumerate(header) if name not in exact]
+    first = max(sorted({0, *unnamed}), key=lambda j: len({canonical(cells[j]) for _, cells in body} & exact))
+    others = [j for j, name in enumerate(header) if j > first or (j < first and name in exact)]
+    mark = decimal_mark(cells[j] for _, cells in body[:200] for j in others)
+    is_point_in_doubt = not grid.is_workbook and grid.delimiter == ";"
 
     def value(line: int, cell: str) -> Any:
         try:
-            number = parse_number(cell, mark)
+            number = parse_number(cell, mark, is_point_in_doubt)
         except ValueError as error:
             raise ValueError(f"{path}:{line}: {error}") from None
         return cell.strip() if number is None else number
@@ -128,7 +136,10 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, Any]]:
     def is_remark(j: int) -> bool:
         return header[j] not in exact and any(isinstance(value(n, cells[j]), str) for n, cells in body)
 
-    columns = [j for j in range(first + 1, len(header)) if not is_remark(j)]
+    columns = [j for j in others if not is_remark(j)]
+    for line, cells in body:
+        if not cells[first].strip():
+            raise ValueError(f"{path}:{line}: this row has no name")
     for axis in ([header[j] for j in columns], [canonical(cells[first]) for _, cells in body]):
         if len(set(axis)) < len(axis):
             raise ValueError(f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import shutil
 import sys
 import tempfile
@@ -24,11 +25,13 @@ from decispec.records import Records, run_starts, to_data
 from decispec.solver.blocks import Batch
 from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.model import Spec
+from decispec.spec.tables.dialect import fold
 from decispec.spec.tables.grid import Grid
 from decispec.verify.sample import Data
 
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
+_TOTALS = ("total", "totals", "grand_total", "sum")
 Source = TableFile | ArrayFile
 
 
@@ -75,12 +78,16 @@ def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
     is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
     if not is_json:
         return Delimited(grid)
-    is_one_value = (
-        opening.startswith("[")
-        and ".jsonl" not in path.name
-        and (opening[-1] != "]" or sum(1 for line in grid.lines() if line.strip()) == 1)
-    )
-    return JsonLines(grid, is_one_value)
+    return JsonLines(grid, _is_one_array(grid, opening))
+
+
+def _is_one_array(grid: Grid, opening: str) -> bool:
+    """Whether the whole file is one JSON array of rows, and not a row on each line."""
+    if not opening.startswith("["):
+        return False
+    if not opening.endswith("]") or opening[1:].lstrip().startswith("{"):
+        return True
+    return ".jsonl" not in grid.path.name and sum(1 for line in grid.lines() if line.strip()) == 1
 
 
 def _holds_arrays(path: Path) -> bool:
@@ -149,11 +156,30 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
                 starts = run_starts(Records(table, (), str).column(columns.id))
                 if starts[-1] == 0:
                     break
-                cut = int(starts[max(int(np.searchsorted(starts, rows, side="right")) - 1, 1)])
+                last_that_fits = int(np.searchsorted(starts, rows, side="right")) - 1
+                cut = int(starts[max(last_that_fits, 1)])
             yield Chunk(first, cut, partial(load, table.slice(0, cut), first))
             pending, first, count = [table.slice(cut)], first + cut, count - cut
     empty = pa.table({str(at): pa.array([], pa.string()) for at in columns.used})
-    yield Chunk(first, count, partial(load, pa.concat_tables(pending or [empty]), first))
+    table = pa.concat_tables(pending or [empty])
+    if isinstance(source, Delimited) and count:
+        _refuse_totals(source, columns, table.slice(count - 1), first + count - 1)
+    yield Chunk(first, count, partial(load, table, first))
+
+
+def _refuse_totals(source: Delimited, columns: Columns, last: Any, record: int) -> None:
+    """A spreadsheet's row of totals would pass for logits. It is told by its id, and then by its sum."""
+    if columns.id is None or record < 2 or fold(last[str(columns.id)][0].as_py()).rstrip(":") not in _TOTALS:
+        return
+    at, mark = columns.scores[0], source.mark(columns.scores)
+
+    def total(table: Any) -> float:
+        return float(np.nansum(Records(table, source.header, str, mark).numbers(at, {})))
+
+    with np.errstate(invalid="ignore"):
+        above = sum(map(total, source.batches([at]))) - total(last)
+    if math.isclose(above, total(last), rel_tol=1e-3):
+        raise ScoreError("this row holds the totals of the rows above it; remove it", place=source.place(record))
 
 
 def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | None) -> Iterator[Chunk]:

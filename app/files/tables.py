@@ -90,16 +90,30 @@ class Delimited(TableFile):
         converting = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
         source = pa.input_stream(str(grid.path), compression="gzip" if grid.is_gzip else None)
         for batch in csv.open_csv(source, reading, parsing, converting):
-            if batch.num_rows and batch.column(len(names) - 1)[-1].as_py().endswith(("\n", "\r")):
+            if self._may_hide_rows(batch):
                 raise pa.ArrowInvalid("a quotation may be left open")
-            blank = True
-            for column in batch.columns:
-                blank = pc.and_(blank, pc.equal(pc.ascii_trim_whitespace(column), ""))
-                if not pc.any(blank).as_py():
-                    break
-            else:
-                batch = batch.filter(pc.invert(blank))
-            yield pa.Table.from_batches([batch])
+            yield pa.Table.from_batches([_without_blank_rows(batch)])
+
+    def _may_hide_rows(self, batch: Any) -> bool:
+        """pyarrow forgives a stray quotation mark, and takes the rows after it for one cell."""
+        for at, column in enumerate(batch.columns):
+            characters = bytes(column.buffers()[2] or b"")
+            if b"\n" not in characters and b"\r" not in characters:
+                continue
+            if at == batch.num_columns - 1 and any(end in column[-1].as_py() for end in "\r\n"):
+                return True
+            if any(self.grid.holds_rows(cell, at) for cell in column.to_pylist()):
+                return True
+        return False
+
+
+def _without_blank_rows(batch: Any) -> Any:
+    blank = True
+    for column in batch.columns:
+        blank = pc.and_(blank, pc.equal(pc.ascii_trim_whitespace(column), ""))
+        if not pc.any(blank).as_py():
+            return batch
+    return batch.filter(pc.invert(blank))
 
 
 class JsonLines(TableFile):
@@ -124,9 +138,10 @@ class JsonLines(TableFile):
                 yield line, item if isinstance(item, dict) else {"scores": item}
 
     def place(self, record: int) -> str:
-        return (
-            super().place(record) if self._is_array else f"{self.name}:{next(islice(self._objects(), record, None))[0]}"
-        )
+        if self._is_array:
+            return super().place(record)
+        line, _ = next(islice(self._objects(), record, None))
+        return f"{self.name}:{line}"
 
     def batches(self, columns: Sequence[int]) -> Iterator[Any]:
         def text(value: Any) -> str:

@@ -14,9 +14,14 @@ _TITLE_ROWS = 30
 Row = tuple[int, list[str]]  # the line that it ends on, and its cells
 
 
+def composed(name: str) -> str:
+    """With each accent as part of its letter; macOS often stores them apart."""
+    return unicodedata.normalize("NFC", name)
+
+
 def fold(name: str) -> str:
     """A header, without the differences that people do not see: case, and spaces for underscores."""
-    return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip()).casefold()
+    return re.sub(r"[\s_]+", "_", composed(name).strip()).casefold()
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -44,13 +49,13 @@ def split(lines: Sequence[str], delimiter: str) -> list[Row]:
 def find_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
     """The one under which the header is found, and the rows below it are as wide as it is."""
 
-    def merit(delimiter: str) -> tuple[int, bool, bool]:
+    def merit(delimiter: str) -> tuple[int, bool, bool, int]:
         rows = split(lines, delimiter)
         if not rows:
-            return -1, False, False
+            return -1, False, False, 0
         at, hits = find_header(rows, expected)
         widths = [len(cells) for _, cells in rows[at:]]
         even = widths.count(widths[0]) > 0.8 * len(widths)
-        return hits, even and widths[0] > 1, even
+        return hits, even and widths[0] > 1, even, -len(rows)  # a line of bare delimiters is an empty row
 
     return max(DELIMITERS, key=merit)

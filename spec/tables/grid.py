@@ -20,6 +20,9 @@ from decispec.spec.tables.dialect import Row, filled, find_delimiter, find_heade
 from decispec.spec.tables.encoding import detect_encoding
 
 _SAMPLE_LINES = 100
+_FRACTION = re.compile(r"\s*-?\d+[.,]\d+([eE][+-]?\d+)?\s*")
+
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))  # one cell may hold the scores of a whole tree
 
 
 class Grid:
@@ -114,15 +117,32 @@ class Grid:
     def header_line(self) -> int:
         return self._header[0]
 
+    def holds_rows(self, cell: str, column: int) -> bool:
+        """Whether a cell is what two stray quotation marks in one column make of the rows between them."""
+        first, *others = (line.split(self.delimiter) for line in re.split(r"\r\n|\r|\n", cell))
+        if not others or len(first) != len(self.header) - column or len(others[-1]) != column + 1:
+            return False
+        return any(_FRACTION.fullmatch(piece) for line in (first, *others) for piece in line)
+
+    def _refuse_swallowed_rows(self, cells: list[str], last_line: int) -> None:
+        for column, cell in enumerate(cells):
+            if self.holds_rows(cell, column):
+                cause = 'a quotation mark joins this row to those below it; as a cell of its own, write it """"'
+                raise self.error(cause, last_line - len(re.findall(r"\r\n|\r|\n", cell)))
+
     def body(self) -> Iterator[Row]:
         """The rows below the header, each as wide as it is."""
         width = len(self.header)
         named = max(i for i, name in enumerate(self.header, 1) if name.strip())
+        previous = self.header_line
         for line, cells in self.rows():
             if line <= self.header_line:
                 continue
+            if line > previous + 1 and not self.is_workbook:
+                self._refuse_swallowed_rows(cells, line)
+            previous = line
             if not self.is_workbook and (len(cells) < named or filled(cells[width:])):
-                cause = f"this row has {len(cells)} cells and the header has {width}"
+                cause = f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} and the header has {width}"
                 if len(cells) > width and self.delimiter == ",":
                     cause += "; a number with a decimal comma needs quotes, or `;` between the cells"
                 raise self.error(cause, line)

@@ -38,18 +38,21 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 
-def parse_number(cell: str, mark: str | None) -> float | None:
-    """None if the cell is no number. Raises ValueError if it could be two, or goes against the file."""
+def parse_number(cell: str, mark: str | None, is_point_in_doubt: bool = False) -> float | None:
+    """None if the cell is no number. Raises ValueError if it could be two, or goes against the file.
+
+    With no known `mark`, `1.500` is one and a half unless `is_point_in_doubt`, as it is between semicolons.
+    """
     text, is_percentage = _bare(cell)
     if _WORDS.fullmatch(text):
         return float(text)
     fits = [each for each, form in _FORMS.items() if form.fullmatch(text)]
     if not fits:
         return None
-    if mark is None and len(fits) == 2 and "," in text:
+    if mark is None and len(fits) == 2 and ("," in text or ("." in text and is_point_in_doubt)):
         raise ValueError(
-            f"{cell.strip()!r} is ambiguous: its comma may mark decimals or thousands; "
-            "save the file with decimal points and no grouping"
+            f"{cell.strip()!r} is ambiguous: its {'comma' if ',' in text else 'point'} may mark decimals or thousands; "
+            "save the file with commas between the cells, decimal points and no grouping"
         )
     if mark is not None and mark not in fits:
         raise ValueError(f"{cell.strip()!r} does not use the decimal mark {mark!r} of the file's other numbers")
