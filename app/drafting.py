@@ -11,7 +11,7 @@ import numpy as np
 from decispec.files.arrays import ArrayFile
 from decispec.files.scores import Source
 from decispec.files.tables import TableFile
-from decispec.records import Records, is_nested
+from decispec.records import Records
 from decispec.solver.arrays import Floats
 from decispec.spec.errors import ScoreError
 from decispec.spec.tables.dialect import fold
@@ -29,18 +29,15 @@ class Sighting:
     labels: list[str]
     output: str = "choice"
     positive: str | None = None
-    table: dict[str, str | list[str]] = field(default_factory=dict)
+    table: dict[str, str] = field(default_factory=dict)
     others: list[str] = field(default_factory=list)
 
 
 def _quoted(value: str | list[str]) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_quoted, value))}]"
-    return (
-        value
-        if re.fullmatch(r"\w[\w.-]*", value) and value.lower() != "null"
-        else json.dumps(value, ensure_ascii=not value.isprintable())
-    )
+    is_plain = re.fullmatch(r"\w[\w.-]*", value) and value.lower() != "null"
+    return value if is_plain else json.dumps(value, ensure_ascii=not value.isprintable())
 
 
 def _from_array(source: ArrayFile) -> Sighting:
@@ -49,7 +46,10 @@ def _from_array(source: ArrayFile) -> Sighting:
     if not floats:
         raise ScoreError("no array looks like scores", place=source.name)
     key = "scores" if "scores" in floats else max(floats, key=lambda key: arrays[key].ndim)
-    values = np.asarray(arrays[key][:SAMPLE_ROWS], float)
+    return _from_values(np.asarray(arrays[key][:SAMPLE_ROWS], float), key)
+
+
+def _from_values(values: Floats, key: str) -> Sighting:
     output = "choice" if values.ndim < 3 else "tree" if values.shape[1] == values.shape[2] else "sequence"
     labels = [] if output == "tree" else [str(i) for i in range(2 if values.ndim == 1 else values.shape[-1])]
     return Sighting(
@@ -69,60 +69,107 @@ def _role(name: str) -> str | None:
 
 def _from_table(source: TableFile) -> Sighting:
     names = [name.strip() for name in source.header]
-    named = [at for at, name in enumerate(names) if name and not name.startswith("Unnamed")]
-    table = next(source.batches(named), None) if named else None
-    if table is None:
+    named = {name: at for at, name in enumerate(names) if name and not name.startswith("Unnamed")}
+    table = next(source.batches(list(named.values())), None) if named else None
+    if table is None or not table.num_rows:
         raise ScoreError("there are no rows below the header", place=source.name)
-    records = Records(table.slice(0, SAMPLE_ROWS), names, str, source.mark(named))
-    numbers = {}
-    for at in named:
+    records = Records(table.slice(0, SAMPLE_ROWS), names, source.place, source.mark(list(named.values())))
+    numbers = {name: values for name, at in named.items() if (values := _numbers(records, at)) is not None}
+    roles: dict[str, str] = {}
+    for name in named:
+        if (role := _role(fold(name))) and not (name in numbers and _has_fractions(numbers[name])):
+            roles.setdefault(role, name)
+    numbers = {name: values for name, values in numbers.items() if name not in roles.values()}
+    is_long = "position" in roles and "id" in roles
+    if not is_long:
+        roles.pop("position", None)
+
+    if listed := _from_lists(records, named):
+        listed.table |= roles
+        return listed
+    prefix, columns = _score_columns(numbers, source.name)
+    cells = records.column(named[roles["truth"]]).to_pylist() if "truth" in roles else []
+    seen = sorted({str(cell).strip() for cell in cells})
+    if set(seen) & set(columns):  # the truth shows that the prefix is part of the labels
+        prefix = ""
+    labels = [name.removeprefix(prefix) for name in columns]
+    sighting = Sighting(
+        np.column_stack([numbers[name] for name in columns]), labels, "sequence" if is_long else "choice"
+    )
+    sighting.table = {"scores": prefix + "{label}", **roles}
+    if len(columns) == 1:
+        sighting.labels = seen if len(seen) == 2 else ["negative", "positive"]
+        sighting.positive = labels[0] if labels[0] in sighting.labels else "FILL_IN"
+        sighting.table["scores"] = columns[0]
+    elif (marks := _marks_prefix(set(numbers) - set(columns), labels)) is not None:
+        sighting.table.setdefault("truth", marks + "{label}")
+        columns += [marks + label for label in labels]
+    sighting.others = [name for name in numbers if name not in columns]
+    return sighting
+
+
+def _numbers(records: Records, at: int) -> Floats | None:
+    """None unless nearly all the cells are numbers."""
+    try:
+        values = records.numbers(at, {})
+    except ScoreError:
+        return None
+    return values if np.isnan(values).mean() < 0.1 else None
+
+
+def _has_fractions(values: Floats) -> bool:
+    return bool((values[np.isfinite(values)] % 1).any())
+
+
+def _from_lists(records: Records, named: dict[str, int]) -> Sighting | None:
+    """A column that holds all of a row's scores in each cell."""
+    for name, at in named.items():
         try:
-            if not is_nested(records.column(at)) and np.isnan(values := records.numbers(at, {})).mean() < 0.1:
-                numbers[names[at]] = values
-        except ScoreError:
+            values = np.array(records.lists(at)[:1] if records.holds_lists(at) else [], float)
+        except (ScoreError, TypeError, ValueError):
             continue
-    found: dict[str, str | list[str]] = {}
-    for name in names:
-        is_fraction = name in numbers and (numbers[name] % 1 > 0).any()
-        if (role := _role(fold(name))) and not is_fraction:
-            found.setdefault(role, name)
-    reals = [name for name, values in numbers.items() if (np.nan_to_num(values, posinf=0, neginf=0) % 1 != 0).any()]
+        if _has_fractions(values):
+            return _from_values(values, name)
+    return None
+
+
+def _score_columns(numbers: dict[str, Floats], file: str) -> tuple[str, list[str]]:
+    """The columns that look most like scores, and the prefix that their names share."""
+    reals = [name for name, values in numbers.items() if _has_fractions(values)]
     if not reals:
-        raise ScoreError("no column looks like scores: none holds fractions", place=source.name)
+        raise ScoreError("no column looks like scores: none holds fractions", place=file)
+    shares = [name for name, values in numbers.items() if np.nanmin(values) >= 0 and np.nanmax(values) <= 1]
+    if len(shares) > 1 and np.median(np.abs(np.nansum([numbers[name] for name in shares], 0) - 1)) <= 0.01:
+        prefixes = set(map(_prefix, shares))
+        return prefixes.pop() if len(prefixes) == 1 else "", shares
 
     groups: dict[str, list[str]] = {}
     for name in reals:
-        start = re.match(r"[^_ :.]+[_ :.]", name)
-        groups.setdefault(start[0] if start else "", []).append(name)
-    prefix, columns = max(
-        groups.items(),
-        key=lambda group: (len(group[1]), -max(np.nanmax(np.abs(numbers[name])) for name in group[1])),
-    )
+        groups.setdefault(_prefix(name), []).append(name)
+
+    def size(prefix: str) -> float:
+        return float(max(np.nanmax(np.abs(numbers[name])) for name in groups[prefix]))
+
+    prefix = max(groups, key=lambda each: (len(groups[each]), -size(each)))
     if prefix:  # a column that is all 0 in the sample still belongs
-        columns = [name for name in numbers if name.startswith(prefix) and name not in found.values()]
-    sighting = Sighting(
-        np.column_stack([numbers[name] for name in columns]),
-        [name.removeprefix(prefix) for name in columns],
-        table=found,
-    )
-    found["scores"] = prefix + "{label}"
-    if len(columns) == 1:
-        cells = records.column(names.index(str(found["truth"]))).to_pylist() if "truth" in found else []
-        seen = sorted({str(cell).strip() for cell in cells})
-        sighting.labels = seen if len(seen) == 2 else ["negative", "positive"]
-        own = columns[0].removeprefix(prefix)
-        sighting.positive, found["scores"] = own if own in sighting.labels else "FILL_IN", columns[0]
-    marks = {name.removesuffix(sighting.labels[0]) for name in names if name.endswith(sighting.labels[0])} - {prefix}
-    for mark in sorted(marks):
-        if len(columns) > 1 and all(mark + label in numbers for label in sighting.labels):
-            found.setdefault("truth", mark + "{label}")
-    if "position" in found and "id" in found:
-        sighting.output = "sequence"
-    else:
-        found.pop("position", None)
-    templates = [str(each).replace("{label}", label) for each in found.values() for label in sighting.labels]
-    sighting.others = [name for name in numbers if name not in templates]
-    return sighting
+        return prefix, [name for name in numbers if _prefix(name) == prefix]
+    if len(groups[""]) == 1:
+        return "", groups[""]
+    # `sea_lion` belongs with `cat` and `dog` if its numbers are like theirs.
+    alike = {each for each, names in groups.items() if len(names) == 1 and size(each) <= 2 * size("")}
+    return "", [name for name in reals if _prefix(name) in {"", *alike}]
+
+
+def _prefix(name: str) -> str:
+    """`p_` in `p_good`, and `p` in `p0`."""
+    found = re.match(r"[^_ :.]+[_ :.](?=.)|\D+(?=\d+$)", name)
+    return found[0] if found else ""
+
+
+def _marks_prefix(names: set[str], labels: list[str]) -> str | None:
+    """The prefix of a second column for each label, which would be the truth."""
+    prefixes = sorted(name.removesuffix(labels[0]) for name in names if name.endswith(labels[0]))
+    return next((prefix for prefix in prefixes if all(prefix + label in names for label in labels)), None)
 
 
 def _suggestion(seen: Sighting) -> tuple[str, str]:
@@ -148,11 +195,8 @@ def _suggestion(seen: Sighting) -> tuple[str, str]:
 def draft(source: Source) -> str:
     seen = _from_array(source) if isinstance(source, ArrayFile) else _from_table(source)
     kind, why = _suggestion(seen)
-    output = (
-        "subset"
-        if kind.startswith(("marginals", "log_odds")) and not seen.positive and seen.output == "choice"
-        else seen.output
-    )
+    is_multilabel = kind.startswith(("marginals", "log_odds")) and not seen.positive and seen.output == "choice"
+    output = "subset" if is_multilabel else seen.output
     lines = [
         f"# Drafted from {_quoted(source.name.rpartition('/')[2])}. Replace each FILL_IN, then run `decispec check`.",
         "decispec: 1",
