@@ -44,11 +44,8 @@ def _program(spec: Spec, calibration: Calibration | None) -> Program:
 
 
 def default_method(spec: Spec) -> str:
-    return (
-        "temperature"
-        if _program(spec, NEUTRAL).supply is Supply.DISTRIBUTION and len(spec.columns) not in (1, 2)
-        else "platt"
-    )
+    is_softmax = _program(spec, NEUTRAL).supply is Supply.DISTRIBUTION and len(spec.columns) not in (1, 2)
+    return "temperature" if is_softmax else "platt"
 
 
 def calibrate(spec: Spec, parts: Iterable[Data], method: str) -> Fit:
@@ -60,6 +57,8 @@ def calibrate(spec: Spec, parts: Iterable[Data], method: str) -> Fit:
     if sample.size < FEWEST_ROWS:
         raise ScoreError(f"a calibration needs at least {FEWEST_ROWS} labelled rows; there are {sample.size}")
     data = list(sample.labelled())
+    if len(np.unique(np.concatenate([truth.ravel() for _, truth in data]))) < 2:
+        raise ScoreError("every row has the same truth, so there is nothing to fit a map to")
     starts = np.cumsum([0, *(len(truth) for _, truth in data)])
     folds = np.split(np.random.default_rng(0).permutation(starts[-1]) % FOLDS, starts[1:-1])
 
@@ -132,7 +131,8 @@ def _platt(x: Floats, y: Floats) -> Any:
     """Platt's targets stop short of 0 and 1, so that the fit is finite even where the classes part cleanly."""
     from sklearn.linear_model import LogisticRegression
 
-    positives, centre, scale = y.sum(), x.mean(), x.std() or 1.0
+    positives, centre = y.sum(), x.mean()
+    scale = x.std() if np.ptp(x) else 1.0  # the deviation of equal numbers is rounding noise
     targets = np.where(y > 0, (positives + 1) / (positives + 2), 1 / (len(y) - positives + 2))
     model = LogisticRegression(C=1e8, tol=1e-8, max_iter=1000)
     model.fit(np.tile((x - centre) / scale, 2)[:, None], np.repeat([1, 0], len(x)), np.r_[targets, 1 - targets])

@@ -30,10 +30,8 @@ def assess(program: Program, metric: Metric, name: str, data: Data) -> Checkpoin
         raise ScoreError("the truth is missing: name it with `table.truth`, or pass --truth", place=name)
     try:
         batch = Batch(program.spec, data.scores, None, dict.fromkeys(program.spec.inputs, 1.0))
-        truth, blocks = (
-            Truth(program, data.truth, batch.size),
-            [block for block, _ in screened(program, batch, None)],
-        )
+        truth = Truth(program, data.truth, batch.size)
+        blocks = [block for block, _ in screened(program, batch, None)]
         if not blocks:
             raise ScoreError("there are no rows", place=name)
         y = np.concatenate([truth.picks(block)[:, 0] for block in blocks])
