@@ -66,17 +66,22 @@ class Evaluation:
         ours, theirs = self.rules[:2]
         name = "the deployed rule" if theirs.name == "deployed" else f"the {theirs.name} rule"
         low, high = theirs.excess_interval
-        costs = f"{ours.realised:.4g} a row against {theirs.realised:.4g}"
+        costs = f"{_amount(ours.realised)} a row against {_amount(theirs.realised)}"
         if low > 0:
             share = f" ({theirs.excess / theirs.realised:.1%})" if ours.realised >= 0 else ""
-            text = f"The optimal decoder beats {name}: it costs {costs}, a saving of {theirs.excess:.3g}{share}."
+            saving = _amount(theirs.excess, 3)
+            text = f"The optimal decoder beats {name}: it costs {costs}, a saving of {saving}{share}."
         elif high < 0:
             why = "" if theirs.infeasible else " The scores may be miscalibrated."
             text = f"The optimal decoder does worse than {name} on these rows: it costs {costs}.{why}"
         else:
             text = f"These rows do not tell the optimal decoder from {name}: it costs {costs}."
         if theirs.infeasible:
-            text += f" That rule gives an output that is not allowed in {theirs.infeasible:.1%} of the rows."
+            text += f" That rule gives an output that is not allowed in {_share(theirs.infeasible)} of the rows."
+        better = [rule for rule in self.rules[2:] if rule.excess_interval[1] < 0 and not rule.infeasible]
+        if better:
+            best = min(better, key=lambda rule: rule.realised)
+            text += f" The rule '{best.name}' does better than the optimal decoder, at {_amount(best.realised)}."
         return text
 
     def table(self) -> list[list[str]]:
@@ -90,7 +95,7 @@ class Evaluation:
                 "" if rule.expected is None else f"{rule.expected:.4f}",
                 f"{rule.excess:+.4f}" if i else "",
                 "{:+.4f} to {:+.4f}".format(*rule.excess_interval) if i else "",
-                f"{rule.infeasible:.1%}",
+                _share(rule.infeasible),
             ]
             for i, rule in enumerate(self.rules)
         ]
@@ -135,6 +140,15 @@ class Evaluation:
         return f"<p><strong>{escape(self.verdict)}</strong></p><table>{rows}</table>"
 
 
+def _amount(value: float, digits: int = 4) -> str:
+    """Costs in money are often large, and read badly with an exponent."""
+    return f"{value:,.0f}" if 999 < abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def _share(value: float) -> str:
+    return "<0.1%" if 0 < value < 0.001 else f"{value:.1%}"
+
+
 def aligned(rows: list[list[str]]) -> list[str]:
     """The first column to the left, the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -162,16 +176,15 @@ def summarise(meter: Meter, totals: Totals) -> Evaluation:
     counts = totals.buckets[:, 0]
     if not counts.any():
         raise ScoreError("there are no rows with a feasible output to evaluate")
-    names, sums = (
-        list(meter.names),
-        totals.buckets[counts > 0, 1:].reshape(-1, len(meter.names) + meter.constants, 3),
-    )
+    names = list(meter.names)
+    sums = totals.buckets[counts > 0, 1:].reshape(-1, len(names) + meter.constants, 3)  # bucket, rule, measure
     counts, chosen = counts[counts > 0], list(range(len(names)))
     if meter.constants:
         best = int(sums[:, len(names) :, 0].sum(0).argmin())
         chosen, names = [*chosen, len(names) + best], [*names, f"always {meter.spec.actions[best]}"]
     sums = sums[:, chosen]
-    (realised, expected, infeasible), rows = sums.sum(0).T / counts.sum(), int(counts.sum())
+    rows = int(counts.sum())
+    realised, expected, infeasible = sums.sum(0).T / rows
 
     # Every rule sees the same resamples, so that differences are paired.
     rng = np.random.default_rng(0)

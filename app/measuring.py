@@ -45,19 +45,25 @@ def _shortcuts(program: Program) -> dict[str, Deployed]:
     if program.nodes is not None:
         rules |= usual_heuristics(program.nodes)
     elif spec.form != "choice":
-        rules["threshold 0.5" if spec.form == "subset" and program.has_loss else "part-by-part"] = PlainRule(
-            kind="componentwise"
-        )
-    else:  # the likeliest label leads to the action of its name, or else to the one that is right for it
-        labels, actions = spec.output.labels, dict(spec.deployed.actions if spec.deployed else {})
-        for y, label in enumerate(labels if program.supply is not Supply.VALUES else ()):
-            if label not in actions and label not in spec.actions:
-                certain = Belief(Supply.DISTRIBUTION, 1.0 * (np.arange(len(labels)) == y)[None])
-                actions[label] = spec.actions[
-                    program.bayes.risks(certain, dict.fromkeys(spec.inputs, np.array([1e3]))).argmin()
-                ]
-        rules["argmax"] = PlainRule(kind="argmax", actions=actions)
+        name = "threshold 0.5" if spec.form == "subset" and program.has_loss else "part-by-part"
+        rules[name] = PlainRule(kind="componentwise")
+    else:
+        rules["argmax"] = PlainRule(kind="argmax", actions=_actions_for_labels(program))
     return {name: rule for name, rule in rules.items() if applies(program, rule)}
+
+
+def _actions_for_labels(program: Program) -> dict[str, str]:
+    """The likeliest label leads to the action of its name, or else to the one that is best when it is certain."""
+    spec, labels = program.spec, program.spec.output.labels
+    actions = dict(spec.deployed.actions if spec.deployed else {})
+    if program.supply is Supply.VALUES:
+        return actions
+    inputs = dict.fromkeys(spec.inputs, np.array([1e3]))  # large enough to outweigh the usual fixed costs
+    for y, label in enumerate(labels):
+        if label not in actions and label not in spec.actions:
+            certain = Belief(Supply.DISTRIBUTION, np.eye(1, len(labels), y))
+            actions[label] = spec.actions[program.bayes.risks(certain, inputs).argmin()]
+    return actions
 
 
 class Meter:
@@ -105,11 +111,8 @@ class Meter:
             actual, optimal = truth.picks(block), plan[block.rows]
             if not spec.batch:
                 answer = program.solve(block, control)[0]
-                block, actual, optimal = (
-                    block.take(answer.decided),
-                    actual[answer.decided],
-                    answer.picks[answer.decided],
-                )
+                decided = answer.decided
+                block, actual, optimal = block.take(decided), actual[decided], answer.picks[decided]
             if block.values.size:
                 decisions = [optimal, *(follow(program, rule, block) for rule in self.rules.values())]
                 taken[:, block.rows] = [picks[:, 0] for picks in decisions]

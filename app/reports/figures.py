@@ -71,7 +71,7 @@ def reliability(bins: Sequence[tuple[int, float, float]], subject: str) -> str:
         xlim=(0, 1),
         ylim=(0, 1),
         xlabel=f"stated probability of {_short(subject)}",
-        ylabel="share that was true",
+        ylabel="share that was true (area: cases)",
     )
     return _svg(axes)
 
@@ -82,6 +82,7 @@ def gains(lows: Sequence[float], width: float, values: Sequence[float], rows: Se
     axes.bar_label(bars, [f"{n:,}" for n in rows], fontsize=8, color="#55606c", padding=2)
     axes.axhline(0, color=GREY, linewidth=1)
     axes.margins(y=0.12)
+    axes.set_xlim(min(0.5, *lows), 1)
     axes.set(xlabel="confidence (rows are counted at each bar)", ylabel="loss saved per row")
     return _svg(axes)
 
@@ -136,5 +137,7 @@ def regions(program: Program, inputs: dict[str, Floats]) -> str:
             axes.text(*at, label, ha="center")
         axes.set_axis_off()
     handles = [Patch(color=PALETTE[i % len(PALETTE)]) for i in range(len(shown))]
-    axes.figure.legend(handles, [f" {_short(spec.actions[a])}" for a in shown], loc="outside lower center", ncols=3)
+    names = [f" {_short(spec.actions[a])}" for a in shown]  # matplotlib hides a name that starts with _
+    abreast = max(1, 64 // (max(map(len, names)) + 6))
+    axes.figure.legend(handles, names, loc="outside lower center", ncols=abreast, handlelength=1, columnspacing=1)
     return _svg(axes)

@@ -69,6 +69,7 @@ def render(evaluation: Evaluation, spec: Spec, totals: Totals) -> str:
             figures=drawn,
             crossings=_crossings(spec, totals.crossings),
             inputs=inputs,
+            is_single=spec.output.kind in ("choice", "hierarchy"),
             has_limits=bool(spec.batch),
             notes=list(meaning(context)),
         )
