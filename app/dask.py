@@ -50,7 +50,8 @@ class Task:
     def run(self, *parts: Any) -> Any:
         table = pa.concat_tables(parts, promote_options="permissive")
         numbers = table[_ROW].to_numpy()
-        records = Records(table, self.header, lambda row: f"{self.name}{', ' * bool(self.name)}row {numbers[row]}")
+        prefix = f"{self.name}, " if self.name else ""
+        records = Records(table, self.header, lambda row: f"{prefix}row {numbers[row]}")
         data = to_data(self.decoder.spec, self.columns, records)
         data.ids = pa.array(numbers) if data.ids is None else data.ids
         results = decide(self.decoder, data, Control(self.time_limit), self.top or 1, self.mark)
@@ -100,7 +101,8 @@ def decoded_tables(task: Task, parts: list[Any], sizes: list[int] | None = None)
                 away.setdefault(home, []).append(each)
         for home, theirs in away.items():
             shares[home].append(delayed(_share)(part, first, at, theirs))
-        shares.append([delayed(_share)(part, first, at, [each for theirs in away.values() for each in theirs], False)])
+        leaving = [each for theirs in away.values() for each in theirs]
+        shares.append([delayed(_share)(part, first, at, leaving, keep=False)])
         first += size
     if spec.batch:  # the limits hold for the whole batch, so one worker gets all of it
         shares = [[share for own in shares for share in own]]
@@ -138,6 +140,8 @@ def decode(
     if on_error not in ("raise", "mark"):
         raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
     is_path = isinstance(scores, str | os.PathLike)
+    if not (is_path or isinstance(scores, dd.DataFrame)):
+        raise TypeError(f"scores must be a Dask frame or the path of Parquet files, not {type(scores).__name__}")
     source = Parquet(Path(scores), str(scores)) if is_path else None
     empty = source.schema.empty_table().to_pandas(ignore_metadata=True) if source else scores._meta
     header = [str(name) for name in empty.columns]

@@ -45,10 +45,10 @@ def as_data(
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_data(spec, columns, Records(table, names, "row {}".format))
     data.lengths = lengths
-    data.inputs, data.truth = (
-        data.inputs if inputs is None else inputs,
-        data.truth if truth is None else truth,
-    )
+    if inputs is not None:
+        data.inputs = inputs
+    if truth is not None:
+        data.truth = truth
     return data
 
 

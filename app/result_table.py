@@ -52,9 +52,8 @@ def result_table(ranks: Sequence[Result], first_id: int = 0, details: bool = Fal
 
 def plain(cell: Any) -> Any:
     """An Arrow cell in the form of `Result.outputs`, where a labelled arc is a pair."""
-    return (
-        [list(arc.values()) for arc in cell] if isinstance(cell, list) and cell and isinstance(cell[0], dict) else cell
-    )
+    holds_arcs = isinstance(cell, list) and cell and isinstance(cell[0], dict)
+    return [list(arc.values()) for arc in cell] if holds_arcs else cell
 
 
 def to_pandas(table: Any) -> Any:

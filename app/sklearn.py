@@ -52,11 +52,11 @@ def _scores(spec: Spec, estimator: Any, X: Any) -> Floats:
     classes = _classes(spec, estimator)
     if given.ndim == 1:  # the margin of the second class
         given = np.column_stack([-given, given] if spec.scores.positive else [np.zeros(len(given)), given])
-    # A class that a fold never saw has probability 0.
-    unseen = {"predict_proba": 0.0}.get(
-        method,
-        -np.inf if spec.scores.kind != "margins" and "ranking" not in spec.scores.kind else given.min(initial=0) - 1,
-    )
+    # A class that a fold never saw has probability 0, or ranks last.
+    if spec.scores.kind in ("margins", "ranking_scores"):
+        unseen = given.min(initial=0) - 1
+    else:
+        unseen = 0.0 if method == "predict_proba" else -np.inf
     scores = np.full((len(given), len(labels)), unseen)
     scores[:, [labels.index(name) for name in classes]] = given
     return scores[:, labels.index(spec.scores.positive)] if spec.scores.positive else scores
@@ -87,8 +87,11 @@ def _inputs(spec: Spec, X: Any, given: Any) -> Any:
         return X if spec.inputs and column_names(X) else None
     if column_names(given) is not None:
         return given
-    values = as_array(given, "inputs")
-    return dict(zip(spec.inputs, values.reshape(len(values), -1).T, strict=True))
+    values = np.atleast_1d(as_array(given, "inputs"))
+    columns = values.reshape(len(values), -1).T
+    if len(columns) != len(spec.inputs):
+        raise ScoreError(f"expected a column for each of the inputs {listing(spec.inputs)}, found {len(columns)}")
+    return dict(zip(spec.inputs, columns, strict=True))
 
 
 def _delegate(method: str) -> Any:
@@ -156,6 +159,15 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         return tags
 
 
+def _own_decoder(estimator: Any) -> Decoder | None:
+    """That of a DecisionClassifier, also at the end of a pipeline or as the winner of a search."""
+    if isinstance(estimator, Pipeline):
+        return _own_decoder(estimator[-1])
+    if hasattr(estimator, "best_estimator_"):
+        return _own_decoder(estimator.best_estimator_)
+    return estimator.decoder_ if isinstance(estimator, DecisionClassifier) else None
+
+
 class _LossScorer:
     def __init__(self, spec: SpecLike) -> None:
         self.decoder = Decoder(spec)
@@ -164,16 +176,11 @@ class _LossScorer:
 
     def __call__(self, estimator: Any, X: Any, y: Any, inputs: Any = None) -> float:
         spec, program = self.decoder.spec, program_of(self.decoder)
-        scores, inputs, last = _scores(spec, estimator, X), _inputs(spec, X, inputs), estimator
-        while isinstance(last, Pipeline):
-            last = last[-1]
-        if isinstance(last, DecisionClassifier):  # it is judged by its own decisions, which may follow another spec
-            decided = last.decoder_.decode(
-                _scores(last.decoder_.spec, estimator, X), inputs=_inputs(last.decoder_.spec, X, inputs)
-            ).outputs
-        else:
-            decided = self.decoder.decode(scores, inputs=inputs).outputs
-        batch, total = Batch(spec, scores, None, inputs), 0.0
+        scores = _scores(spec, estimator, X)
+        decoder = _own_decoder(estimator) or self.decoder  # its own decisions may follow another spec
+        own_scores = scores if decoder is self.decoder else _scores(decoder.spec, estimator, X)
+        decided = decoder.decode(own_scores, inputs=_inputs(decoder.spec, X, inputs)).outputs
+        batch, total = Batch(spec, scores, None, _inputs(spec, X, inputs)), 0.0
         truth = Truth(program, np.asarray(y).astype(bool) if spec.form == "subset" else y, batch.size)
         for block in batch:
             picks = np.array(
