@@ -103,12 +103,13 @@ def diff(
         say(f"... and {len(listed) - 50:,} more; --format json lists them all")
     if isinstance(found, dict):
         inputs = f" with {shown(found['inputs'])}" if "inputs" in found else ""
-        found = f"On the scores {shown(found['scores'])}{inputs} the decision goes from {found['old']!r} to {found['new']!r}."
+        move = f"from {found['old']!r} to {found['new']!r}"
+        found = f"On the scores {shown(found['scores'])}{inputs} the decision goes {move}."
     say((found, "bold"))
     if rows:
         say((f"{rows['changed']:,} of {rows['rows']:,} rows change.", "bold"))
-        for move in rows["commonest"]:
-            say(f"{move['rows']:>8,}  {shown(move['old'])} -> {shown(move['new'])}")
+        for each in rows["commonest"]:
+            say(f"{each['rows']:>8,}  {shown(each['old'])} -> {shown(each['new'])}")
 
 
 def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:

@@ -60,16 +60,13 @@ def describe(error: OSError) -> str:
 
 def spare_inputs(output: Path | None, *inputs: Path | None) -> None:
     """Refuse to write over something that is being read."""
-    for path in inputs if output else ():
-        if (
-            output
-            and path
-            and path.exists()
-            and (
-                (output.exists() and output.samefile(path))
-                or (path.is_dir() and path.resolve() in output.resolve().parents)
-            )
-        ):
+    if output is None:
+        return
+    for path in inputs:
+        if path is None or not path.exists():
+            continue
+        is_same = output.exists() and output.samefile(path)
+        if is_same or path.resolve() in output.resolve().parents:
             raise misuse(f"the output {output} would change the input {path}")
 
 
@@ -87,29 +84,21 @@ def print_json(value: Any) -> None:
 
 def show_findings(findings: Iterable[Finding], stderr: bool = False) -> None:
     for finding in findings:
-        colour, gutter = (
-            "bold red" if finding.severity == "error" else "bold yellow",
-            " " * len(str(finding.line or "")),
-        )
+        colour = "bold red" if finding.severity == "error" else "bold yellow"
+        gutter = " " * len(str(finding.line or ""))
         say((f"{finding.severity}[{finding.code}]", colour), (f": {finding.message}", "bold"), stderr=stderr)
         key = f" ({finding.path})" if finding.file and finding.path else ""
         if finding.place:
             say((f"{gutter}--> ", "blue"), finding.place + key, stderr=stderr)
         if finding.source_line is not None and finding.column:
             start = max(0, finding.column - _WIDTH // 2) if len(finding.source_line) > _WIDTH else 0
-            line, at = (
-                finding.source_line.replace("\t", " ")[start : start + _WIDTH],
-                finding.column - 1 - start,
-            )
+            line = finding.source_line.replace("\t", " ")[start : start + _WIDTH]
+            at = finding.column - 1 - start
             token = re.match(r""""[^"]*"|'[^']*'|[^\s:,\]}=]+""", line[at:])
             say((f"{finding.line} | ", "blue"), line, stderr=stderr)
             indent = " " * Text(printable(line[:at])).cell_len
-            say(
-                (f"{gutter} | ", "blue"),
-                indent,
-                ("^" * (len(token[0]) if token else 1), colour),
-                stderr=stderr,
-            )
+            carets = "^" * (len(token[0]) if token else 1)
+            say((f"{gutter} | ", "blue"), indent, (carets, colour), stderr=stderr)
         say((f"{gutter} = ", "blue"), ("fix", "bold"), f": {finding.hint}\n", stderr=stderr)
 
 
@@ -119,11 +108,11 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import Progress
 
     bar = Progress(
         *Progress.get_default_columns(),
-        MofNCompleteColumn(),
+        "{task.completed:,} rows",
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,

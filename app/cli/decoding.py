@@ -27,6 +27,7 @@ from decispec.cli.console import (
 )
 from decispec.decoder import Decoder, decide
 from decispec.solver.answer import Control, cores
+from decispec.spec.errors import missing_extra
 
 if TYPE_CHECKING:
     from collections.abc import Generator
@@ -96,8 +97,11 @@ def decode(
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
     decoder, summary = Decoder(spec, engine.value), _Summary()
     spare_inputs(output, scores, spec, *decoder.spec.files)
-    is_preview, mark = output is None and sys.stdout.isatty(), on_error is OnError.mark
-    form, details = "table" if is_preview else form, details or time_limit is not None
+    is_preview = output is None and sys.stdout.isatty()
+    if is_preview:
+        form = "table"
+    mark = on_error is OnError.mark
+    details = details or time_limit is not None  # a row that is stopped early needs its bound
 
     with (
         open_scores(decoder.spec, scores) as source,
@@ -156,9 +160,16 @@ def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) 
 
     if not isinstance(source, Parquet):
         raise misuse("--scheduler needs a Parquet file or folder that the workers can read")
-    from distributed import Client, KilledWorker
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise missing_extra("dask", "--scheduler") from None
+    try:
+        client = Client(address, timeout=10)
+    except ValueError as error:
+        raise misuse(f"--scheduler takes an address such as tcp://HOST:8786, not {address!r}: {error}") from None
 
-    with Client(address, timeout=10) as client:
+    with client:
         window = 2 * max(1, sum(client.nthreads().values()))
         pending: deque[Any] = deque()
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import os
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -62,10 +63,8 @@ def evaluate(
         in_file(source.name),
         progress("evaluating", None if meter.spec.form == "sequence" else source.rows) as advance,
     ):
-        control, chunks = (
-            Control(None, jobs or cores(), advance),
-            with_truth_from(meter.spec, source, truth, chunk_rows),
-        )
+        control = Control(None, jobs or cores(), advance)
+        chunks = with_truth_from(meter.spec, source, truth, chunk_rows)
         with closing(in_order(lambda chunk: meter.measure(chunk.load(), control), chunks, control)) as parts:
             for part in parts:
                 totals.add(part)
@@ -111,6 +110,7 @@ def calibrate(
         lines.append("The map does not lower the log loss on these rows.")
     if sound.scores.prior:
         lines.append("The prior is applied after the map: `prior.trained` must be the class shares of these rows.")
-    where = f"{{file: {output.name if output else 'PATH'}}}"
+    # A spec's paths are relative to its own folder.
+    where = f"{{file: {Path(os.path.relpath(output, spec.parent)).as_posix() if output else 'PATH'}}}"
     for line in (*lines, f"The map is fitted on all the rows. Under `scores`, add `calibration: {where}`."):
         say(line, stderr=True)

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+import decispec
 from decispec.cli import checking, decoding, labelled, reference, scoring
 from decispec.cli.console import describe, fail, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError
@@ -34,9 +35,7 @@ for command in (
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"decispec {version('decispec')}")
+        print(f"decispec {decispec.__version__}")
         raise typer.Exit
 
 

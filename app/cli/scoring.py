@@ -95,11 +95,11 @@ def select(
         )
         raise SpecError([given.finding("invalid-spec", "error", fault) for fault in faults or [missing]])
     program, metric = Program(sound_spec(given).replace(batch=()), "plain"), metric_of(given.scoring)
-    checkpoints = []
-    sizes: set[int] = set()
+    checkpoints, sizes = [], set()
     for name, data in _checkpoints(given, scores, truth):
         checkpoints.append(assess(program, metric, name, data))
-        if len(sizes := sizes | {len(data.scores)}) > 1:
+        sizes.add(len(data.scores))
+        if len(sizes) > 1:
             raise ScoreError("it has another number of rows than the checkpoints before it", place=name)
     if not checkpoints:
         raise DecispecError("there are no checkpoints to select among")
@@ -112,10 +112,8 @@ def select(
         "published": spread - metric.uniform_score(1, classes),
         "the spec's": metric.penalty_at(classes) / metric.scale,
     }
-    ranked, path = (
-        sorted(checkpoints, key=lambda each: each.score),
-        list(switches(checkpoints, max(marks.values()))),
-    )
+    ranked = sorted(checkpoints, key=lambda each: each.score)
+    path = list(switches(checkpoints, max(marks.values())))
     if form is TextOrJson.json:
         print_json(
             {
