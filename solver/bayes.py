@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -81,7 +81,7 @@ class Bayes:
         """The least risk of each row, under the rule for ties."""
         least = risks.min(1, keepdims=True)
         with np.errstate(invalid="ignore", over="ignore"):
-            tied = (risks == least) | (risks - least < self.tie * np.maximum(np.abs(risks), np.abs(least)))
+            tied = (risks == least) | (risks <= least + self.tie * np.abs(least))
         picks = risks.shape[1] - 1 - tied[:, ::-1].argmax(1) if self.last else tied.argmax(1)
         answer = Answer.optimal(picks[:, None].astype(np.int32), risks[np.arange(len(risks)), picks], Method.BAYES)
         answer.status[answer.total == np.inf] = Status.INFEASIBLE
@@ -95,12 +95,12 @@ class Bayes:
         return ranks
 
     def decide_raw(self, scores: Floats) -> tuple[Ints, Floats] | None:
-        """Screen and decide probabilities in one pass. None if any row is bad."""
-        picks, risks, clean = self._small_kernel(scores, self.matrix, self.last, -BELOW, 1 + ABOVE, self._slack)
+        """Screen and decide probabilities in one pass. None if any row needs a closer look."""
+        picks, risks, clean = self._small_kernel(scores, self.matrix, self.last, 1 + ABOVE, self._slack)
         return (picks, risks) if clean else None
 
     @cached_property
-    def _small_kernel(self):  # type: ignore[no-untyped-def]
+    def _small_kernel(self) -> Callable[..., tuple[Ints, Floats, bool]]:
         from decispec.solver.kernels.choice import decide_small
 
         return decide_small
@@ -117,7 +117,7 @@ class Bayes:
         elif self.matrix is None or self.formulas:
             return self.pick(self.risks(belief, inputs))
         elif self._is_small:
-            picks, risks, _ = self._small_kernel(belief.weights(), self.matrix, self.last, 0.0, np.inf, np.inf)
+            picks, risks, _ = self._small_kernel(belief.weights(), self.matrix, self.last, np.inf, np.inf)
         elif self.pruning is not None and self.nodes is not None:
             from decispec.solver.kernels.choice import decide_pruned
 

@@ -10,6 +10,8 @@ from decispec.solver.arrays import Floats, Mask
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
 
+LONG = 4096  # positions; so few such rows fit in a block that they gain nothing from going side by side
+
 
 @dataclass(frozen=True)
 class Chain:
@@ -36,6 +38,8 @@ class Chain:
     def log_normaliser(self, costs: Floats) -> Floats:
         from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
 
+        if costs.shape[1] > LONG:
+            return log_normalisers(costs, self.pairs)
         result: Floats = scaled_log_normalisers(costs, self.pairs)
         if (unsafe := np.isnan(result)).any():
             result[unsafe] = log_normalisers(costs[unsafe], self.pairs)

@@ -24,13 +24,19 @@ class Layout(NamedTuple):
     leaf_order: Ints  # the leaves, in preorder
     leaves_before: Ints  # for each place in the preorder, and the end
     inner: Ints  # the other nodes, in preorder
-    height_gap: Ints  # between the deepest and the shallowest leaf under each node
+    children: Ints  # of each of those in turn
+    child_starts: Ints
+    shallowest: Ints  # the depth of the leaves under each node
+    deepest: Ints
+    cells: Ints  # the highest nodes whose leaves all lie at one depth, in preorder
+    cell_depth: Ints
+    cells_before: Ints
 
 
 class Ratio(NamedTuple):
     """F = (1 + b^2) |S and Y| / (|S| + b^2 |Y|), where S and Y are closed under ancestors."""
 
-    gain: float  # 1 + b^2
+    weight: float  # b^2
     root: int  # 1 if it counts
     sizes: Floats  # b^2 |Y| of each leaf
     needs: Floats  # a node, or one under it, is in no optimum with F below its mass over this
@@ -48,13 +54,29 @@ class Nodes:
         for node in reversed(tree.preorder[1:]):
             size[tree.parent[node]] += size[node]
         preorder = np.array(tree.preorder)
-        is_leaf = preorder < tree.leaves
-        after = np.arange(self.count) + np.array(size)[preorder]
+        self._places = np.argsort(preorder)
+        is_leaf, deepest = preorder < tree.leaves, self.depth + tree.height
         self.shallowest = self.least_below(np.where(np.arange(self.count) < self.leaves, self.depth, self.count))
-        gap = self.depth + tree.height - self.shallowest
-        before = np.r_[0, is_leaf.cumsum()]
-        arrays = self.parent, preorder, after, self.depth, preorder[is_leaf], before, preorder[~is_leaf], gap
-        self.layout = Layout(*(array.astype(np.uint32) for array in arrays))
+        is_level = self.shallowest == deepest
+        is_cell = (is_level & ~is_level[self.parent])[preorder]
+        families = [tree.children[node] for node in preorder[~is_leaf]]
+        layout = Layout(
+            parent=self.parent,
+            preorder=preorder,
+            after=np.arange(self.count) + np.array(size)[preorder],
+            depth=self.depth,
+            leaf_order=preorder[is_leaf],
+            leaves_before=np.r_[0, is_leaf.cumsum()],
+            inner=preorder[~is_leaf],
+            children=np.concatenate(families),
+            child_starts=np.cumsum([0, *map(len, families)]),
+            shallowest=self.shallowest,
+            deepest=deepest,
+            cells=preorder[is_cell],
+            cell_depth=deepest[preorder[is_cell]],
+            cells_before=np.r_[0, is_cell.cumsum()],
+        )
+        self.layout = Layout(*(array.astype(np.uint32) for array in layout))
 
     def masses(self, leaves: Floats) -> Floats:
         """The sum over the leaves under each node."""
@@ -66,7 +88,8 @@ class Nodes:
         """The probability of each member of each row's set, row after row."""
         from decispec.solver.kernels.hierarchy import member_masses
 
-        return member_masses(weights, self.layout, members)
+        rows, nodes = np.divmod(np.flatnonzero(members), self.count)
+        return member_masses(weights, self.layout, rows, self._places[nodes])
 
     def along_paths(self, values: Floats) -> Floats:
         """The sum over each node and its ancestors."""
@@ -100,7 +123,7 @@ class Nodes:
         nearest = weight * (self.shallowest + root)
         above = np.maximum(self.depth + root - 1, 0)
         needs = self.least_below((above + nearest) / (above + sizes.max()) / (1 + weight))
-        return Ratio(1 + weight, root, sizes.astype(float), needs * (1 - 1e-9))
+        return Ratio(float(weight), root, sizes.astype(float), needs * (1 - 1e-9))
 
 
 class NodeRisks:
@@ -158,7 +181,7 @@ class ExpectedHF(BySize):
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         ratio, q = self._ratio, self._weights[rows] / self._weights[rows].sum(1, keepdims=True)
         counted = np.maximum(sizes - 1 + ratio.root, 0)
-        worth = self._nodes.masses(ratio.gain * q / (counted[:, None] + ratio.sizes))
+        worth = self._nodes.masses((1 + ratio.weight) * q / (counted[:, None] + ratio.sizes))
         worth[:, self._nodes.tree.root] *= ratio.root
         return Costs(binary(0, -worth), np.ones(len(rows)), sizes=sizes)
 

@@ -13,11 +13,19 @@ MAX_EDGES = 5_000_000
 Edges = Sequence[tuple[str, str]]
 
 
+def _one_root(tops: Sequence[Any]) -> None:
+    """A second root with no children would leave no trace in the edges."""
+    if len(roots := list(dict.fromkeys(map(str, tops)))) > 1:
+        raise ValueError(f"there are {len(roots)} roots: {listing(roots)}; put them under one common root")
+
+
 def edges_from(written: Any, labels: Any) -> Any:
     """Rewrite a nested mapping or a list of paths as edges. Anything else is returned as it is."""
     if isinstance(written, Mapping):
+        _one_root(list(written))
         return _nested_edges(written)
     if isinstance(written, list | tuple) and written and all(isinstance(path, str) for path in written):
+        _one_root([path.strip("/").partition("/")[0].strip() for path in written])
         return _path_edges(written, set(map(str, labels)) if isinstance(labels, list | tuple) else set())
     return written
 

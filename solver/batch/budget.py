@@ -43,7 +43,7 @@ def solve_budgets(risks: Floats, ceilings: Sequence[Ceiling], seconds: float, co
         # A part of the rows gets a part of the time, so that a hard one cannot keep a better plan from being seen.
         left = (deadline - time.monotonic()) * (1 if is_whole else 0.25)
         found, picks = _solve(regrets, ceilings, allowed, left, workers)
-        if picks is not None and regrets[rows, picks].sum() < best_regret:
+        if picks is not None and regrets[rows, picks].sum() <= best_regret:
             best, best_regret = picks, regrets[rows, picks].sum()
         is_whole = is_whole or doubts[fixed[0]] > best_regret - bound
         if is_whole and found.status in (Status.OPTIMAL, Status.INFEASIBLE):

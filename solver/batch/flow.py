@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
@@ -109,10 +110,18 @@ class Capacities:
         return max(0.0, -float(distances[target]))
 
 
-def _negative_cycle(moves: Floats) -> list[int]:
+def _whole(value: float) -> int:
+    """Every float is a whole number of units of 2^-1074. Infinity is dearer than any path of them."""
+    return int(Fraction(value) * 2**1074) if value < math.inf else 2**2200
+
+
+def _negative_cycle(costs: Floats) -> list[int]:
     """Bellman-Ford. The cycle's first node is repeated at its end; no cycle is an empty list."""
-    moves = moves + 1e-14 * np.abs(moves)  # a gain that is only rounding is none
-    distances, came_from = np.zeros(len(moves)), np.zeros(len(moves), int)
+    moves = costs = costs + 1e-14 * np.abs(costs)  # a gain that is only rounding is none
+    sizes = np.abs(costs[np.isfinite(costs) & (costs != 0)])
+    if len(sizes) and -costs.min() > 1e3 * np.quantile(sizes, 0.01, method="lower"):
+        moves = np.frompyfunc(_whole, 1, 1)(costs)  # a distance this far below 0 would drown the small moves
+    distances, came_from = np.zeros(len(moves), moves.dtype), np.zeros(len(moves), int)
     for _ in range(len(moves) + 1):
         through = distances[:, None] + moves
         if not (better := through.min(0) < distances).any():
@@ -122,4 +131,4 @@ def _negative_cycle(moves: Floats) -> list[int]:
     while trail.count(trail[-1]) == 1:
         trail.append(int(came_from[trail[-1]]))
     cycle = trail[trail.index(trail[-1]) :][::-1]
-    return cycle if math.fsum(moves[a, b] for a, b in pairwise(cycle)) < 0 else []
+    return cycle if math.fsum(costs[a, b] for a, b in pairwise(cycle)) < 0 else []

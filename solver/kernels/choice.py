@@ -6,70 +6,70 @@ import numpy as np
 
 from decispec.solver.answer import TIE
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.kernels.jit import inline, kernel, summing_kernel
+from decispec.solver.kernels.jit import fusing_kernel, inline, kernel, summing_kernel
 from decispec.solver.pruning import Pruning
 
 LANES = 64
 
 
 @inline
-def ties(risk: float, least: float) -> bool:
-    return (risk == least) | (risk - least < TIE * max(abs(risk), abs(least)))
+def lesser(a: float, b: float) -> float:
+    """Unlike `min`, this becomes one vector instruction."""
+    return a if a < b else b
 
 
-@kernel
-def decide_small(
-    scores: Floats, matrix: Floats, last: bool, low: float, high: float, slack: float
-) -> tuple[Ints, Floats, bool]:
-    """Also tells whether every score is in [low, high] and every sum within `slack` of 1.
+@inline
+def highest_tie(least: float) -> float:
+    return least + TIE * abs(least)
+
+
+@fusing_kernel
+def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack: float) -> tuple[Ints, Floats, bool]:
+    """Also tells whether every score is in [0, high] and every sum within `slack` of 1.
 
     Rows are transposed in blocks, so that each inner loop runs over rows and is vectorised.
     """
     (rows, labels), actions = scores.shape, len(matrix)
     picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
-    lanes = min(LANES, rows)
-    work = np.zeros((labels + 4 + actions + 4, lanes))
-    block, risks = work[: labels + 4], work[labels + 4 : labels + 4 + actions]
-    sums, least, chosen, pick = work[-1], work[-2], work[-3], work[-4]
-    faults = 0
+    block, risks = np.zeros((labels + 4, LANES)), np.empty((actions, LANES))
+    sums, least, chosen, pick = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
+    flat, faults, top = scores.reshape(rows * labels), 0, np.uint64(0)
     for start in range(0, rows, LANES):
         count = min(LANES, rows - start)
-        part = scores[start : start + count]
-        for y in range(labels):
-            for r in range(count):
-                block[y, r] = part[r, y]
+        part = flat[start * labels : (start + count) * labels]
         for r in range(count):
-            sums[r], least[r] = 0.0, np.inf
-        for y in range(labels):
-            for r in range(count):
-                value = block[y, r]
-                faults += not ((value >= low) & (value <= high))
-                block[y, r] = value = value if value > 0 else 0.0
-                sums[r] += value
+            total, at = 0.0, np.uint64(r * labels)
+            for y in range(labels):
+                block[y, r] = value = part[at + np.uint64(y)]
+                total += value
+                top = max(top, np.float64(value).view(np.uint64))  # as bits, NaN and negatives are above any score
+            sums[r], least[r] = total, np.inf
         for a in range(actions):
             for r in range(count):
                 risks[a, r] = 0.0
-            for y in range(0, labels, 4):  # the block ends in rows of zeros
-                c0, c1 = matrix[a, y], matrix[a, min(y + 1, labels - 1)]
-                c2, c3 = matrix[a, min(y + 2, labels - 1)], matrix[a, min(y + 3, labels - 1)]
+            for y in range(0, labels, 5):  # the block ends in rows of zeros
+                c0, c1, c2 = matrix[a, y], matrix[a, min(y + 1, labels - 1)], matrix[a, min(y + 2, labels - 1)]
+                c3, c4 = matrix[a, min(y + 3, labels - 1)], matrix[a, min(y + 4, labels - 1)]
                 for r in range(count):
-                    risks[a, r] += (c0 * block[y, r] + c1 * block[y + 1, r]) + (
-                        c2 * block[y + 2, r] + c3 * block[y + 3, r]
-                    )
+                    risk = risks[a, r] + c0 * block[y, r] + c1 * block[y + 1, r] + c2 * block[y + 2, r]
+                    risks[a, r] = risk + c3 * block[y + 3, r] + c4 * block[y + 4, r]
             for r in range(count):
-                least[r] = risks[a, r] if risks[a, r] < least[r] else least[r]
-        for step in range(actions):  # the action that wins ties is written last
-            a = step if last else actions - 1 - step
+                least[r] = lesser(risks[a, r], least[r])
+        for r in range(count):
+            least[r], pick[r] = highest_tie(least[r]), np.inf
+        for a in range(actions):
+            rank = float(actions - 1 - a if last else a)
             for r in range(count):
-                risk = risks[a, r]
-                tied = ties(risk, least[r])
-                chosen[r] = risk if tied else chosen[r]
-                pick[r] = a if tied else pick[r]
+                pick[r] = lesser(np.inf if risks[a, r] > least[r] else rank, pick[r])
         out_picks, out_risks = picks[start : start + count], least_risks[start : start + count]
         for r in range(count):
+            out_picks[r] = actions - 1 - np.int32(pick[r]) if last else np.int32(pick[r])
+        for r in range(count):
+            chosen[r] = risks[np.uint32(out_picks[r]), r]
+        for r in range(count):
             faults += not abs(sums[r] - 1) <= slack
-            out_picks[r], out_risks[r] = pick[r], chosen[r] / sums[r]
-    return picks, least_risks, faults == 0
+            out_risks[r] = chosen[r] / sums[r]
+    return picks, least_risks, faults == 0 and bool(top <= np.float64(high).view(np.uint64))
 
 
 @summing_kernel
@@ -93,7 +93,7 @@ def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
     """Which of `count` candidates wins, under the rule for ties."""
     least, winner = risks[:count].min(), -1
     for i in range(count):
-        if ties(risks[i], least) and (winner < 0 or (actions[i] > actions[winner]) == last):
+        if risks[i] <= highest_tie(least) and (winner < 0 or (actions[i] > actions[winner]) == last):
             winner = i
     return winner
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.choice import settle
-from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.choice import add_up, dot, settle
+from decispec.solver.kernels.jit import helper, inline, kernel
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.node_losses import Layout, Ratio
 
@@ -20,36 +20,38 @@ signed: Any = np.int64  # to numba, `int` would leave an unsigned index unsigned
 _NEAR = 1 - 1e-9  # a bound this near the best is looked into, so that ties are seen
 
 
-@kernel
-def _add_up(leaves: Floats, tree: Layout, mass: Floats) -> None:
+@helper
+def _fill_masses(leaves: Floats, tree: Layout, mass: Floats) -> None:
     for leaf in range(len(leaves)):
         mass[leaf] = leaves[leaf]
-    inner = mass[len(leaves) :]
-    for i in range(len(inner)):
-        inner[i] = 0.0
-    upwards = tree.preorder[:0:-1]
-    for node in upwards:
-        mass[tree.parent[node]] += mass[node]
+    for i in range(len(tree.inner) - 1, -1, -1):
+        total = 0.0
+        for at in range(tree.child_starts[i], tree.child_starts[i + 1]):
+            total += mass[tree.children[at]]
+        mass[tree.inner[i]] = total
 
 
 @kernel
 def masses(weights: Floats, tree: Layout) -> Floats:
     result = np.empty((len(weights), len(tree.parent)))
     for row in range(len(weights)):
-        _add_up(weights[row], tree, result[row])
+        _fill_masses(weights[row], tree, result[row])
     return result
 
 
 @kernel
-def member_masses(weights: Floats, tree: Layout, members: Mask) -> Floats:
-    result, mass, count = np.empty(members.sum() + 1), np.empty(len(tree.parent)), 0
-    for row in range(len(weights)):
-        _add_up(weights[row], tree, mass)
-        for node in range(len(mass)):
-            if members[row, node]:
-                result[count] = mass[node] / mass[tree.preorder[0]]
-                count += 1
-    return result[:count]
+def member_masses(weights: Floats, tree: Layout, rows: Ints, places: Ints) -> Floats:
+    """For pairs of a row, in rising order, and a node's place in the preorder."""
+    result, running, current = np.empty(len(rows)), np.zeros(weights.shape[1] + 1), -1
+    for i, row in enumerate(rows):
+        if row != current:
+            current, total = row, 0.0
+            for at in range(len(tree.leaf_order)):
+                total += weights[row, tree.leaf_order[at]]
+                running[at + 1] = total
+        first, last = tree.leaves_before[places[i]], tree.leaves_before[tree.after[places[i]]]
+        result[i] = (running[last] - running[first]) / running[-1]
+    return result
 
 
 @kernel
@@ -76,18 +78,19 @@ def are_closed(picks: Ints, tree: Layout) -> Mask:
 def set_scores(weights: Floats, tree: Layout, ratio: Ratio, picks: Ints) -> Floats:
     """Expected hF by its definition, for sets that are closed under ancestors."""
     result, shared = np.empty(len(picks)), np.empty(len(tree.parent), np.int32)
-    root, leaves = tree.preorder[0], weights.shape[1]
+    overlaps, counts = np.empty(weights.shape[1]), np.empty(weights.shape[1], np.int32)
     for row in range(len(picks)):
-        members, q = picks[row], weights[row]
-        size = members.sum() - 1 + ratio.root
-        shared[root] = ratio.root
-        for node in tree.inner[1:]:
-            shared[node] = shared[tree.parent[node]] + members[node]
-        score = total = 0.0
-        for leaf in range(leaves):
-            score += q[leaf] * (shared[tree.parent[leaf]] + members[leaf]) / (size + ratio.sizes[leaf])
-            total += q[leaf]
-        result[row] = min(ratio.gain * score / total, 1.0)
+        members, size = picks[row], np.int32(ratio.root - 1)
+        for node in range(len(members)):
+            size = np.int32(size + members[node])
+        shared[tree.preorder[0]] = ratio.root
+        for i in range(1, len(tree.inner)):
+            shared[tree.inner[i]] = shared[tree.parent[tree.inner[i]]] + members[tree.inner[i]]
+        for leaf in range(len(overlaps)):
+            counts[leaf] = shared[tree.parent[leaf]]
+        for leaf in range(len(overlaps)):
+            overlaps[leaf] = np.int32(counts[leaf] + members[leaf]) / (size + ratio.sizes[leaf])
+        result[row] = min((1 + ratio.weight) * dot(weights[row], overlaps) / add_up(weights[row]), 1.0)
     return result
 
 
@@ -101,7 +104,7 @@ class _Work(NamedTuple):
     pool_owner: Ints
     pool_size: Floats
     pool_mass: Floats
-    pool_at_depth: Ints
+    by_depth: Floats
     worth: Floats
     upper: Floats
 
@@ -109,11 +112,11 @@ class _Work(NamedTuple):
 @kernel
 def _workspace(tree: Layout) -> _Work:
     n = len(tree.parent) + 1
-    ints, floats = np.zeros((5, n), np.uint32), np.zeros((5, n))
-    return _Work(floats[0], ints[0], ints[1], ints[2], ints[3], floats[1], floats[2], ints[4], floats[3], floats[4])
+    ints, floats = np.zeros((4, n), np.uint32), np.zeros((6, n))
+    return _Work(floats[0], ints[0], ints[1], ints[2], ints[3], floats[1], floats[2], floats[3], floats[4], floats[5])
 
 
-@kernel
+@helper
 def _heavy_path_score(tree: Layout, ratio: Ratio, mass: Floats, farthest: float, most: int) -> tuple[float, int]:
     """A score that some path of at most `most` nodes is sure to reach, and that path's counted size."""
     place, size, shared = 0, ratio.root, mass[tree.preorder[0]] * ratio.root
@@ -129,11 +132,18 @@ def _heavy_path_score(tree: Layout, ratio: Ratio, mass: Floats, farthest: float,
         size, shared = size + 1, shared + heaviest
         if shared / (size + farthest) > best:
             best, best_size = shared / (size + farthest), size
-    return ratio.gain * best, best_size
+    return (1 + ratio.weight) * best, best_size
 
 
-@kernel
-def _keep(q: Floats, tree: Layout, ratio: Ratio, floor: float, work: _Work) -> tuple[int, int]:
+@inline
+def _pool(owner: int, depth: int, mass: float, ratio: Ratio, pools: int, work: _Work) -> int:
+    work.pool_owner[pools], work.pool_mass[pools] = owner, mass
+    work.pool_size[pools] = ratio.weight * (depth + ratio.root)
+    return pools + (mass > 0)
+
+
+@helper
+def _keep(tree: Layout, ratio: Ratio, floor: float, work: _Work) -> tuple[int, int]:
     """Keep the nodes that may be in an optimum that scores at least `floor`. Returns how many, and the pools."""
     kept = pools = place = 0
     while place < len(tree.preorder):
@@ -144,37 +154,33 @@ def _keep(q: Floats, tree: Layout, ratio: Ratio, floor: float, work: _Work) -> t
             owner, kept = np.uint32(kept), kept + 1
         else:
             end = signed(tree.after[place])
-        first, last = tree.leaves_before[place], tree.leaves_before[end]
-        is_level = first < last and tree.height_gap[node] == 0  # its leaves lie at one depth, and go as one
-        for at in range(first, first + np.uint32(1) if is_level else last):
-            leaf = tree.leaf_order[at]
-            pool = work.pool_at_depth[tree.depth[leaf]]
-            if pool >= pools or work.pool_owner[pool] != owner or work.pool_size[pool] != ratio.sizes[leaf]:
-                pool, pools = np.uint32(pools), pools + 1
-                work.pool_at_depth[tree.depth[leaf]] = pool
-                work.pool_owner[pool], work.pool_size[pool], work.pool_mass[pool] = (
-                    owner,
-                    ratio.sizes[leaf],
-                    0.0,
-                )
-            work.pool_mass[pool] += work.mass[node] if is_level else q[leaf]
+        shallowest, deepest = tree.shallowest[node], tree.deepest[node]
+        if shallowest == deepest:
+            if end == tree.after[place]:
+                pools = _pool(owner, deepest, work.mass[node], ratio, pools, work)
+        elif end > place + 1:
+            for at in range(tree.cells_before[place], tree.cells_before[end]):
+                work.by_depth[tree.cell_depth[at]] += work.mass[tree.cells[at]]
+            for depth in range(shallowest, deepest + np.uint32(1)):
+                pools = _pool(owner, depth, work.by_depth[depth], ratio, pools, work)
+                work.by_depth[depth] = 0.0
         place = end
     return kept, pools
 
 
-@kernel
+@helper
 def _worth_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Work) -> None:
     worth = work.worth
     for slot in range(kept):
         worth[slot] = 0.0
     for pool in range(pools):
-        worth[work.pool_owner[pool]] += ratio.gain * work.pool_mass[pool] / (size + work.pool_size[pool])
+        worth[work.pool_owner[pool]] += (1 + ratio.weight) * work.pool_mass[pool] / (size + work.pool_size[pool])
     for slot in range(kept - 1, 0, -1):
         worth[work.above[slot]] += worth[slot]
     worth[0] *= ratio.root
 
 
-@kernel
+@helper
 def _path_scores_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Work) -> None:
     _worth_at(size, ratio, kept, pools, work)
     for slot in range(1, kept):
@@ -194,8 +200,8 @@ def node_scores(weights: Floats, tree: Layout, ratio: Ratio, candidates: int) ->
     scores, work = np.empty((len(weights), candidates)), _workspace(tree)
     depths = np.unique(tree.depth[:candidates])
     for row in range(len(weights)):
-        _add_up(weights[row], tree, work.mass)
-        kept, pools = _keep(weights[row], tree, ratio, 0.0, work)
+        _fill_masses(weights[row], tree, work.mass)
+        kept, pools = _keep(tree, ratio, 0.0, work)
         for depth in depths:
             _path_scores_at(signed(depth) + ratio.root, ratio, kept, pools, work)
             for node in range(candidates):
@@ -211,11 +217,11 @@ def best_nodes(weights: Floats, tree: Layout, ratio: Ratio, candidates: int, las
     seen, risks, upper = np.empty(nodes, np.int32), np.empty(nodes), work.upper
     nearest, farthest = ratio.sizes.min(), ratio.sizes.max()
     for row in range(len(weights)):
-        _add_up(weights[row], tree, work.mass)
+        _fill_masses(weights[row], tree, work.mass)
         total = work.mass[tree.preorder[0]]
         floor, size = _heavy_path_score(tree, ratio, work.mass, farthest, nodes)
         # A leaf cannot be traded for its parent, so among leaves nothing is pruned.
-        kept, pools = _keep(weights[row], tree, ratio, floor if candidates == nodes else 0.0, work)
+        kept, pools = _keep(tree, ratio, floor if candidates == nodes else 0.0, work)
         for slot in range(kept):
             upper[slot] = np.inf if work.node[slot] < candidates else -1.0
         best, count = 0.0, 0
@@ -257,10 +263,10 @@ def best_sets(
     )
     nearest, farthest, uncounted = ratio.sizes.min(), ratio.sizes.max(), 1 - ratio.root
     for row in range(len(weights)):
-        _add_up(weights[row], tree, work.mass)
+        _fill_masses(weights[row], tree, work.mass)
         floor, size = _heavy_path_score(tree, ratio, work.mass, farthest, most)
         # Pruning rests on dropping a node, which a least size forbids.
-        kept, pools = _keep(weights[row], tree, ratio, 0.0 if with_bounds or least > 1 else floor, work)
+        kept, pools = _keep(tree, ratio, 0.0 if with_bounds or least > 1 else floor, work)
         top = min(most, kept)
         upper[: top + 1] = np.inf
         best, best_members, members = -1.0, 0, min(max(size + uncounted, least), top)

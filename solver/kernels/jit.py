@@ -28,6 +28,16 @@ def inline(function: F) -> F:
     return _compile(function, inline="always")
 
 
+def helper(function: F) -> F:
+    """For a step that allocates nothing. Counting references to its arrays would cost as much as the step."""
+    return _compile(function, _nrt=False)
+
+
+def fusing_kernel(function: F) -> F:
+    """May fuse a multiplication with the addition that follows it."""
+    return _compile(function, fastmath={"contract"})
+
+
 def summing_kernel(function: F) -> F:
     """May regroup a sum over one row, in a way that depends only on its length."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})

@@ -6,16 +6,12 @@ import numpy as np
 
 from decispec.solver.answer import FOUND, IMPOSSIBLE
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.choice import lesser
+from decispec.solver.kernels.jit import kernel
 from decispec.solver.spaces.automaton import Automaton
 
 LANES = 64
 _TRELLIS = 1 << 18  # numbers; fewer rows go at once where more would not stay in cache
-
-
-@inline
-def lesser(a: float, b: float) -> float:
-    return a if a < b else b
 
 
 @kernel
