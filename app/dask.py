@@ -67,7 +67,7 @@ def _from_frame(frame: Any, columns: list[int]) -> Any:
 
 
 def _ids(table: Any, at: int) -> Any:
-    return Records(table, (), str).column(at)
+    return Records(table, (), str).ids(at)
 
 
 def _survey(table: Any, at: int | None) -> tuple[int, list[Any]]:

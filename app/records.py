@@ -20,6 +20,7 @@ from decispec.spec.tables.numbers import parse_number
 from decispec.verify.sample import Data
 
 _MARKS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+_ID_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
 
 
 def is_text(column: Any) -> bool:
@@ -44,6 +45,16 @@ class Records:
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+
+    def ids(self, at: int) -> Any:
+        """Of a type that every output format can write."""
+        column = self.column(at)
+        if is_text(column) or any(is_kept(column.type) for is_kept in _ID_TYPES):
+            return column
+        try:
+            return column.cast(pa.string())
+        except pa.ArrowException:
+            raise ScoreError(f"the ids are {column.type}, not text or numbers") from None
 
     def numbers(self, at: int, unread: dict[int, str], words: dict[str, float] | None = None) -> Floats:
         """A cell that is no number becomes NaN, and its cause goes into `unread`."""
@@ -94,7 +105,7 @@ def to_data(spec: Spec, columns: Columns, records: Records) -> Data:
     unread: dict[int, str] = {}
     data = Data(_scores(spec, columns, records, unread), place=records.place, unread=unread)
     data.inputs = {name: records.numbers(at, unread) for name, at in columns.inputs.items()} or None
-    data.ids = None if columns.id is None else records.column(columns.id)
+    data.ids = None if columns.id is None else records.ids(columns.id)
     is_long = spec.form == "sequence" and isinstance(data.scores, np.ndarray) and data.scores.ndim == 2
     if columns.truth:
         data.truth = _truth(spec, columns, records, is_long)

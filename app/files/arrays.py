@@ -57,9 +57,9 @@ class ArrayFile:
         if spec.form in ("sequence", "tree"):
             optional["lengths"] = table.lengths
             keys |= {"lengths": table.lengths} if table.lengths else {}
-        keys |= {
-            role: key for role, named in optional.items() if (key := str(role if named is None else named)) in self.keys
-        }
+        for role, named in optional.items():
+            if (key := role if named is None else str(named)) in self.keys:
+                keys[role] = key
         parts = {role: self.array(key) for role, key in keys.items()}
         return {role: part.astype(str) if part.dtype.kind == "S" else part for role, part in parts.items()}
 

@@ -129,8 +129,9 @@ def _is_scattered(source: TableFile, at: int) -> bool:
     """Whether the rows of some sequence lie apart, so that the table must be read whole."""
     openings, last = [], None
     for batch in source.batches([at]):
-        if len(ids := Records(batch, (), str).column(at)):
-            openings.append(ids.take(run_starts(ids)[int(ids[0] == last) :]))
+        if len(ids := Records(batch, (), str).ids(at)):
+            starts = run_starts(ids)
+            openings.append(ids.take(starts[1:] if ids[0] == last else starts))  # a run may span two batches
             last = ids[-1]
     if not openings:
         return False
@@ -153,7 +154,7 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
         while count > rows:
             table, cut = pa.concat_tables(pending), rows
             if spec.form == "sequence" and columns.id is not None:  # cut where a sequence starts
-                starts = run_starts(Records(table, (), str).column(columns.id))
+                starts = run_starts(Records(table, (), str).ids(columns.id))
                 if starts[-1] == 0:
                     break
                 last_that_fits = int(np.searchsorted(starts, rows, side="right")) - 1
@@ -192,6 +193,8 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
                 f"there are {len(scores)} rows of scores, and the {role} has shape {part.shape}",
                 place=source.name,
             )
+    if "id" in parts and parts["id"].dtype.kind not in "iufUM":
+        raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
     step = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // row_numbers(scores)))
 
     def load(first: int) -> Data:
@@ -216,7 +219,7 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
 def read_truth(spec: Spec, path: Path) -> Any:
     """True outputs from a file of their own: an .npy array, or one on each line (JSON lists for structures)."""
     if path.suffix == ".npy":
-        return np.array(ArrayFile(path, str(path), is_archive=False).array())
+        return np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
     lines = [line.strip() for line in Grid(path).lines() if line.strip()]
     if spec.is_single or spec.form == "node_set":
         return lines

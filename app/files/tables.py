@@ -148,7 +148,10 @@ class JsonLines(TableFile):
             return "" if value is None else value if isinstance(value, str) else json.dumps(value)
 
         rows = ([text(item.get(name)) for name in self.header] for _, item in self._objects())
-        return _text_batches(rows, columns)
+        try:
+            yield from _text_batches(rows, columns)
+        except UnicodeEncodeError as error:
+            raise self.grid.error(f"{error.object[:60]!r} holds half of a surrogate pair, which is not text") from None
 
 
 class Parquet(TableFile):

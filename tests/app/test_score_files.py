@@ -87,6 +87,8 @@ FAULTS = {
     "cut_workbook": (FORMS["book.xlsx"][:200], "not a readable .xlsx"),
     "cut_parquet": (FORMS["table.parquet"][:200], "not a readable Parquet"),
     "cut_json": (FORMS["lines.jsonl"][:-4], "bad.csv:3: not JSON"),
+    "surrogate": (json.dumps(OBJECTS[0] | {"id": "\ud800"}), "half of a surrogate pair"),
+    "lists_as_ids": (pd.DataFrame([OBJECTS[0] | {"id": [1]}]).to_parquet(), "not text or numbers"),
     "noise": (np.random.default_rng(0).bytes(500), "bad.csv"),
 }
 
@@ -174,6 +176,7 @@ def test_padding_in_an_npz_is_not_read(cli, tagger):
         ({"scores": np.float64(1)}, "one number"),
         ({"a": np.eye(2), "b": np.eye(2)}, "no key 'scores'"),
         ({"scores": np.eye(2), "id": np.arange(3)}, "the id has shape (3,)"),
+        ({"scores": np.eye(2), "id": np.zeros(2, complex)}, "not text or numbers"),
         ({"scores": np.array([[1, 0], [1, 1]])}, "s.npz, row 1"),
     ],
 )
