@@ -97,8 +97,10 @@ def _fit(spec: Spec, data: Labelled, method: str) -> Calibration:
             program = _program(spec, Temperature(kind="temperature", temperature=np.exp(log_temperature)))
             return sum(_log_loss(program, *pair)[0] for pair in data)
 
-        is_order = SUPPLIES[spec.scores.kind] is Supply.ORDER  # margins come in any unit
-        centre = np.log(np.abs(data[0][0].values[np.isfinite(data[0][0].values)]).mean() or 1) if is_order else 0
+        centre = 0.0
+        if SUPPLIES[spec.scores.kind] is Supply.ORDER:  # margins come in any unit
+            margins = data[0][0].values
+            centre = np.log(np.abs(margins[np.isfinite(margins)]).mean() or 1)
         best = minimize_scalar(log_loss, bounds=(centre - 6, centre + 6), method="bounded", options={"xatol": 1e-6})
         return Temperature(kind="temperature", temperature=float(np.exp(best.x)))
 
@@ -109,9 +111,8 @@ def _fit(spec: Spec, data: Labelled, method: str) -> Calibration:
     side = spec.output.labels.index(spec.scores.positive) if spec.scores.positive else slice(None)
     y = np.concatenate([each[..., side].reshape(-1, width) for each in marks])
     if spec.form == "tree":  # a word as its own head is no case
-        possible = np.concatenate(
-            [(block.values > (0 if spec.scores.kind == "probabilities" else -np.inf)).ravel() for block, _ in data]
-        )
+        never = 0 if spec.scores.kind == "probabilities" else -np.inf
+        possible = np.concatenate([(block.values > never).ravel() for block, _ in data])
         x, y = x[possible], y[possible]
     try:
         maps = [(_platt if method == "platt" else _isotonic)(x[:, i], y[:, i]) for i in range(width)]

@@ -71,9 +71,11 @@ class Evaluation:
             share = f" ({theirs.excess / theirs.realised:.1%})" if ours.realised >= 0 else ""
             saving = _amount(theirs.excess, 3)
             text = f"The optimal decoder beats {name}: it costs {costs}, a saving of {saving}{share}."
+        elif high < 0 and theirs.infeasible:
+            text = f"The optimal decoder keeps to what is allowed, and costs more than {name}: {costs}."
         elif high < 0:
-            why = "" if theirs.infeasible else " The scores may be miscalibrated."
-            text = f"The optimal decoder does worse than {name} on these rows: it costs {costs}.{why}"
+            text = f"The optimal decoder does worse than {name} on these rows: it costs {costs}."
+            text += " The scores may be miscalibrated."
         else:
             text = f"These rows do not tell the optimal decoder from {name}: it costs {costs}."
         if theirs.infeasible:
@@ -180,7 +182,8 @@ def summarise(meter: Meter, totals: Totals) -> Evaluation:
     sums = totals.buckets[counts > 0, 1:].reshape(-1, len(names) + meter.constants, 3)  # bucket, rule, measure
     counts, chosen = counts[counts > 0], list(range(len(names)))
     if meter.constants:
-        best = int(sums[:, len(names) :, 0].sum(0).argmin())
+        losses, _, breaches = sums[:, len(names) :].sum(0).T
+        best = int(np.lexsort((losses, breaches > 0))[0])  # one within the batch limits, if there is any
         chosen, names = [*chosen, len(names) + best], [*names, f"always {meter.spec.actions[best]}"]
     sums = sums[:, chosen]
     rows = int(counts.sum())

@@ -121,7 +121,8 @@ class Meter:
         if spec.batch:
             ceilings = list(ceilings_of(spec, size, batch.inputs))
             plans = [*taken, *(np.full(size, action) for action in range(self.constants))]
-            result.values[:, 3::3] = [any(c.used(picks) > c.bound for c in ceilings) for picks in plans]
+            breaches = [any(ceiling.used(picks) > ceiling.bound for ceiling in ceilings) for picks in plans]
+            result.values[:, 3::3] = breaches  # each rule's `infeasible`
         return result
 
     def _values(self, block: Block, actual: Ints, decisions: list[Ints]) -> Floats:
@@ -218,7 +219,8 @@ class Totals:
         bins = np.minimum(part.confidence[known] * BINS, BINS - 1).astype(int)
         np.add.at(self.bands[0], bins, 1.0)
         if known.any():
-            np.add.at(self.bands[1], bins, part.values[known, 4] - part.values[known, 1])
+            optimal, baseline = part.values[known, 1], part.values[known, 4]  # their realised losses
+            np.add.at(self.bands[1], bins, baseline - optimal)
         self.inputs += part.inputs.sum(1)
         self.crossings.update(part.crossings)
         self._reliability += part.reliability.astype(object)

@@ -93,8 +93,16 @@ def test_the_verdict_tells_of_a_shortcut_that_does_better(loans):
 def test_batch_limits_hold_over_the_whole_file(cli, write, loans):
     write("spec.json", loans | {"batch": {"kind": "capacity", "action": "decline", "max": 1}})
     write("s.csv", "p_good,p_bad,truth\n0.4,0.6,bad\n0.1,0.9,good\n0.9,0.1,good\n")
-    optimal, argmax, _ = cli("evaluate", "spec.json", "s.csv", "--chunk-rows", 1, "--format", "json").json["rules"]
+    optimal, argmax, constant = cli("evaluate", "spec.json", "s.csv", "--chunk-rows", 1, "--format", "json").json[
+        "rules"
+    ]
     assert (optimal["realised"], optimal["infeasible"], argmax["infeasible"]) == (2, 0, 1)
+    assert (constant["name"], constant["infeasible"]) == ("always approve", 0)
+
+
+def test_the_verdict_does_not_blame_the_scores_for_a_limit(loans):
+    spec = loans | {"batch": {"kind": "capacity", "action": "decline", "max": 1}}
+    assert "keeps to what is allowed" in decispec.evaluate(spec, [[0.1, 0.9]] * 30, ["bad"] * 30).verdict
 
 
 def test_costs_from_inputs_in_a_frame(loans):

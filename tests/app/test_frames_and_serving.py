@@ -1,5 +1,7 @@
 import pickle
+import runpy
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -86,6 +88,12 @@ def test_tensors(tagger):
     decoder, rows = decispec.Decoder(tagger), [[[0, 4, 0], [0, 0, 4]], [[4, 0, 0], [0, 4, 0]]]
     assert decoder.decode(Bfloat16Tensor(rows), lengths=Bfloat16Tensor([2, 1])).outputs == [["B-X", "I-X"], ["O"]]
     assert decoder.decode([Bfloat16Tensor(row) for row in rows]).outputs == [["B-X", "I-X"], ["O", "B-X"]]
+
+
+def test_the_named_entity_example_prints_spans_where_the_likeliest_tags_fail(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/ner/spans.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert "B-MISC I-ORG I-MISC O O B-LOC I-LOC O O)\n  MISC Spirit of Tasmania\n" in printed
 
 
 def test_a_warm_decoder_and_its_result_pickle(problem):
