@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -95,6 +96,8 @@ def decode(
 
     if (form := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
+    if time_limit is not None and math.isnan(time_limit):
+        raise misuse("--time-limit takes a number of seconds")
     decoder, summary = Decoder(spec, engine.value), _Summary()
     spare_inputs(output, scores, spec, *decoder.spec.files)
     is_preview = output is None and sys.stdout.isatty()
@@ -185,17 +188,20 @@ def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) 
 
 def _preview(rows: list[dict[str, Any]], total: int) -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     from decispec.result_table import plain
 
     def cell(value: Any) -> Text:
+        if isinstance(value, float):
+            return Text(f"{value:.4f}", justify="right")
         if isinstance(value, list):
-            return Text(printable(json.dumps(plain(value), ensure_ascii=False)))
-        return Text("" if value is None else f"{value:.4f}" if isinstance(value, float) else printable(str(value)))
+            are_words = value and all(isinstance(item, str) and " " not in item for item in value)
+            value = " ".join(value) if are_words else json.dumps(plain(value), ensure_ascii=False)
+        return Text("" if value is None else printable(str(value)))
 
-    table = Table(*(rows[0] if rows else ()), box=None)
+    table = Table(*(Column(name, overflow="fold") for name in (rows[0] if rows else ())), box=None)
     for row in rows:
         table.add_row(*map(cell, row.values()))
     Console().print(table)

@@ -43,6 +43,14 @@ def test_a_large_matrix_gives_the_same_bytes_in_any_chunks(cli, write):
     assert cut == [whole, whole]
 
 
+def test_parquet_row_groups_do_not_follow_the_chunks(cli, loans):
+    np.save("s.npy", np.random.default_rng(0).dirichlet([1, 1], 140_000))
+    for rows in (9000, 140_000):
+        assert cli("decode", "loans.json", "s.npy", "--chunk-rows", rows, "-o", f"{rows}.parquet").status == 0
+    assert Path("9000.parquet").read_bytes() == Path("140000.parquet").read_bytes()
+    assert pq.read_table("9000.parquet")["id"].to_pylist() == list(range(140_000))
+
+
 def test_top_lists_each_rows_answers_together(cli, loans):
     rows = cli("decode", "loans.json", "loans.csv", "--top", 3).rows
     assert [list(row.values()) for row in rows[:4]] == [
@@ -95,6 +103,11 @@ def test_a_terminal_gets_a_short_table_without_control_codes(cli, write, loans, 
     shown = cli("decode", "loans.json", "s.csv", "--chunk-rows", 30).out
     assert shown.count("[bold]\\x1b[2J") == 40
     assert "and 5 more" in shown
+
+
+def test_a_terminal_gets_tags_as_words(cli, write, tagger, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert " B-X I-X " in cli("decode", "tagger.json", write("s.jsonl", "[[0, 9, 0], [0, 0, 9]]")).out
 
 
 @pytest.mark.parametrize(
