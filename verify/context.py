@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from decispec.solver.answer import Answer, Control
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.blocks import Batch, Block
 from decispec.solver.feasibility import Prover
 from decispec.solver.program import Program
@@ -49,7 +49,7 @@ class Context:
         from decispec.verify.symbolic.derivation import derive
 
         try:
-            return derive(definition_of(self.spec.scoring), len(self.spec.output.labels))
+            return derive(definition_of(self.spec.scoring), len(self.spec.output.labels), 1)
         except RuleError as error:
             return error
 
@@ -72,6 +72,12 @@ class Context:
 
     def blocks(self, scores: Any, inputs: Any = None) -> Iterator[Block]:
         return iter(Batch(self.spec, scores, None, inputs))
+
+    def valid_rows(self, block: Block) -> Mask:
+        valid = np.ones(len(block.rows), bool)
+        for flaw in self.program.screen.flaws(block):
+            valid &= ~flaw.rows
+        return valid
 
     def solve(self, block: Block) -> Answer:
         return self.program.solve(block, Control(time_limit=ROW_SECONDS))[0]

@@ -1,16 +1,18 @@
-"""Scores on which a deployed rule fails on a structure or a hierarchy: by construction first, then by search."""
+"""A deployed rule on a structure or a hierarchy: a proof where one is known, else scores on which it fails."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Iterator
-from itertools import chain, islice, product
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from decispec.solver.answer import Status
-from decispec.solver.arrays import Floats, Ints, Shape
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.belief import Belief
 from decispec.solver.blocks import Block
 from decispec.solver.shortcuts import follow
 from decispec.solver.spaces.sequence import SequenceSpace
@@ -19,204 +21,54 @@ from decispec.spec.fields import for_each
 from decispec.spec.fit import Supply
 from decispec.spec.losses import Hamming, Matrix
 from decispec.spec.outputs import Matching
-from decispec.spec.sections import Deployed, Threshold
+from decispec.spec.sections import Deployed, PlainRule, Threshold
+from decispec.verify import regret
 from decispec.verify.context import Context
+from decispec.verify.probes import Probe, forcing_infeasible, probes_of, random_probes
 from decispec.verify.registry import Undecided
-from decispec.verify.regret import Worst, worst_case
-from decispec.verify.witnesses import declared_scores, rounded
+from decispec.verify.witnesses import rounded
 
-SECONDS = 5.0
-_NUMBERS = 400_000  # in one round of a search
-
-
-def shapes(context: Context, longest: int = 4) -> list[Shape]:
-    """Small shapes of output, the smallest first."""
-    space, output = context.program.space, context.spec.output
-    if space.fixed_shape:
-        return [space.fixed_shape]
-    if isinstance(output, Matching):
-        sizes = len(output.rows or ()), len(output.names)
-        both = max(sizes) or 2
-        return [(sizes[0] or both, (sizes[1] or both) + 1)]
-    labels = space.label_count
-    return [(n, (n + 1) * labels if output.kind == "tree" else labels) for n in range(1, longest + 1)]
-
-
-def _as_scores(context: Context, p: Floats) -> Any:
-    """`p` has the shape of a block's row. A tree gets its root's row and its label axis back."""
-    if context.spec.form == "tree":
-        p = np.vstack([np.full(p.shape[1], 1 / p.shape[1]).round(3), p])
-        p = p.reshape(len(p), len(p), -1) if context.spec.output.labels else p
-    return declared_scores(context.spec, p)
-
-
-def _favouring(context: Context, picks: Ints, shape: Shape) -> Floats:
-    """Probabilities under which each slot, taken alone, gets its pick."""
-    form = context.spec.form
-    if form == "subset":
-        at = getattr(context.spec.deployed, "at", 0.5)
-        return np.where(picks, max(0.9, at), min(0.1, at / 2))
-    chosen = picks[:, None] == np.arange(shape[1])
-    if form == "matching":
-        return np.where(chosen, 0.6, 0.1)[:, :-1]
-    others = ~chosen
-    if form == "tree":
-        others &= np.arange(shape[1]) // context.program.space.label_count != np.arange(1, shape[0] + 1)[:, None]
-    p = chosen * 0.8 + (np.arange(shape[1]) == others.argmax(1)[:, None]) * others * 0.2
-    return p / p.sum(1, keepdims=True)
-
-
-def _extremes(context: Context) -> Iterator[tuple[Ints, Shape]]:
-    """Picks that are likeliest to break something: all small ones, and those that push one limit the furthest."""
-    space = context.program.space
-    bounds = [abs(bound) + 1 for limit in space.limits for bound in (limit.low, limit.high) if bound is not None]
-    small = shapes(context, 3)
-    large = shapes(context, min(max([4, *bounds, *(len(limit.terms) for limit in space.limits)]) + 1, 300))
-    for shape in small:
-        if shape[1] ** min(shape[0], 20) <= 100_000 and context.spec.form != "subset":
-            yield np.array(list(product(range(shape[1]), repeat=shape[0])), np.int32), shape
-    for shape in dict.fromkeys([*small, large[-1]]):
-        labels, pushed = space.occurrences(shape), []
-        for terms, _ in (each for limit in space.limits for each in limit.ceilings()):
-            weights = np.zeros(space.label_count + 1)
-            weights[list(terms)] = np.sign([float(max(-1, min(1, weight))) for weight in terms.values()])
-            gains, slots = weights[labels], np.arange(shape[0])[:, None]
-            pushed += [gains.argmax(1), (gains + 0.1 * (labels % shape[0] == slots) * (gains > 0)).argmax(1)]
-        same = [np.full(shape[0], option) for option in range(min(shape[1], 100))]
-        random = np.random.default_rng(0).integers(shape[1], size=(200, shape[0]))
-        yield np.array([*pushed, *same, *random], np.int32), shape
-
-
-def _random_probabilities(context: Context, shape: Shape, rng: np.random.Generator) -> Iterator[Floats]:
-    """Short decimals; distributions are sparse, as the corners of the simplex are where rules fail."""
-    form, leaves = context.spec.form, len(context.spec.output.labels)
-    if form in ("subset", "matching"):
-        size = shape[:1] if form == "subset" else (shape[0], shape[1] - 1)
-        while True:
-            yield np.round(
-                rng.uniform(0.02, rng.choice([0.49, 0.7, 0.98]), size)
-                * (rng.random(size) < rng.choice([1, 3 / size[-1]])),
-                2,
-            )
-
-    def sparse(options: Ints) -> tuple[Ints, Floats]:
-        count = min(len(options), int(rng.integers(2, 7)))
-        start = rng.integers(len(options))
-        window = np.roll(options, -start)[: max(count, int(rng.choice([8, 40, len(options)])))]
-        return rng.choice(window, count, replace=False), rounded(
-            rng.dirichlet(np.full(count, rng.choice([1.0, 20.0]))), 2
-        )
-
-    nodes = context.program.nodes
-    while True:
-        p = np.zeros(shape if form in ("sequence", "tree") else (1, leaves))
-        for slot, row in enumerate(p):
-            options = nodes.layout.leaf_order if nodes else np.arange(len(row))
-            at, shares = sparse(
-                options[options // context.program.space.label_count != slot + 1] if form == "tree" else options
-            )
-            row[at] = shares
-        yield p if form in ("sequence", "tree") else p[0]
-
-
-def random_rows(context: Context, rounds: int = 8, count: int = 250) -> Iterator[tuple[list[Any], Block]]:
-    """Seeded scores of the declared kind, in blocks, for as long as a search may take."""
-    rng, deadline = np.random.default_rng(0), time.monotonic() + SECONDS
-    for _, shape in product(range(rounds), shapes(context)):
-        drawn = islice(
-            _random_probabilities(context, shape, rng), max(1, min(count, _NUMBERS // (shape[0] * shape[1])))
-        )
-        yield from _blocks(context, [_as_scores(context, p) for p in drawn])
-        if time.monotonic() > deadline:
-            return
-
-
-def _blocks(context: Context, scores: list[Any]) -> Iterator[tuple[list[Any], Block]]:
-    inputs = dict.fromkeys(context.spec.inputs, 1.0)
-    for block in context.blocks(scores, inputs):
-        good = np.ones(len(block.rows), bool)
-        for flaw in context.program.screen.flaws(block):
-            good &= ~flaw.rows
-        if good.any():
-            yield [scores[row] for row in block.rows[good]], block.take(good)
-
-
-def _is_always_feasible(context: Context, rule: Deployed) -> bool:
-    spec, space = context.spec, context.program.space
-    if context.program.nodes is not None:
-        ends_in_leaf = rule.kind in ("argmax", "top_down", "hie", "crm")
-        return ends_in_leaf if spec.form == "leaf" else not space.limits
-    if isinstance(space, SequenceSpace):
-        return space.any_order and not space.limits
-    if spec.form == "subset":  # every set can come out, so only limits that no set breaks are safe
-        ceilings = (each for limit in space.limits for each in limit.ceilings())
-        return all(sum(max(weight, 0) for weight in terms.values()) <= bound for terms, bound in ceilings)
-    return spec.form == "choice"
+_AT = ("deployed", "kind")
+_NOISE = 1e-9
+_MOST_LEAVES = 300  # for a table of every node against every leaf
 
 
 def infeasible(context: Context, rule: Deployed) -> dict[str, Any] | None:
+    """A witness of a decision that breaks something, if one is found."""
     program = context.program
     if _is_always_feasible(context, rule):
         return None
-
-    def constructed() -> Iterator[tuple[list[Any], Block]]:
-        for picks, shape in _extremes(context):
-            broken = picks[~program.space.feasible(picks, shape)]
-            if context.spec.form == "tree":  # no scores make a word its own head
-                broken = broken[(broken // program.space.label_count != np.arange(1, shape[0] + 1)).all(1)]
-            yield from _blocks(context, [_as_scores(context, _favouring(context, row, shape)) for row in broken[:30]])
-
-    for scores, block in random_rows(context) if program.nodes else constructed():
+    for scores, block in random_probes(context) if program.nodes else forcing_infeasible(context):
         picks, shape = follow(program, rule, block), program.shape(block)
-        if (broken := ~program.space.feasible(picks, shape)).any():
+        if (broken := ~program.space.feasible(picks, shape) & _is_steady(context, rule, block, picks)).any():
             decision = context.output(block, picks[broken.argmax()])
             names = violations(context.spec, decision, shape[1] - 1)
             return {"scores": scores[broken.argmax()], "deployed": decision, "broken": names}
     return None
 
 
-def _proof(context: Context, rule: Deployed) -> bool:
-    """The cases in which a rule that is always feasible is known to be optimal."""
-    spec, program, loss = context.spec, context.program, context.spec.loss
-    if spec.scores.prior:
-        return False
-    if program.nodes is not None and loss is not None:
-        is_distance = loss.kind in ("tree_distance", "hamming")
-        is_majority = isinstance(rule, Threshold) and rule.at == 0.5
-        return (
-            (rule.kind == "argmax" and loss.kind == "zero_one")
-            or (rule.kind == "crm" and is_distance and spec.form == "leaf")
-            or (is_majority and is_distance and spec.form != "leaf")
-        )
-    if loss is None or program.supply is Supply.ORDER:
-        return spec.form != "node_set"
-    if program.supply is Supply.CHAIN:
-        return not any(np.ptp(costs) for costs in vars(program.parts.chain).values()) and not isinstance(loss, Matrix)
-    if isinstance(loss, Matrix):
-        return worst_case(spec, rule.model_copy(update={"kind": "argmax"}), np.array(spec.cells), np.inf) == Worst()
-    at = getattr(rule, "at", 0.5)
-    if isinstance(loss, Hamming):
-        costs = zip(
-            *(for_each(cost, spec.output.labels) for cost in (loss.false_positive, loss.false_negative)),
-            strict=True,
-        )
-        return all(abs(added - at * (added + missed)) <= 1e-12 * added for added, missed in costs)
-    return loss.kind == "zero_one" and program.supply is not Supply.DRAWS and at == 0.5
+def _is_steady(context: Context, rule: Deployed, block: Block, picks: Ints) -> Mask:
+    """Heuristics compare sums of probabilities. A row on which rounding decides might not replay in other code."""
+    steady = np.ones(len(picks), bool)
+    if context.program.nodes is not None:
+        jitter = 1e-11 * np.random.default_rng(0).normal(size=block.values.shape)
+        for factor in (1 + jitter, 1 - jitter):
+            steady &= (follow(context.program, rule, replace(block, values=block.values * factor)) == picks).all(1)
+    return steady
 
 
-def _near_cutoffs(context: Context, rule: Deployed) -> Iterator[tuple[list[Any], Block]]:
-    """A weighted Hamming loss is worst just beside the rule's own threshold, where a search rarely lands."""
-    loss, labels, at = context.spec.loss, context.spec.output.labels, getattr(rule, "at", 0.5)
-    if context.spec.form == "subset" and isinstance(loss, Hamming):
-        added, missed = (np.array(for_each(cost, labels)) for cost in (loss.false_positive, loss.false_negative))
-        rows = [np.where(added > at * (added + missed), min(at + step, 1), max(at - step, 0)) for step in (1e-4, 1e-8)]
-        yield from _blocks(
-            context,
-            [
-                _as_scores(context, np.round(p, 12))
-                for p in rows[: 2 - (abs(added - at * (added + missed)).max() > 1e-3)]
-            ],
-        )
+def _is_always_feasible(context: Context, rule: Deployed) -> bool:
+    spec, space, output = context.spec, context.program.space, context.spec.output
+    if spec.form == "leaf":
+        return rule.kind in ("argmax", "top_down", "hie", "crm")
+    if spec.form == "subset":  # every set can come out, so only limits that no set breaks are safe
+        ceilings = (each for limit in space.limits for each in limit.ceilings())
+        return all(sum(max(weight, 0) for weight in terms.values()) <= bound for terms, bound in ceilings)
+    if isinstance(space, SequenceSpace):
+        return space.any_order and not space.limits
+    if isinstance(output, Matching):  # a single left item has no other to clash with
+        return len(output.rows or ()) == 1 and output.cover in ("rows", "none") and not space.limits
+    return spec.form != "tree" and not space.limits
 
 
 def judge(context: Context, rule: Deployed) -> dict[str, Any] | str | Undecided | None:
@@ -224,38 +76,134 @@ def judge(context: Context, rule: Deployed) -> dict[str, Any] | str | Undecided 
 
     None where no such decision was found and the rule is refuted anyway, by an infeasible one.
     """
-    program = context.program
-    is_proved = _proof(context, rule)
-    if is_proved and _is_always_feasible(context, rule):
+    if context.program.supply is Supply.ORDER and any(label != action for label, action in rule.actions.items()):
+        return Undecided(_AT, "`actions` swaps labels, and an order cannot tell what that costs", "remove `actions`")
+    ceiling = _regret_ceiling(context, rule)
+    is_tolerated = ceiling <= rule.max_regret * (1 + _NOISE)
+    if is_tolerated and _is_always_feasible(context, rule):
+        if ceiling:
+            return f"Proved: `{rule.kind}` wastes at most {ceiling:.6g} a row, within `max_regret`."
         return f"Proved: `{rule.kind}` is optimal for this loss."
-    worst: dict[str, Any] = {"regret": rule.max_regret + 1e-9}
-    for rounds, (scores, block) in enumerate(
-        () if is_proved else chain(_near_cutoffs(context, rule), random_rows(context))
-    ):
-        picks = follow(program, rule, block)
-        if not len(rows := np.flatnonzero(program.space.feasible(picks, program.shape(block)))):
-            continue
-        block, picks = block.take(rows), picks[rows]
-        answer = context.solve(block)
-        with np.errstate(invalid="ignore"):
-            regrets = np.abs(program.expected(program.objective(block), picks) - program.loss(answer.total))
-        regrets[(answer.status != Status.OPTIMAL) | ~np.isfinite(regrets)] = 0
-        if regrets[row := regrets.argmax()] > worst["regret"]:
-            deployed, optimal = (context.output(block, each[row]) for each in (picks, answer.picks))
-            worst = {
-                "scores": scores[rows[row]],
-                "deployed": deployed,
-                "optimal": optimal,
-                "regret": float(regrets[row]),
-            }
-        if "scores" in worst and (rounds or not program.space.fixed_shape):
-            break
-    if "scores" in worst:
-        return worst
+    if not is_tolerated and (witness := _search(context, rule)):
+        return witness
     if infeasible(context, rule):
         return None
     return Undecided(
-        ("deployed", "kind"),
+        _AT,
         f"a search found no scores on which `{rule.kind}` fails, and there is no proof that none exist",
         "compare on real scores with `decispec evaluate`, or add `ignore: [not-proved]`",
     )
+
+
+def _regret_ceiling(context: Context, rule: Deployed) -> float:
+    """A proved bound on the regret wherever the rule's decision is feasible; infinite if none is known.
+
+    The bounds hold with no constraints, and constraints only take rivals away.
+    """
+    spec, loss = context.spec, context.spec.loss
+    if _is_bayes_rule(context, rule):
+        return 0.0
+    if spec.form == "subset" and isinstance(loss, Hamming) and not spec.scores.prior:
+        return float(np.abs(_gaps_at_threshold(context, loss, rule)).sum())
+    if (table := _argmax_table(context, rule)) is not None:
+        worst = _worst_of_argmax(context, table)
+        if worst.is_complete and (spec.is_single or not worst.regret):  # along a sequence, regrets add up
+            return worst.regret
+    return np.inf
+
+
+def _is_bayes_rule(context: Context, rule: Deployed) -> bool:
+    spec, program, loss = context.spec, context.program, context.spec.loss
+    if loss is None or program.supply is Supply.ORDER:
+        return spec.form != "node_set"
+    if spec.scores.prior:
+        return False
+    if program.nodes is not None:
+        if loss.kind in ("tree_distance", "hamming"):
+            is_majority = isinstance(rule, Threshold) and rule.at == 0.5
+            return rule.kind == "crm" if spec.form == "leaf" else is_majority
+        return rule.kind == "argmax" and loss.kind == "zero_one"
+    if program.supply is Supply.CHAIN and not _positions_are_independent(context):
+        return False
+    if isinstance(loss, Hamming):
+        return spec.form != "subset" and not getattr(spec.output, "unmatched", 0)
+    return loss.kind == "zero_one" and program.supply is not Supply.DRAWS and getattr(rule, "at", 0.5) == 0.5
+
+
+def _positions_are_independent(context: Context) -> bool:
+    """Whether a CRF's transitions, start and end favour nothing."""
+    return all(costs.min() == costs.max() for costs in vars(context.program.parts.chain).values())
+
+
+def _gaps_at_threshold(context: Context, loss: Hamming, rule: Deployed) -> Floats:
+    """What taking each label costs beyond leaving it out, at the rule's threshold, where the regret is greatest."""
+    at, labels = getattr(rule, "at", 0.5), context.spec.output.labels
+    added, missed = (np.array(for_each(cost, labels)) for cost in (loss.false_positive, loss.false_negative))
+    gaps = (1 - at) * added - at * missed
+    return np.where(np.abs(gaps) <= regret.ROUNDING * (1 - at) * added, 0.0, gaps)
+
+
+def _argmax_table(context: Context, rule: Deployed) -> Floats | None:
+    """Where the rule is an argmax over one distribution, as on a choice: the cost of each action under each label."""
+    spec, program, count = context.spec, context.program, len(context.spec.output.labels)
+    if spec.form == "sequence" and isinstance(spec.loss, Matrix):
+        is_plain = program.supply is not Supply.CHAIN or _positions_are_independent(context)
+        return np.array(spec.cells, float) if is_plain else None
+    if spec.form in ("leaf", "node") and rule.kind == "argmax" and program.has_loss and count <= _MOST_LEAVES:
+        return program.bayes.risks(Belief(Supply.DISTRIBUTION, np.eye(count)), {}).T
+    return None
+
+
+def _worst_of_argmax(context: Context, table: Floats) -> regret.Worst:
+    return regret.worst_case(context.spec, PlainRule(kind="argmax"), table, time.monotonic() + regret.SECONDS)
+
+
+def _known_worst(context: Context, rule: Deployed) -> Iterator[Probe]:
+    """The worst cases that can be worked out lie on the rule's own cut-offs, where a search rarely lands."""
+    spec, loss = context.spec, context.spec.loss
+    if spec.form == "subset" and isinstance(loss, Hamming):
+        at, gaps = getattr(rule, "at", 0.5), _gaps_at_threshold(context, loss, rule)
+        for step in (1e-4, 1e-8):
+            p = np.where(gaps > 0, min(at + step, 1), max(at - step, 0))
+            yield from probes_of(context, [p.round(12)])
+    elif (table := _argmax_table(context, rule)) is not None and (worst := _worst_of_argmax(context, table)).regret:
+        edge, inside = regret.worst_points(spec, PlainRule(kind="argmax"), table, worst)
+        length = min(int(rule.max_regret / worst.regret) + 1, 1000)
+        for digits in (4, 6, 9):
+            step = 10.0 ** (1 - digits)
+            p = rounded((1 - step) * edge + step * inside, digits)
+            yield from probes_of(context, [p if spec.is_single else np.tile(p, (length, 1))])
+
+
+def _search(context: Context, rule: Deployed) -> dict[str, Any] | None:
+    """The worst row of the first probe that has a failure."""
+    for probe in chain(_known_worst(context, rule), random_probes(context)):
+        if witness := _worst_row(context, rule, probe):
+            return witness
+    return None
+
+
+def _worst_row(context: Context, rule: Deployed, probe: Probe) -> dict[str, Any] | None:
+    program = context.program
+    picks = follow(program, rule, probe.block)
+    is_feasible = program.space.feasible(picks, program.shape(probe.block))
+    rows = np.flatnonzero(is_feasible & _is_steady(context, rule, probe.block, picks))
+    if not len(rows):
+        return None
+    block, picks = probe.block.take(rows), picks[rows]
+    answer = context.solve(block)
+    least = program.loss(answer.total)
+    with np.errstate(invalid="ignore"):
+        regrets = np.abs(program.expected(program.objective(block), picks) - least)
+        is_real = regrets > rule.max_regret + _NOISE * np.maximum(np.abs(least), 1e-3)
+    is_real &= (answer.status == Status.OPTIMAL) & np.isfinite(regrets)
+    if not is_real.any():
+        return None
+    row = np.where(is_real, regrets, 0).argmax()
+    return {
+        "scores": probe.scores[rows[row]],
+        "deployed": context.output(block, picks[row]),
+        "optimal": context.output(block, answer.picks[row]),
+        "regret": float(regrets[row]),
+        "is_worst_case": False,
+    }

@@ -5,19 +5,19 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from decispec.solver.arrays import Floats
+from decispec.solver.answer import Status
 from decispec.solver.blocks import Block
 from decispec.spec.errors import ScoreError, listing
-from decispec.spec.fit import Supply
 from decispec.spec.model import Spec
 from decispec.verify.context import Context
-from decispec.verify.counterexamples import random_rows
 from decispec.verify.polytopes import Region
+from decispec.verify.probes import random_probes
 from decispec.verify.witnesses import approaches, declared_scores, prior_weights, shown
 
 SECONDS = 8.0
@@ -35,7 +35,7 @@ def _settings(spec: Spec) -> dict[str, Any]:
 
     def rules(listed: Any) -> frozenset[str]:
         tidy = (
-            {k: sorted(v) if k in _UNORDERED else v for k, v in rule.items() if k != "name" and v != ()}
+            {k: sorted(v) if k in _UNORDERED else v for k, v in rule.items() if k != "name" and v is not None}
             for rule in listed
         )
         return frozenset(json.dumps(rule, sort_keys=True, ensure_ascii=False).replace('"', "") for rule in tidy)
@@ -91,14 +91,15 @@ def comparable(spec: Spec, decision: Any) -> Any:
 
 def _decisions(context: Context, block: Block) -> list[Any]:
     """Rows that are bad, or undecided, get False."""
-    good = np.ones(len(block.rows), bool)
-    for flaw in context.program.screen.flaws(block):
-        good &= ~flaw.rows
+    good = context.valid_rows(block)
     decisions: list[Any] = [False] * len(good)
     if good.any():
         answer = context.solve(block.take(good))
         for i, row in enumerate(np.flatnonzero(good)):
-            decisions[row] = context.output(block, answer.picks[i]) if answer.decided[i] else None
+            if answer.status[i] == Status.OPTIMAL:
+                decisions[row] = context.output(block, answer.picks[i])
+            elif answer.status[i] == Status.INFEASIBLE:
+                decisions[row] = None
     return decisions
 
 
@@ -115,43 +116,47 @@ class Difference:
         old, new = self.old.spec, self.new.spec
         if not self._is_comparable:
             return "The two specs take different scores, so their decisions cannot be compared."
-        reading = [spec.scores.model_copy(update={"prior": None}) for spec in (old, new)]
-        has_regions = self.old.matrix is not None and self.new.matrix is not None and reading[0] == reading[1]
-        try:
-            if (
-                has_regions
-                and self.old.program.supply is Supply.DISTRIBUTION
-                and len(old.actions) * len(new.actions) <= 2500
-            ):
-                return self._between_regions()
-        except TimeoutError:
-            pass
+        if self._has_regions():
+            with suppress(TimeoutError):
+                if verdict := self._between_regions():
+                    return verdict
         names = list(dict.fromkeys([*old.inputs, *new.inputs]))
         for level in (1.0, 100.0, 10_000.0) if names else (1.0,):
-            for scores, _ in random_rows(self.old):
+            for scores, _ in random_probes(self.old):
                 if witness := self._among(scores, dict.fromkeys(names, level)):
                     return witness
         return "A search found no scores on which one row is decided differently. That is no proof."
 
+    def _has_regions(self) -> bool:
+        """Whether both specs read the same distribution off the scores, and cut it up by a small, fixed table."""
+        old, new = self.old.spec, self.new.spec
+        if self.old.matrix is None or self.new.matrix is None or len(old.actions) * len(new.actions) > 2500:
+            return False
+        if old.scores.model_copy(update={"prior": None}) != new.scores.model_copy(update={"prior": None}):
+            return False
+        if old.scores.calibration:  # it may be listed in the labels' order
+            return old.output.labels == new.output.labels
+        return set(old.output.labels) == set(new.output.labels)
+
     def _among(self, scores: list[Any], inputs: dict[str, float]) -> dict[str, Any] | None:
         reordered = np.array(scores)[..., self._order] if len(self._order) > 1 else scores
+
+        def decide(context: Context, rows: Any) -> list[Any]:
+            own_inputs = {name: inputs[name] for name in context.spec.inputs}
+            return [decision for block in context.blocks(rows, own_inputs) for decision in _decisions(context, block)]
+
         try:
-            sides = [
-                [decision for block in context.blocks(rows, inputs) for decision in _decisions(context, block)]
-                for context, rows in ((self.old, scores), (self.new, reordered))
-            ]
+            sides = decide(self.old, scores), decide(self.new, reordered)
         except ScoreError:  # the new kind of score has another shape
             return None
         for row, was, now in zip(scores, *sides, strict=True):
-            if (
-                was is not False
-                and now is not False
-                and comparable(self.old.spec, was) != comparable(self.new.spec, now)
-            ):
+            are_decided = was is not False and now is not False
+            if are_decided and comparable(self.old.spec, was) != comparable(self.new.spec, now):
                 return {"scores": row, "old": was, "new": now, **({"inputs": inputs} if inputs else {})}
         return None
 
-    def _between_regions(self) -> dict[str, Any] | str:
+    def _between_regions(self) -> dict[str, Any] | str | None:
+        """None where the regions differ, and no scores were found in the difference."""
         old, new, deadline = self.old.spec, self.new.spec, time.monotonic() + SECONDS
 
         def regions(context: Context) -> list[Region]:
@@ -163,16 +168,15 @@ class Difference:
 
         is_proved = True
         inputs = dict.fromkeys([*old.inputs, *new.inputs], 1.0)
-        for (was, ours), (now, theirs) in product(
-            *(zip(c.spec.actions, regions(c), strict=True) for c in (self.old, self.new))
-        ):
+        before, after = (zip(side.spec.actions, regions(side), strict=True) for side in (self.old, self.new))
+        for (was, ours), (now, theirs) in product(before, after):
             if time.monotonic() > deadline:
                 raise TimeoutError
-            centre: Floats | None = None if was == now else (ours & theirs).centre()
+            centre = None if was == now else (ours & theirs).centre()
             if centre is not None:
                 is_proved = False
                 if witness := self._among([declared_scores(old, p) for p in approaches(centre, centre)], inputs):
                     return witness
         if not is_proved:
-            raise TimeoutError
-        return "Proved: apart from any batch limits, the two specs decide every row alike."
+            return None
+        return "Proved: apart from any batch limits, the two specs decide every row alike, up to rounding."

@@ -33,13 +33,17 @@ class Region:
 
     def centre(self) -> Floats | None:
         """A point of the region, as far from its faces as can be. None if the region is empty."""
-        faces = self._unit_faces()
+        # A region is a cone, so its axes can be stretched: one that a huge cost makes thin is not taken for empty.
+        stretch = np.abs(self._unit_faces()).max(0, initial=0)
+        stretch[stretch == 0] = 1
+        stretched = Region(self.faces / stretch, self.is_strict)
+        faces = stretched._unit_faces()
         for kept_off in (faces.any(1) | self.is_strict, self.is_strict):
-            point = self._solve(np.zeros(faces.shape[1]), kept_off * 1.0)
+            point = stretched._solve(np.zeros(faces.shape[1]), kept_off * 1.0)
             if point is None:
                 return None
             if (faces[kept_off] @ point > NEGLIGIBLE).all():
-                return point
+                return point / stretch / (point / stretch).sum()
         return None
 
     def _unit_faces(self) -> Floats:

@@ -27,12 +27,14 @@ Check = Callable[[Context], Outcomes]
 # In the order in which they run. A stage is skipped if what it rests on has an error.
 #   fit:    the kinds of scores, output and loss; runs even where other keys are malformed
 #   space:  whether any output is feasible; needs only the output
+#   reach:  which labels the feasible outputs hold
+#   table:  the loss matrix; needs only the output and the loss
 #   setup:  training and scoring; needs no decoder
 #   sound:  the spec's own tests; with fit and space, all that can stop a decoder
-#   advice: the rest of what the spec alone can tell
-#   scores: whether the scores are what the spec declares
+#   advice: the deployed rule
+#   scores: whether the scores are what the spec declares; needs no loss
 #   audit:  heuristics on valid scores, and on the truth
-Stage = Literal["fit", "space", "setup", "sound", "advice", "scores", "audit"]
+Stage = Literal["fit", "space", "reach", "table", "setup", "sound", "advice", "scores", "audit"]
 
 
 @dataclass(frozen=True)

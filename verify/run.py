@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from decispec.spec.errors import Fault, Finding, SpecError
@@ -11,12 +11,13 @@ from decispec.spec.model import Spec
 from decispec.verify import rules
 from decispec.verify.context import Context
 from decispec.verify.meaning import meaning
-from decispec.verify.registry import Stage, Undecided
+from decispec.verify.registry import Outcomes, Rule, Stage, Undecided
 from decispec.verify.report import Report
 from decispec.verify.sample import Data, Sample
 
 # Sections that a decoder does not read. An error in one fails a check, and stops nothing else.
 _UNUSED_BY_DECODERS = ("deployed", "scoring")
+_CORE = {"scores", "output", "loss", "inputs", "ties", "table"}
 
 
 def _section(finding: Finding) -> str:
@@ -27,13 +28,14 @@ def _section(finding: Finding) -> str:
 class _Run:
     context: Context
     findings: list[Finding]
+    never_raises: bool
     notes: list[str] = field(default_factory=list)
 
     def stage(self, stage: Stage) -> list[Finding]:
         """Run one stage's rules. Returns the errors that they found."""
         spec, before = self.context.spec, len(self.findings)
         for rule in rules.in_stage(stage):
-            for outcome in rule.check(self.context):
+            for outcome in self._outcomes(rule):
                 if isinstance(outcome, str):
                     self.notes.append(outcome)
                 elif isinstance(outcome, Undecided):
@@ -43,21 +45,35 @@ class _Run:
                     self.findings.append(spec.finding(rule.code, rule.severity, outcome))
         return [finding for finding in self.findings[before:] if finding.severity == "error"]
 
+    def _outcomes(self, rule: Rule) -> Outcomes:
+        """In a check, a rule that breaks down is reported and the others still run."""
+        try:
+            yield from rule.check(self.context)
+        except Exception as error:
+            if not self.never_raises:
+                raise
+            message = f"the check for {rule.code} broke down: {type(error).__name__}: {error}"
+            yield Undecided((), message, "this is a fault in decispec; please report it, with the spec")
+
+    def has_error(self, codes: Collection[str], sections: Collection[str]) -> bool:
+        return any(finding.code in codes and _section(finding) in sections for finding in self.findings)
+
     def drop_faulty_sections(self) -> bool:
         """Leave out the optional sections that are malformed. False if one that all else rests on is."""
         faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
         optional = {"expect": (), "batch": (), "ignore": (), "training": None} | dict.fromkeys(_UNUSED_BY_DECODERS)
         if dropped := {key: empty for key, empty in optional.items() if key in faulty}:
             self.context = Context(self.context.spec.replace(**dropped))
-        return not faulty & {"scores", "output", "loss", "inputs", "ties", "table"}
+        return not faulty & _CORE
 
 
-def _begin(source: SpecLike) -> tuple[_Run | None, list[Finding], bool]:
+def _begin(source: SpecLike, never_raises: bool = False) -> tuple[_Run | None, list[Finding], bool]:
     """Form and fit. The flag tells whether the spec can be given to a solver."""
     spec, findings = read(source)
     if spec is None:
         return None, findings, False
-    run, loss_is_malformed = _Run(Context(spec), findings), any(_section(f) == "loss" for f in findings)
+    run = _Run(Context(spec), findings, never_raises)
+    loss_is_malformed = any(_section(f) == "loss" for f in findings)
     run.stage("fit")
     if loss_is_malformed:
         findings[:] = [finding for finding in findings if finding.code != "loss-missing"]
@@ -77,23 +93,28 @@ def sound_spec(source: SpecLike) -> Spec:
 
 def check(source: SpecLike, data: Callable[[Spec], Iterable[Data]] | None = None) -> Report:
     """`data` reads the scores, once the spec is known to be one that they can be held against."""
-    run, findings, is_solvable = _begin(source)
+    run, findings, is_solvable = _begin(source, never_raises=True)
     if run is None:
         return Report(findings, [])
-    output_is_whole = not any(f.code == "invalid-spec" and _section(f) == "output" for f in findings)
-    if output_is_whole and run.stage("space"):
-        is_solvable = False
+    if not run.has_error(["invalid-spec"], ["output"]):
+        if run.stage("space"):
+            is_solvable = False
+        else:
+            run.stage("reach")
+    if not run.has_error(["invalid-spec", "loss-does-not-fit-output"], ["output", "loss", "inputs"]):
+        run.stage("table")
     run.stage("setup")
     if is_solvable:
         run.notes[:0] = meaning(run.context)
         run.stage("sound")
         run.stage("advice")
+    else:
+        run.notes.append("The checks that need a decoder run once the errors are mended.")
+    if not run.has_error(["invalid-spec", "scores-do-not-fit-output"], _CORE):
         if data is not None:
             run.context.sample = Sample(run.context.program, data(run.context.spec))
-        if not run.stage("scores"):
+        if not run.stage("scores") and is_solvable:
             run.stage("audit")
-    else:
-        run.notes = ["The checks that need a decoder run once the errors are mended."]
     ignored = run.context.spec.ignore
     kept = [f for f in findings if f.severity == "error" or f.code not in ignored]
     if silenced := sorted({f.code for f in findings if f.severity != "error" and f.code in ignored}):

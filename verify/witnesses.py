@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -83,6 +84,15 @@ def _uncalibrated(spec: Spec, p: Floats, logits: Floats, each_alone: bool) -> Fl
         evidence = np.stack([np.interp(np.atleast_1d(p)[..., i], y, x) for i, (x, y) in enumerate(knots)], -1)
     evidence = evidence.reshape(p.shape)
     return evidence if each_alone or spec.scores.kind in ("margins", "ranking_scores") else -np.logaddexp(0, -evidence)
+
+
+def shown_scores(spec: Spec, scores: Any) -> str:
+    """Of a long row, the labels that stand out from the rest."""
+    if np.ndim(scores) != 1 or len(scores) <= 12:
+        return shown(scores)
+    ((usual, _),) = Counter(scores).most_common(1)
+    others = {label: score for label, score in zip(spec.columns, scores, strict=True) if score != usual}
+    return f"{shown(others)} (the others {shown(usual)})"
 
 
 def shown(value: Any, most: int = 12) -> str:

@@ -14,6 +14,7 @@ for _module in (
     "training",
     "scoring",
     "scores",
+    "transforms",
     "audits",
 ):
     importlib.import_module(f"{__name__}.{_module}")

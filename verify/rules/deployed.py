@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from itertools import islice, permutations
+from itertools import permutations, product
 
 import numpy as np
 
-from decispec.solver.shortcuts import applies, label_picked
+from decispec.solver.shortcuts import applies, follow
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import in_order
 from decispec.spec.sections import NearestCode
 from decispec.verify import counterexamples, regret
 from decispec.verify.context import Context
+from decispec.verify.probes import probes_of
 from decispec.verify.registry import Outcomes, Undecided, rule
-from decispec.verify.witnesses import declared_scores, shown
+from decispec.verify.witnesses import shown, shown_scores
 
 _AT = ("deployed", "kind")
+_SHARES = [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)]
 
 
 @rule("deployed-suboptimal", "error", "advice")
@@ -25,7 +27,8 @@ def deployed_suboptimal(context: Context) -> Outcomes:
     The witness has `scores` on which the rule decides `deployed`, the decoder `optimal`, and the `regret`: the expected
     loss that is wasted. On a choice with fixed costs it is the worst case, from linear programmes; where that lies on a
     tie, the scores come within 0.001 of it. With per-row costs it is the worst case at the witness's `inputs`. On a
-    structure or a hierarchy it is the worst that a search found.
+    structure or a hierarchy, or where time ran out, it is the regret of these scores alone, and `is_worst_case` is
+    false.
 
     Fix: deploy the decoder, or state what is tolerated with `max_regret`.
     """
@@ -45,10 +48,13 @@ def deployed_suboptimal(context: Context) -> Outcomes:
         yield verdict
     elif verdict is not None:
         inputs = f" with {shown(verdict['inputs'])}" if "inputs" in verdict else ""
+        amount = f"{verdict['regret']:.4g}"
+        waste = f"up to {amount} a row" if verdict["is_worst_case"] else f"{amount} there; other rows may waste more"
         yield Fault(
             _AT,
-            f"`{deployed.kind}` is not the optimal rule: on the scores {shown(verdict['scores'])}{inputs} it decides "
-            f"{verdict['deployed']!r} where {verdict['optimal']!r} is better, and it wastes up to {verdict['regret']:.4g} a row",
+            f"`{deployed.kind}` is not the optimal rule: "
+            f"on the scores {shown_scores(spec, verdict['scores'])}{inputs} it decides "
+            f"{verdict['deployed']!r} where {verdict['optimal']!r} is better, and it wastes {waste}",
             "decide with decispec's decoder, or state what is tolerated with `max_regret`",
             verdict,
         )
@@ -69,7 +75,8 @@ def deployed_infeasible(context: Context) -> Outcomes:
     if witness := counterexamples.infeasible(context, deployed):
         yield Fault(
             _AT,
-            f"on the scores {shown(witness['scores'])}, `{deployed.kind}` decides {shown(witness['deployed'])}, "
+            f"on the scores {shown_scores(context.spec, witness['scores'])}, "
+            f"`{deployed.kind}` decides {shown(witness['deployed'])}, "
             f"which breaks {listing(witness['broken'])}",
             "decide with decispec's decoder, which returns only feasible outputs",
             witness,
@@ -89,24 +96,26 @@ def encoding_dependent(context: Context) -> Outcomes:
     spec, deployed = context.spec, context.spec.deployed
     if not isinstance(deployed, NearestCode) or getattr(spec.output, "ordinal", False) or not context.program.has_loss:
         return
-    labels = spec.output.labels
-    codes = np.array(in_order(deployed.codes, labels))
-    order = np.argsort(codes, kind="stable")
-    ends = list(dict.fromkeys(order[[0, len(order) // 2, -1]].tolist()))
-    for shares in [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)] if len(ends) == 3 else ():
-        p = np.zeros(len(labels))
-        p[ends] = shares
-        for moved in islice(permutations(ends), 1, None):
-            other = dict(deployed.codes) | {labels[a]: float(codes[b]) for a, b in zip(ends, moved, strict=True)}
-            codings = [dict(deployed.codes), other]
-            rules = (deployed.model_copy(update={"codes": coding}) for coding in codings)
-            first, second = (labels[label_picked(spec, each, p[None])[0]] for each in rules)
-            if first != second:
-                yield Fault(
-                    ("deployed", "codes"),
-                    f"on the probabilities {shown(p.tolist())} the codes {shown(codings[0])} decide {first!r}, "
-                    f"and the codes {shown(other)} decide {second!r}",
-                    "decide with decispec's decoder, or add `ordinal: true` under `output` if the order is real",
-                    {"scores": declared_scores(spec, p), "codings": codings, "decisions": [first, second]},
-                )
-                return
+    labels, codes = spec.output.labels, in_order(deployed.codes, spec.output.labels)
+    if len(labels) < 3:  # with two, the nearest code is the likelier label's under any numbering
+        return
+    order = np.argsort(codes, kind="stable").tolist()
+    trio = [order[0], order[len(order) // 2], order[-1]]
+    rows = np.zeros((len(_SHARES), len(labels)))
+    rows[:, trio] = _SHARES
+    for (scores, block), swapped in product(probes_of(context, rows), permutations(trio)):
+        other = dict(deployed.codes) | {labels[a]: codes[b] for a, b in zip(trio, swapped, strict=True)}
+        before = follow(context.program, deployed, block)[:, 0]
+        after = follow(context.program, deployed.model_copy(update={"codes": other}), block)[:, 0]
+        if (differs := before != after).any():
+            row = differs.argmax()
+            first, second = spec.actions[before[row]], spec.actions[after[row]]
+            yield Fault(
+                ("deployed", "codes"),
+                f"on the scores {shown_scores(spec, scores[row])} "
+                f"the codes {shown(dict(deployed.codes))} decide {first!r}, "
+                f"and the codes {shown(other)} decide {second!r}",
+                "decide with decispec's decoder, or add `ordinal: true` under `output` if the order is real",
+                {"scores": scores[row], "codings": [dict(deployed.codes), other], "decisions": [first, second]},
+            )
+            return

@@ -101,7 +101,8 @@ def scores_do_not_fit_output(context: Context) -> Outcomes:
         hint += ", or declare them as margins and run `decispec calibrate`"
     yield Fault(
         ("scores", "kind"),
-        f"{spec.scores.kind} give {supply(spec).value}, and a {spec.output.kind} needs {PROBABILITIES[spec.form][0].value}",
+        f"{spec.scores.kind} give {supply(spec).value}, "
+        f"and a {spec.output.kind} needs {PROBABILITIES[spec.form][0].value}",
         hint,
     )
 

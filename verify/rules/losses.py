@@ -7,6 +7,7 @@ import time
 import numpy as np
 
 from decispec.solver.arrays import Floats
+from decispec.spec.arithmetic import evaluate, inputs_of
 from decispec.spec.errors import Fault, KeyPath, listing
 from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
@@ -24,7 +25,18 @@ def _row_of(spec: Spec, action: int) -> KeyPath:
     return ("loss", "values", spec.actions[action] if isinstance(loss.values, dict) else action)
 
 
-@rule("action-never-optimal", "warning", "advice")
+def _costs(spec: Spec) -> Floats:
+    """With a row for each action, and NaN where a cost depends on the inputs."""
+
+    def value(cell: float | str) -> float:
+        if not isinstance(cell, str):
+            return cell
+        return np.nan if inputs_of(cell) else float(evaluate(cell, {}))
+
+    return np.array([[value(cell) for cell in row] for row in spec.cells])
+
+
+@rule("action-never-optimal", "warning", "table")
 def action_never_optimal(context: Context) -> Outcomes:
     """No probabilities make this action the best.
 
@@ -37,20 +49,20 @@ def action_never_optimal(context: Context) -> Outcomes:
     spec = context.spec
     if spec.form != "choice" or not isinstance(spec.loss, Matrix):
         return
-    if context.matrix is None:
+    if np.isnan(costs := _costs(spec)).any():
         yield "Skipped: which actions can be optimal, since the costs depend on each row's inputs."
         return
-    matrix = normalised(context.matrix)
-    sure_winners = set(context.program.bayes.pick(context.matrix.T.copy()).picks[:, 0].tolist())
-    doubtful = [action for action in range(len(matrix)) if action not in sure_winners]
+    matrix = normalised(costs)
+    doubtful = sorted(set(range(len(matrix))) - _seen_winning(matrix, spec.ties == "last"))
     deadline = time.monotonic() + SECONDS
     for done, action in enumerate(doubtful):
         try:
             can_win = _can_win(matrix, action, spec.ties == "last", deadline)
         except TimeoutError:
+            left = listing(spec.actions[a] for a in doubtful[done:])
             yield Undecided(
                 ("loss", "values"),
-                f"time ran out before it was known whether {listing(spec.actions[a] for a in doubtful[done:])} can be optimal",
+                f"time ran out before it was known whether {left} can be optimal",
                 "check those actions' costs by hand",
             )
             return
@@ -67,6 +79,16 @@ def action_never_optimal(context: Context) -> Outcomes:
             )
 
 
+def _seen_winning(matrix: Floats, last: bool) -> set[int]:
+    """The actions that win at a corner, or clearly at a random distribution. That spares most specs any programme."""
+    at_corners = len(matrix) - 1 - matrix[::-1].argmin(0) if last else matrix.argmin(0)
+    rng, labels = np.random.default_rng(0), matrix.shape[1]
+    points = np.vstack([rng.dirichlet(np.full(labels, spread), 500) for spread in (0.2, 1, 5)])
+    risks = points @ matrix.T
+    is_clear = (risks <= risks.min(1, keepdims=True) + 1e-9).sum(1) == 1
+    return {*at_corners.tolist(), *risks[is_clear].argmin(1).tolist()}
+
+
 def _can_win(matrix: Floats, action: int, last: bool, deadline: float) -> bool:
     margins = np.delete(matrix - matrix[action], action, 0)
     wins_ties = (np.arange(len(margins)) >= action) == last
@@ -79,7 +101,7 @@ def _can_win(matrix: Floats, action: int, last: bool, deadline: float) -> bool:
     return Region(margins, wins_ties).centre() is not None
 
 
-@rule("loss-rewards-error", "warning", "advice")
+@rule("loss-rewards-error", "warning", "table")
 def loss_rewards_error(context: Context) -> Outcomes:
     """A wrong label costs less than the right one.
 
@@ -89,23 +111,17 @@ def loss_rewards_error(context: Context) -> Outcomes:
     Fix: negate a table of gains, or put the cells back in place.
     """
     spec = context.spec
-    matrix = context.program.bayes.matrix if spec.is_single else np.array(spec.cells) if spec.cells else None
-    if matrix is None:
+    if not isinstance(spec.loss, Matrix):
         return
-    matrix = matrix.copy()
-    for cell in context.program.bayes.formulas:
-        matrix[cell] = np.nan
-    renamed, index = (
-        spec.deployed.actions if spec.deployed else {},
-        {name: a for a, name in enumerate(spec.actions)},
-    )
-    right = {
-        y: index[name] for y, label in enumerate(spec.output.labels) if (name := renamed.get(label, label)) in index
-    }
+    matrix, index = _costs(spec), {name: a for a, name in enumerate(spec.actions)}
+    renamed = spec.deployed.actions if spec.deployed else {}
+    meant = [renamed.get(label, label) for label in spec.output.labels]
+    right = {y: index[name] for y, name in enumerate(meant) if name in index}
     named = np.array(sorted(set(right.values())), int)
-    wrong = [
-        (y, int(named[cheaper.argmax()])) for y in right if (cheaper := matrix[named, y] < matrix[right[y], y]).any()
-    ]
+    wrong = []
+    for y, action in right.items():
+        if (cheaper := matrix[named, y] < matrix[action, y]).any():
+            wrong.append((y, int(named[cheaper.argmax()])))
     if wrong:
         (y, action), names = wrong[0], spec.actions
         more = f" (and likewise for {len(wrong) - 1} more labels)" if len(wrong) > 1 else ""

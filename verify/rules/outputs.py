@@ -51,7 +51,7 @@ def infeasible_output(context: Context) -> Outcomes:
         yield Undecided(_AT, "time ran out before the conflict was proved minimal", "some of it may be spare")
 
 
-@rule("label-unreachable", "warning", "advice")
+@rule("label-unreachable", "warning", "reach")
 def label_unreachable(context: Context) -> Outcomes:
     """The constraints keep a label out of every output.
 
@@ -61,7 +61,7 @@ def label_unreachable(context: Context) -> Outcomes:
 
     Fix: relax the constraints that mention the label, or ignore this code if that is meant.
     """
-    spec, space = context.spec, context.program.space
+    spec, space = context.spec, context.prover.space
     if spec.is_single or (isinstance(space, NodeSetSpace) and not space.beyond_size):
         return
     try:
@@ -84,7 +84,7 @@ def label_unreachable(context: Context) -> Outcomes:
         yield "Proved: the constraints can be met, and keep no label out."
 
 
-@rule("scheme-missing", "warning", "advice")
+@rule("scheme-missing", "warning", "space")
 def scheme_missing(context: Context) -> Outcomes:
     """Labels look like span tags, and nothing restricts their order.
 

@@ -74,17 +74,15 @@ def penalty_too_small(context: Context) -> Outcomes:
     is_level = margin == 0 or (not margin.is_Rational and abs(margin.evalf(120, chop=True)) < sympy.Float("1e-100"))
     is_attained = scoring.ties in ("first", "last") or found.premise("strictly concave").status == "refuted"
     if (is_attained and is_level) or (not is_level and margin.evalf(120) < 0):
-        least = float(needed) * scoring.scale
+        hint = f"use a penalty above {float(needed) * scoring.scale:.10g}"
         yield Fault(
             ("scoring", "penalty"),
-            f"the effective penalty {float(effective):.10g} is {'exactly' if is_level else 'below'} the infimal penalty "
-            f"{_both(needed)}, so a wrong forecast can score as well as a right one",
-            f"use a penalty above {least:.10g}, or `penalty: published`"
-            if scoring.scale <= 1
-            else f"use a penalty above {least:.10g}",
+            f"the effective penalty {float(effective):.10g} is {'exactly' if is_level else 'below'} "
+            f"the infimal penalty {_both(needed)}, so a wrong forecast can score as well as a right one",
+            f"{hint}, or `penalty: published`" if scoring.scale <= 1 else hint,
             _overlap(metric_of(scoring), len(spec.output.labels)),
         )
-    elif all(premise.status == "proved" for premise in found.premises[: 4 if is_level else 3]):
+    elif all(each.status == "proved" for each in found.premises if is_level or each.name != "strictly concave"):
         yield "Proved: the metric is superior. Every correct forecast scores better than every incorrect one."
     elif is_level:
         yield Undecided(

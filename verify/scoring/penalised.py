@@ -20,14 +20,14 @@ Ties = Literal["first", "last", "split", "correct", "incorrect"]
 Base = Callable[[Floats, Floats], Floats]  # (the forecasts, the true class's probability) -> scores
 
 
-def base_score(definition: Definition) -> Base:
+def base_score(definition: Definition, classes: int) -> Base:
     if definition.is_open:
         raise RuleError(f"{definition.name} needs `alpha`")
     if definition.name is None:
         from decispec.verify.symbolic.derivation import derive
         from decispec.verify.symbolic.numeric import Numeric
 
-        return Numeric(derive(definition).entropy).score
+        return Numeric(derive(definition, classes, 1).entropy).score
     a = float(definition.alpha or 2)
 
     def norm(p: Floats) -> Floats:
@@ -96,12 +96,18 @@ class Metric:
     def uniform_score(self, support: int, classes: int) -> float:
         """The entropy of a forecast that is uniform on some of the classes."""
         p = (np.arange(classes) < support)[None] / support
-        return float(base_score(self.definition)(p, p[:, 0])[0])
+        return float(base_score(self.definition, classes)(p, p[:, 0])[0])
 
     def penalty_at(self, classes: int) -> float:
         if self.penalty != "published":
             return float(self.penalty)
-        return self.uniform_score(classes, classes) - self.uniform_score(1, classes)
+        if self.top_k == 1:
+            return self.uniform_score(classes, classes) - self.uniform_score(1, classes)
+        with np.errstate(divide="ignore"):  # a correct forecast may give the true class nothing
+            worst = float(base_score(self.definition, classes)(np.eye(1, classes), np.zeros(1))[0])
+        if not math.isfinite(worst):
+            raise RuleError("no finite penalty makes this rule superior for top-k")
+        return worst - self.uniform_score(1, classes)
 
     def parts(self, probabilities: Any, truth: Any) -> tuple[Floats, Floats, Floats]:
         """Each row's base score, its wrongness, and its penalised score."""
@@ -120,7 +126,7 @@ class Metric:
             raise RuleError("costs are for two classes")
         output = {"kind": "choice", "labels": [f"column {i}" for i in range(classes)]}
         spec = load({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output})
-        y, base, screen = y.astype(np.intp), base_score(self.definition), Screen(spec)
+        y, base, screen = y.astype(np.intp), base_score(self.definition, classes), Screen(spec)
         plain, wrong = np.empty(len(p)), np.empty(len(p))
         for block in Batch(spec, p):
             if flaws := screen.flaws(block):

@@ -121,6 +121,7 @@ def _uniform(support: int | None, classes: int | None, truth: int) -> dict[str, 
 def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[Any, Any] | None) -> Bounds:
     found = derive(definition, classes, top_k)
     worst = "S <= H(p) <= H(uniform on K) when the true class is the likeliest"
+    rivals = "1 other class is" if top_k == 1 else f"{top_k} other classes are"
     steps = [
         Step("entropy H(p)", "the definition", found.formula),
         Step("score S(p, y)", "H + dH/dp_y - sum_j p_j dH/dp_j", found.score),
@@ -131,7 +132,7 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
         ),
         Step(
             "inf on incorrect",
-            f"S >= H(uniform on {top_k + 1}), since {top_k} other {'class is' if top_k == 1 else 'classes are'} as likely",
+            f"S >= H(uniform on {top_k + 1}), since {rivals} as likely",
             found.inf_incorrect,
         ),
         Step("infimal penalty", "the overlap: sup on correct - inf on incorrect", found.infimal_penalty),
@@ -149,9 +150,9 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
         )
         steps.append(Step("cost-aware penalty", reason, cost_penalty))
         if costs is not None:
-            cost_penalty = sympy.simplify(
-                cost_penalty.subs({FP: sympy.Rational(str(costs[0])), FN: sympy.Rational(str(costs[1]))})
-            )
+            cost_penalty = cost_penalty.subs({FP: sympy.Rational(str(costs[0])), FN: sympy.Rational(str(costs[1]))})
+            # Simplifying a user's formula could hang, and this process cannot be stopped.
+            cost_penalty = sympy.simplify(cost_penalty) if definition.name else cost_penalty.doit()
             steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
     name = definition.name or definition.entropy
     settings = [f"alpha = {definition.alpha}"] * bool(definition.alpha) + ["alpha > 1"] * definition.is_open

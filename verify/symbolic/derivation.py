@@ -64,6 +64,8 @@ def stages(definition: Definition, classes: int | None, top_k: int) -> Iterator[
     for refuted in checks.refutations(entropy, classes):
         yield refuted
         return
+    if definition.name is None and checks.overflows(entropy, classes):
+        raise RuleError("it is not a finite number in float64 at a uniform forecast")
     corner, spread = entropy.uniform(1, count), tidy(entropy.uniform(count, count))
     sup = spread if top_k == 1 else _confident_and_wrong(entropy, count)
     inf = tidy(entropy.uniform(top_k + 1, count))

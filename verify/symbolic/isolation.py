@@ -71,6 +71,8 @@ def last_stage(definition: Definition, classes: int | None, top_k: int) -> Any:
         output, cause = done.stdout, (done.stderr.decode(errors="replace").splitlines() or ["no result"])[-1]
     except subprocess.TimeoutExpired as expired:
         output, cause = expired.stdout or b"", f"it took over {SECONDS:g} seconds"
+    except OSError as error:
+        output, cause = b"", f"no process could be started for it: {error}"
     lines = output.split(b"\n")[:-1]
     if not lines:
         raise RuleError(f"the entropy {definition.entropy} could not be worked out: {cause}")
@@ -79,5 +81,8 @@ def last_stage(definition: Definition, classes: int | None, top_k: int) -> Any:
 
 if __name__ == "__main__":
     text, alpha, count, k = json.load(sys.stdin)
-    for stage in derivation.stages(Definition(None, text, alpha and Fraction(alpha)), count, k):
-        print(json.dumps(_encode(stage)), flush=True)
+    try:
+        for stage in derivation.stages(Definition(None, text, alpha and Fraction(alpha)), count, k):
+            print(json.dumps(_encode(stage)), flush=True)
+    except RuleError as refusal:
+        sys.exit(str(refusal))

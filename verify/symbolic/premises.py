@@ -76,6 +76,16 @@ def refutations(entropy: Entropy, classes: int | None) -> Iterator[Premise]:
                 return
 
 
+def overflows(entropy: Entropy, classes: int | None) -> bool:
+    """Even printing a tower of exponentials can hang, so such an entropy goes no further."""
+    numeric = Numeric(entropy)
+    for count in [min(classes, 2000)] if classes else range(2, 13):
+        supports = np.array([[1], [2], [count]])
+        if not np.isfinite(numeric.entropy((np.arange(count) < supports) / supports)).all():
+            return True
+    return False
+
+
 def _exact(forecast: Floats) -> list[Expr]:
     return [sympy.Rational(round(p * 1000), 1000) for p in forecast]
 
