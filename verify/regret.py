@@ -202,6 +202,7 @@ def _witness(context: Context, rule: Deployed, worst: Worst, inputs: dict[str, f
     regrets = matrix[actions_of(spec, rule)[worst.label]] - matrix[worst.rival]
     supremum = float(regrets @ (edge * weights) / (edge @ weights))
     faces = region_of(spec, rule, worst.label).faces * weights
+    faces = faces[faces.any(1)]  # two labels with one code tie everywhere
     are_exact = spec.scores.kind == "probabilities" and not spec.scores.calibration and rule.kind != "nearest_code"
     best: dict[str, Any] = {"regret": rule.max_regret}
     on_a_tie = None  # a last resort, since rounding may decide a tie either way

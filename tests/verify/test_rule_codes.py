@@ -129,6 +129,12 @@ def test_bad_scores(code, kind, scores):
     assert codes(report) == [code] and not report.ok
 
 
+def test_a_crf_that_rules_steps_out_needs_no_scheme_for_its_best_path():
+    scores = {"kind": "potentials", "transitions": [[0, 0, -np.inf], [0, 0, 0], [0, 0, 0]], "start": [0, 0, -np.inf]}
+    reports = [decispec.check(make(scores, sequence(labels=TAGS), loss)) for loss in ("zero_one", "hamming")]
+    assert [codes(report) for report in reports] == [[], ["scheme-missing"]]
+
+
 def test_transposed_things_are_named():
     p = np.random.default_rng(0).dirichlet(np.ones(3), 5)
     assert "transposed" in found(decispec.check(PLAIN, p.T), "scores-shape").message

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
+from typing import Any
 
 from decispec.solver.feasibility import titles
 from decispec.solver.spaces.sets import NodeSetSpace
 from decispec.spec.errors import Fault, listing
+from decispec.spec.model import Spec
 from decispec.spec.outputs import Matching, Sequence
 from decispec.spec.schemes import PREFIXES, is_tag
 from decispec.verify.context import Context
@@ -93,11 +96,7 @@ def scheme_missing(context: Context) -> Outcomes:
     Fix: add `scheme` under `output`.
     """
     output = context.spec.output
-    if (
-        not isinstance(output, Sequence)
-        or output.scheme
-        or any(c.kind in ("transitions", "pattern") for c in output.constraints)
-    ):
+    if not isinstance(output, Sequence) or output.scheme or _order_is_restricted(context.spec):
         return
     tags = [match.groups() for label in output.labels if (match := re.fullmatch(r"([BI])[-_](.+)", label))]
     if kinds := [kind for prefix, kind in tags if prefix == "I" and ("B", kind) in tags]:
@@ -107,3 +106,16 @@ def scheme_missing(context: Context) -> Outcomes:
             f"the labels look like span tags, and nothing keeps I-{kinds[0]} from opening a span",
             f"add `scheme: {fitting[0]}` under `output`" if fitting else "add a `transitions` constraint",
         )
+
+
+def _order_is_restricted(spec: Spec) -> bool:
+    if any(constraint.kind in ("transitions", "pattern") for constraint in spec.output.constraints):
+        return True
+    # A CRF's best path never takes a step of potential -inf. Its marginals may.
+    if spec.scores.transitions is None or spec.loss is None or spec.loss.kind != "zero_one":
+        return False
+    return any(-math.inf in _values(row) for row in _values(spec.scores.transitions))
+
+
+def _values(vector: Any) -> Any:
+    return vector.values() if isinstance(vector, dict) else vector

@@ -93,7 +93,10 @@ def penalty_too_small(context: Context) -> Outcomes:
 
 
 def _both(value: Any) -> str:
-    return str(value) if value.is_Integer else f"{value} = {float(value):.6g}"
+    """The exact value and its decimal, where both help."""
+    if value.is_Integer:
+        return str(value)
+    return f"{value} = {float(value):.6g}" if len(str(value)) <= 40 else f"{float(value):.6g}"
 
 
 def _overlap(metric: Metric, classes: int) -> dict[str, Any]:
