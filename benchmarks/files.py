@@ -56,12 +56,8 @@ def memory():
     print("| Peak memory | 1,000,000 rows | 10,000,000 rows | Growth |\n| --- | ---: | ---: | ---: |")
     for command, suffix in (("decode", ".csv"), ("decode", ".parquet"), ("evaluate", ".csv"), ("evaluate", ".parquet")):
         output = ["-o", str(Path(FOLDER.name, f"out{suffix}"))] if command == "decode" else []
-        small, large = (
-            peak(
-                f"from decispec.cli.main import run; assert not run({[command, str(SPEC), str(score_file(rows, suffix)), *output]})"
-            )
-            for rows in (1_000_000, 10_000_000)
-        )
+        commands = ([command, str(SPEC), str(score_file(rows, suffix)), *output] for rows in (10**6, 10**7))
+        small, large = (peak(f"from decispec.cli.main import run; assert not run({each})") for each in commands)
         print(f"| `{command}`, {suffix} | {small:.0f} MB | {large:.0f} MB | {large / small:.2f}x |")
     print(f"| two capacities | {peak('import choices; choices.capacities(1_000_000)'):.0f} MB | | |")
 

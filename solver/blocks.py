@@ -41,7 +41,7 @@ def as_array(values: Any, what: str = "scores") -> Array:
         array = np.asarray(values)
         if array.dtype.kind in "OV":  # None becomes NaN; bfloat16 is a void type to numpy
             array = array.astype(np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ScoreError(f"the {what} are not an array of numbers: {error}") from None
     if array.dtype.kind not in "fiub":
         raise ScoreError(f"the {what} must be real numbers, not {array.dtype}")

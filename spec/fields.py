@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -201,6 +201,13 @@ class Model(BaseModel):
             elif info.is_required() or not unset:
                 prepared[key] = value
         return prepared
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Without what was cached from the original, which an update would make stale."""
+        copy = super().model_copy(update=update, deep=deep)
+        for cached in set(vars(copy)) - set(type(self).model_fields):
+            del vars(copy)[cached]
+        return copy
 
     @model_serializer(mode="wrap")
     def _as_written(self, dump: SerializerFunctionWrapHandler) -> Any:

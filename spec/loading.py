@@ -48,6 +48,7 @@ def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Fi
     A `calibration` takes the place of the one in a file or dict, which need not exist yet.
     """
     if isinstance(given, Spec):
+        given = given.model_copy()  # a table by name is a dict, and may have been changed in place
         return given, [given.finding("invalid-spec", "error", fault) for fault in reference_faults(given)]
     try:
         if isinstance(given, str | os.PathLike):

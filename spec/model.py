@@ -91,7 +91,4 @@ class Spec(Model):
         return self._source.finding(code, severity, fault)
 
     def replace(self, **changes: Any) -> Spec:
-        """A copy with some sections changed, and nothing cached from the original."""
-        copy = Spec.model_construct(**{**{key: getattr(self, key) for key in Spec.model_fields}, **changes})
-        copy._source = self._source
-        return copy
+        return self.model_copy(update=changes)

@@ -247,6 +247,8 @@ def _batch(spec: Spec) -> Faults:
         else:
             yield from _unknown(("batch", i, "action"), limit.action, spec.actions, "action")
             yield from _range(("batch", i), limit, ("min", "max", "max_share"))
+            if limit.max is not None and (limit.min or 0) > limit.max:
+                yield Fault(("batch", i, "min"), f"min {limit.min} is above max {limit.max}", "lower it, or raise max")
 
 
 def _table(spec: Spec) -> Faults:

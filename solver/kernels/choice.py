@@ -9,7 +9,8 @@ from decispec.solver.arrays import Floats, Ints
 from decispec.solver.kernels.jit import fusing_kernel, inline, kernel, summing_kernel
 from decispec.solver.pruning import Pruning
 
-LANES = 64
+LANES = 128
+_STRIDE = LANES + 8  # rows of a power of two in length would share cache sets
 
 
 @inline
@@ -31,7 +32,7 @@ def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack:
     """
     (rows, labels), actions = scores.shape, len(matrix)
     picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
-    block, risks = np.zeros((labels + 4, LANES)), np.empty((actions, LANES))
+    block, risks = np.zeros((labels + 4, _STRIDE)), np.empty((actions, _STRIDE))
     sums, least, chosen, pick = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
     flat, faults, top = scores.reshape(rows * labels), 0, np.uint64(0)
     for start in range(0, rows, LANES):

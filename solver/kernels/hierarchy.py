@@ -136,7 +136,7 @@ def _heavy_path_score(tree: Layout, ratio: Ratio, mass: Floats, farthest: float,
 
 
 @inline
-def _pool(owner: int, depth: int, mass: float, ratio: Ratio, pools: int, work: _Work) -> int:
+def _pool(owner: Any, depth: Any, mass: float, ratio: Ratio, pools: int, work: _Work) -> int:
     work.pool_owner[pools], work.pool_mass[pools] = owner, mass
     work.pool_size[pools] = ratio.weight * (depth + ratio.root)
     return pools + (mass > 0)

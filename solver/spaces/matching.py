@@ -81,10 +81,8 @@ class MatchingSpace(Space):
         for covered, edges, (side, names), (other, other_names) in sides:
             if covered and (short := _too_few_partners(edges)):
                 items, partners = [names[i] for i in short[0]], [other_names[j] for j in short[1]]
-                may_use = (
-                    f"only the {other}{'s' * (len(partners) > 1)} {listing(partners)}" if partners else f"no {other}"
-                )
-                return f"every {side} must be matched, but the {side}{'s' * (len(items) > 1)} {listing(items)} may use {may_use}"
+                may_use = f"only {_some(other, partners)}" if partners else f"no {other}"
+                return f"every {side} must be matched, but {_some(side, items)} may use {may_use}"
         return None
 
     def indices(self, picks: Ints, shape: Shape) -> Array:
@@ -102,6 +100,10 @@ class MatchingSpace(Space):
             return whole_number(column, shape[1] - 1, "column")
 
         return [pick(column) for column in as_list(decision, shape[0])]
+
+
+def _some(noun: str, names: Sequence[Any]) -> str:
+    return f"the {noun}{'s' * (len(names) > 1)} {listing(names)}"
 
 
 def _too_few_partners(edges: Mask) -> tuple[list[int], list[int]] | None:

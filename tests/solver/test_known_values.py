@@ -89,7 +89,12 @@ def test_the_one_pass_kernel_lets_no_bad_row_through(row, message):
 
 @pytest.mark.parametrize(
     ("output", "scores", "message"),
-    [(TWO, [0.3], "which label it scores"), (THREE, np.ones((3, 5)), "transposed"), (THREE, [[1, 2, 3], [1]], "row 1")],
+    [
+        (TWO, [0.3], "which label it scores"),
+        (THREE, np.ones((3, 5)), "transposed"),
+        (THREE, [[1, 2, 3], [1]], "row 1"),
+        (TWO, [[10**400, 0]], "row 0"),
+    ],
 )
 def test_a_wrong_shape_is_explained(output, scores, message):
     with pytest.raises(decispec.ScoreError, match=message):

@@ -221,3 +221,14 @@ def test_a_malformed_pattern_is_refused(regex):
 @pytest.mark.parametrize("tags", ["B-X I-X B-X O B-Y", "I-X I-X B-X O I-Y", "B-X E-X S-X O S-Y", "B-X L-X U-X O U-Y"])
 def test_spans_in_each_scheme(tags):
     assert decispec.spans(tags.split()) == [("X", 0, 2), ("X", 2, 3), ("Y", 4, 5)]
+
+
+def test_a_changed_copy_decides_by_its_own_costs():
+    spec = decispec.Decoder(BASE).spec
+    changed = spec.model_copy(update={"loss": models.Matrix(kind="matrix", rows="actions", values=[[0, 9], [1, 0]])})
+    assert [decispec.Decoder(each).decode([[0.7, 0.3]]).outputs for each in (spec, changed)] == [["a"], ["b"]]
+
+
+def test_a_capacity_that_contradicts_itself_is_refused():
+    (finding,) = findings(BASE | {"batch": [{"kind": "capacity", "action": "a", "min": 3, "max": 2}]})
+    assert finding.path == "batch[0].min"
