@@ -6,6 +6,7 @@ python benchmarks/run.py [WORD ...]
 import sys
 
 import choices
+import false_alarms
 import files
 import hierarchies
 import structures
@@ -36,8 +37,6 @@ def main(words):
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)
         if not words:
-            import false_alarms
-
             for table in (hierarchies.growth, files.memory, false_alarms.main):
                 print()
                 table()

@@ -14,7 +14,7 @@ from decispec.spec.errors import ScoreError, listing
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Matching
 
-BLOCK_NUMBERS = 1 << 17  # a block and its temporaries stay in cache
+BLOCK_NUMBERS = 1 << 18  # a block and its temporaries stay in cache
 _NOTHING = {"probabilities": 0.0, "costs": np.inf}  # for a word as its own head; otherwise -inf
 
 

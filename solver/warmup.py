@@ -41,9 +41,9 @@ def warm_up(program: Program) -> None:
     # The later kernels, and CP-SAT, are reached only by rows that the first ones do not settle.
     objective = program.objective(next(iter(batch)))
     if isinstance(objective, BySize):
-        objective.bounds(np.arange(2))
-        objective.at(np.arange(2), np.ones(2, int))
-    costs = objective if isinstance(objective, Costs) else Costs.of(np.zeros((2, *objective.shape)))
+        objective.bounds(np.arange(1))
+        objective.at(np.arange(1), np.ones(1, int))
+    costs = objective if isinstance(objective, Costs) else Costs.of(np.zeros((1, *objective.shape)))
     for _, kernel in program.space.kernels(costs):
         kernel(costs)
     if costs.pairs is not None:

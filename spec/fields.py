@@ -1,7 +1,5 @@
 """The base model and the scalar types of the language."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Mapping

@@ -242,6 +242,16 @@ def best_nodes(weights: Floats, tree: Layout, ratio: Ratio, candidates: int, las
     return picks, least_risks
 
 
+@helper
+def _resort(order: Ints, keys: Floats, count: int) -> None:
+    """An insertion sort by key, then index. From one size to the next the order barely changes."""
+    for i in range(1, count):
+        item, at = order[i], i
+        while at and (keys[order[at - 1]], order[at - 1]) > (keys[item], item):
+            order[at], at = order[at - 1], at - 1
+        order[at] = item
+
+
 @kernel
 def best_sets(
     weights: Floats, tree: Layout, ratio: Ratio, least: int, most: int, with_bounds: bool
@@ -268,14 +278,18 @@ def best_sets(
         # Pruning rests on dropping a node, which a least size forbids.
         kept, pools = _keep(tree, ratio, 0.0 if with_bounds or least > 1 else floor, work)
         top = min(most, kept)
-        upper[: top + 1] = np.inf
+        for slot in range(kept):
+            upper[slot + 1], order[slot] = np.inf, slot
         best, best_members, members = -1.0, 0, min(max(size + uncounted, least), top)
         while members:
             size = members - uncounted
             _worth_at(size, ratio, kept, pools, work)
             for slot in range(kept):
                 keys[slot] = -work.worth[slot] if slot else -np.inf
-            sort_into(order, keys, kept)
+            if kept > 96:
+                sort_into(order, keys, kept)
+            else:
+                _resort(order, keys, kept)
             score = 0.0
             for k in range(1, top + 1):
                 score += work.worth[order[k - 1]]

@@ -178,6 +178,13 @@ def test_a_hierarchy_ten_thousand_deep():
     assert result.most_specific == [{"leaf9990": pytest.approx(0.7)}]
 
 
+def test_warming_up_a_tree_too_large_for_two_rows_in_a_block():
+    leaves = names(70_000)
+    output = {"kind": "hierarchy", "edges": {"root": leaves}, "labels": leaves, "predict": "node_set"}
+    decoder = make("probabilities", output, {"kind": "hf_beta"}).warm_up()
+    assert decoder.decode(np.eye(1, 70_000)).outputs == [["c0", "root"]]
+
+
 def test_a_time_limit_gives_an_honest_status_and_bound():
     rng, labels = np.random.default_rng(0), names(120)
     weights = rng.integers(1, 1000, (25, 120))

@@ -11,6 +11,9 @@ from scipy.optimize import minimize
 import decispec
 from decispec.verify.symbolic import isolation
 
+# Older releases of scipy warn as they clip a step to the bounds.
+pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
+
 ROOTS = "sum(sqrt(p)) - 1"
 RULES = {
     "brier": ({"rule": "brier"}, lambda p: 1 - 2 * p[0] + p @ p),
