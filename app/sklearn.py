@@ -69,6 +69,11 @@ def _method(spec: Spec, estimator: Any) -> str:
         raise DecispecError(
             f"the spec declares {spec.scores.kind}, which come from `{method}`, and {type(estimator).__name__} has none"
         )
+    settings = estimator.get_params() if method == "decision_function" and hasattr(estimator, "get_params") else {}
+    if len(spec.output.labels) > 2 and any(
+        key.endswith("decision_function_shape") and value == "ovo" for key, value in settings.items()
+    ):
+        raise DecispecError("decision_function_shape='ovo' scores pairs of classes, not classes; use 'ovr'")
     return method
 
 

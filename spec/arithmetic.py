@@ -18,15 +18,21 @@ _OPERATORS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.
 _FUNCTIONS = {"min": np.minimum, "max": np.maximum}
 
 
+def syntax_tree(text: str) -> ast.expr | None:
+    """None if the text is no expression. Nothing in it is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
 @functools.lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"arithmetic is limited to {MAX_LENGTH} characters")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError(f"{text!r} is neither a number nor arithmetic") from None
+    if (tree := syntax_tree(text)) is None:
+        raise ValueError(f"{text!r} is neither a number nor arithmetic")
     _names(tree)
     return tree
 

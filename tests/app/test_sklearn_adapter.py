@@ -11,7 +11,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import decispec
@@ -126,3 +126,9 @@ def test_the_estimator_checks():
     results = check_estimator(DecisionClassifier(LogisticRegression()), on_fail=None, on_skip=None)
     assert {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"} == {}
     assert sum(each["status"] == "passed" for each in results) > 40
+
+
+def test_margins_for_pairs_of_classes_are_refused():
+    spec = {"decispec": 1, "scores": {"kind": "margins"}, "loss": {"kind": "zero_one"}}
+    with pytest.raises(decispec.DecispecError, match="pairs of classes"):  # three classes have three pairs
+        DecisionClassifier(SVC(decision_function_shape="ovo"), spec).fit(X, np.arange(len(X)) % 3)

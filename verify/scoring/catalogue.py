@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import warnings
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from decispec.spec.arithmetic import syntax_tree
 from decispec.spec.errors import DecispecError, suggest
 
 ENTROPIES = {
@@ -70,11 +70,8 @@ def parse(text: str, has_alpha: bool = True) -> ast.expr:
     """The syntax tree, if all of it is in the grammar. Nothing is evaluated."""
     if len(text) > MAX_LENGTH:
         raise RuleError(f"an entropy has at most {MAX_LENGTH} characters")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.strip(), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise RuleError(f"the entropy {text!r} is not arithmetic") from None
+    if (tree := syntax_tree(text)) is None:
+        raise RuleError(f"the entropy {text!r} is not arithmetic")
     if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_NODES:
         raise RuleError(f"an entropy has at most {MAX_NODES} numbers, names and operations")
 
