@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from decispec.solver.answer import Control
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def _awaited(future: Future[R]) -> R:
+    """A signal that lands on another thread does not wake this one, so it waits in short turns."""
+    while wait([future], timeout=0.1).not_done:
+        pass
+    return future.result()
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T], control: Control) -> Generator[R, None, None]:
@@ -24,9 +31,9 @@ def in_order(work: Callable[[T], R], items: Iterable[T], control: Control) -> Ge
             for item in items:
                 pending.append(pool.submit(work, item))
                 if len(pending) > control.jobs:
-                    yield pending.popleft().result()
+                    yield _awaited(pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield _awaited(pending.popleft())
         except BaseException:
             control.cancelled.set()
             pool.shutdown(cancel_futures=True)
