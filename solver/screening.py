@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from decispec.solver.arrays import Floats, Mask
+from decispec.solver.belief import calibrated
 from decispec.solver.blocks import Block
+from decispec.solver.chain import Chain
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.errors import ScoreError
 from decispec.spec.fields import LARGEST, in_order
@@ -52,6 +55,10 @@ class Screen:
         spends = [cell for limit in spec.batch if isinstance(limit, Budget) for cell in limit.spend.values()]
         cells = [cell for row in (*spec.cells, spends) for cell in row] if spec.inputs else []
         self._formulas = list(dict.fromkeys(cell for cell in cells if isinstance(cell, str)))
+
+    @cached_property
+    def _chain(self) -> Chain:
+        return Chain.of(self.spec)
 
     def flaws(self, block: Block) -> list[Flaw]:
         """A row is reported once, for the first test that it fails."""
@@ -101,16 +108,12 @@ class Screen:
         """Rows on which the spec's own zeros leave no probability at all."""
         scores, labels = self.spec.scores, self.spec.output.labels
         if scores.prior and 0 in scores.prior.deployed.values():
-            from decispec.solver.belief import calibrated
-
             left = calibrated(self.spec, values).logs()[..., np.array(in_order(scores.prior.deployed, labels)) > 0]
             yield self._of_slots(
                 OUT_OF_RANGE, left.max(-1) == -np.inf, lambda _: "are all on labels whose deployed share is 0"
             )
         if scores.kind == "potentials":
-            from decispec.solver.chain import Chain
-
-            yield Flaw(NOT_FINITE, Chain.of(self.spec).is_void(values), lambda _: "every sequence has potential -inf")
+            yield Flaw(NOT_FINITE, self._chain.is_void(values), lambda _: "every sequence has potential -inf")
 
     def _of_inputs(self, block: Block) -> Iterator[Flaw]:
         for text in (*block.inputs, *self._formulas) if block.inputs else ():
