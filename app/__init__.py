@@ -2,13 +2,13 @@
 
 from decispec.checking import check
 from decispec.decoder import Decoder
-from decispec.evaluation import Evaluation, evaluate
+from decispec.evaluation.summary import Evaluation, evaluate
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
 from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
-from decispec.spec.loading import load
+from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
-from decispec.spec.schemes import spans
+from decispec.spec.outputs.schemes import spans
 from decispec.verify.report import Report
 from decispec.verify.scoring.catalogue import RuleError
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from decispec.frames import as_data
+from decispec.io.frames import as_data
 from decispec.spec.errors import Finding
-from decispec.spec.loading import SpecLike
+from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 from decispec.verify import run
 from decispec.verify.report import Report

@@ -12,15 +12,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.columns import Columns, locate
 from decispec.decoder import Decoder, OnError, decide
-from decispec.files.tables import Parquet
-from decispec.frames import to_arrow
-from decispec.records import Records, to_data
-from decispec.result_table import result_table, to_pandas
+from decispec.io.columns import Columns, locate
+from decispec.io.files.tables import Parquet
+from decispec.io.frames import to_arrow
+from decispec.io.records import Records, to_data
+from decispec.io.result_table import result_table, to_pandas
 from decispec.solver.answer import Control
 from decispec.spec.errors import missing_extra
-from decispec.spec.loading import SpecLike
+from decispec.spec.loading.reading import SpecLike
 
 try:
     import dask.dataframe as dd

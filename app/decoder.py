@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 import numpy as np
 
-from decispec.frames import as_data
+from decispec.io.frames import as_data
 from decispec.result import Result
 from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats
-from decispec.solver.belief import believe
-from decispec.solver.blocks import Batch
-from decispec.solver.decoding import decode, screened
-from decispec.solver.program import Program
+from decispec.solver.head import Program
+from decispec.solver.problem import decode, screened
+from decispec.solver.scores.belief import believe
+from decispec.solver.scores.blocks import Batch
 from decispec.solver.warmup import warm_up
 from decispec.spec.errors import DecispecError, RowError
-from decispec.spec.loading import SpecLike
+from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
 from decispec.verify.sample import Data

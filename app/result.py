@@ -12,8 +12,8 @@ import numpy as np
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.batch.allocation import LimitUse
-from decispec.solver.decoding import Decoded, Piece
-from decispec.solver.program import Program
+from decispec.solver.head import Program
+from decispec.solver.problem import Decoded, Piece
 from decispec.spec.errors import DecispecError, missing_extra
 from decispec.spec.fit import Supply
 
@@ -167,7 +167,7 @@ class Result:
 
     def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
         """The columns of `decispec decode`. `details` adds the method, the bound and the cause of each error."""
-        from decispec.result_table import result_table, to_pandas
+        from decispec.io.result_table import result_table, to_pandas
 
         table = result_table([self], details=details)
         if library == "arrow":
@@ -194,7 +194,7 @@ class Result:
         return f"Result({', '.join(parts)})"
 
     def _repr_html_(self) -> str:
-        from decispec.result_table import result_table
+        from decispec.io.result_table import result_table
 
         table = result_table([self]).slice(0, 10)
 

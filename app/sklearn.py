@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from decispec.decoder import Decoder, program_of
-from decispec.frames import column_names
+from decispec.io.frames import column_names
 from decispec.scoring_rules import score
 from decispec.solver.arrays import Array, Floats
-from decispec.solver.blocks import Batch, as_array
+from decispec.solver.scores.blocks import Batch, as_array
 from decispec.solver.truth import Truth, realised
 from decispec.spec.errors import DecispecError, ScoreError, listing, missing_extra
-from decispec.spec.loading import SpecLike
+from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 
 try:

@@ -11,11 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
-
-# A kernel's verdict on each row.
-FOUND, IMPOSSIBLE, DECLINED = 0, 1, 2
-# Risks that differ by less than this share of the larger are equal.
-TIE = 1e-12
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, TIE  # noqa
 
 
 class Status(IntEnum):

@@ -1,14 +1,12 @@
-"""Names for array types."""
-
-from __future__ import annotations
+"""Array types, by what they hold. Shapes are given where an array is declared."""
 
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-# The aliases say what an array holds. Any is among them since numpy's stubs give Any for most arithmetic.
-Array: TypeAlias = NDArray[Any] | Any
-Floats: TypeAlias = Array
-Ints: TypeAlias = Array
-Mask: TypeAlias = Array
-Shape = tuple[int, int]  # slots, options
+from decispec.solver.kernels.arrays import Floats, Ints, Mask
+
+__all__ = ["Array", "Floats", "Ints", "Mask", "Shape"]
+
+Array: TypeAlias = NDArray[Any]  # of whatever the user passed or is handed
+Shape: TypeAlias = tuple[int, int]  # (slots, options)

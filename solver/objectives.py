@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
-
-HUGE = 1e6
+from decispec.solver.kernels.records import HUGE
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from decispec.solver.arrays import Array, Floats, Ints
-from decispec.solver.belief import Belief
-from decispec.solver.blocks import Block
+from decispec.solver.head import Program
 from decispec.solver.objectives import Objective
-from decispec.solver.program import Program
-from decispec.solver.spaces.base import as_list, look_up
+from decispec.solver.outputs.base import as_list, look_up
+from decispec.solver.scores.belief import Belief
+from decispec.solver.scores.blocks import Block
 from decispec.spec.errors import ScoreError
 from decispec.spec.fit import PROBABILITIES, Supply
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from decispec.solver.answer import Control
 from decispec.solver.arrays import Floats
-from decispec.solver.blocks import Batch
-from decispec.solver.decoding import decode
+from decispec.solver.head import Program
 from decispec.solver.objectives import BySize, Costs
-from decispec.solver.program import Program
+from decispec.solver.problem import decode
+from decispec.solver.scores.blocks import Batch
 
 
 def _flat_scores(program: Program) -> Floats:

@@ -15,7 +15,7 @@ from decispec.spec.arithmetic import evaluate
 from decispec.spec.constraints import Occurrences, title
 from decispec.spec.fields import for_each
 from decispec.spec.model import Spec
-from decispec.spec.schemes import may_follow
+from decispec.spec.outputs.schemes import may_follow
 from decispec.spec.taxonomy import Taxonomy
 
 

@@ -12,8 +12,8 @@ from decispec.spec.errors import Fault, KeyPath, listing, suggest
 from decispec.spec.fit import LOSS_FORMS, SUPPLIES, Supply
 from decispec.spec.losses import Hamming, Matrix
 from decispec.spec.model import Spec
+from decispec.spec.outputs.schemes import PREFIXES, is_tag
 from decispec.spec.pattern import compile_pattern
-from decispec.spec.schemes import PREFIXES, is_tag
 from decispec.spec.sections import Budget, NearestCode, Threshold
 from decispec.spec.taxonomy import tree_faults
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.blocks import Batch, Block
-from decispec.solver.feasibility import Prover
-from decispec.solver.program import Program
-from decispec.solver.spaces import space_of
+from decispec.solver.head import Program
+from decispec.solver.outputs import space_of
+from decispec.solver.scores.blocks import Batch, Block
+from decispec.solver.search.feasibility import Prover
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.fit import Supply, supply
 from decispec.spec.model import Spec

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from decispec.solver.answer import Status
-from decispec.solver.blocks import Block
+from decispec.solver.scores.blocks import Block
 from decispec.spec.errors import ScoreError, listing
 from decispec.spec.model import Spec
 from decispec.verify.context import Context

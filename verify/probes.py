@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
-from decispec.solver.blocks import Block
+from decispec.solver.scores.blocks import Block
 from decispec.spec.fit import Supply
 from decispec.spec.outputs import Matching
 from decispec.verify.context import Context

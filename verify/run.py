@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from decispec.spec.errors import Fault, Finding, SpecError
-from decispec.spec.loading import SpecLike, read
+from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.verify import rules
 from decispec.verify.context import Context

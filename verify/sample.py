@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.blocks import Batch, Block
-from decispec.solver.program import Program
+from decispec.solver.head import Program
+from decispec.solver.scores.blocks import Batch, Block
 from decispec.solver.truth import Truth
 from decispec.spec.errors import RowError
 

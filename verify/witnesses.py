@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decispec.solver.arrays import Floats
-from decispec.solver.belief import SURE, log
+from decispec.solver.scores.belief import SURE, log
 from decispec.spec.fields import for_each, in_order
 from decispec.spec.fit import PROBABILITIES, Supply
 from decispec.spec.model import Spec

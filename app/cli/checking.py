@@ -47,7 +47,7 @@ def check(
         raise misuse("--truth needs --scores")
 
     def data(spec: Spec) -> Iterator[Data]:
-        from decispec.files.scores import open_scores, with_truth_from
+        from decispec.io.files.scores import open_scores, with_truth_from
 
         assert scores is not None
         with open_scores(spec, scores) as source, progress("checking", source.rows) as advance:
@@ -113,9 +113,9 @@ def diff(
 
 
 def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:
-    from decispec.columns import expected_names
     from decispec.decoder import Decoder, decide
-    from decispec.files.scores import Source, chunks, opened
+    from decispec.io.columns import expected_names
+    from decispec.io.files.scores import Source, chunks, opened
     from decispec.solver.answer import Control, cores
     from decispec.verify.difference import comparable
 

@@ -33,7 +33,7 @@ from decispec.spec.errors import missing_extra
 if TYPE_CHECKING:
     from collections.abc import Generator
 
-    from decispec.files.scores import Chunk, Source
+    from decispec.io.files.scores import Chunk, Source
     from decispec.result import Result
 
 _PREVIEW_ROWS = 40
@@ -88,11 +88,11 @@ def decode(
     ] = None,
 ) -> None:
     """Decide every row of a score file."""
-    from decispec.files import decisions
-    from decispec.files.atomic import whole_file
-    from decispec.files.scores import chunks, in_file, open_scores
-    from decispec.files.streaming import in_order
-    from decispec.result_table import result_table
+    from decispec.io.files import decisions
+    from decispec.io.files.atomic import whole_file
+    from decispec.io.files.scores import chunks, in_file, open_scores
+    from decispec.io.files.streaming import in_order
+    from decispec.io.result_table import result_table
 
     if (form := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
@@ -159,7 +159,7 @@ def _limit_notes(result: Result) -> list[str]:
 
 def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[Any, None, None]:
     from decispec.dask import parquet_tables
-    from decispec.files.tables import Parquet
+    from decispec.io.files.tables import Parquet
 
     if not isinstance(source, Parquet):
         raise misuse("--scheduler needs a Parquet file or folder that the workers can read")
@@ -191,7 +191,7 @@ def _preview(rows: list[dict[str, Any]], total: int) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from decispec.result_table import plain
+    from decispec.io.result_table import plain
 
     def cell(value: Any) -> Text:
         if isinstance(value, float):

@@ -25,12 +25,12 @@ from decispec.cli.console import (
     spare_inputs,
 )
 from decispec.decoder import Decoder
-from decispec.evaluation import aligned, summarise
-from decispec.measuring import Meter, Totals
+from decispec.evaluation.measuring import Meter, Totals
+from decispec.evaluation.summary import aligned, summarise
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import SpecError
 from decispec.spec.fit import SUPPLIES, Supply
-from decispec.spec.loading import read
+from decispec.spec.loading.reading import read
 from decispec.verify.run import sound_spec
 
 
@@ -50,13 +50,13 @@ def evaluate(
     chunk_rows: ChunkRows = None,
 ) -> None:
     """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
-    from decispec.files.scores import in_file, open_scores, with_truth_from
-    from decispec.files.streaming import in_order
+    from decispec.io.files.scores import in_file, open_scores, with_truth_from
+    from decispec.io.files.streaming import in_order
 
     meter = Meter(Decoder(spec))
     spare_inputs(report, scores, spec, truth, *meter.spec.files)
     if report:
-        importlib.import_module("decispec.reports.page")  # a missing extra is told before the work, not after
+        importlib.import_module("decispec.evaluation.report.page")  # a missing extra is told before the work, not after
     totals = Totals(meter)
     with (
         open_scores(meter.spec, scores) as source,
@@ -85,9 +85,9 @@ def calibrate(
     truth: TruthPath = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
-    from decispec import calibration
-    from decispec.files.atomic import whole_file
-    from decispec.files.scores import in_file, open_scores, with_truth_from
+    from decispec.fitting import calibration
+    from decispec.io.files.atomic import whole_file
+    from decispec.io.files.scores import in_file, open_scores, with_truth_from
 
     given, findings = read(spec, calibration.NEUTRAL.model_dump())
     if given is None or findings:

@@ -18,9 +18,9 @@ def init(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the draft.")] = None,
 ) -> None:
     """Draft a commented spec from a score file's columns."""
-    from decispec.drafting import draft
-    from decispec.files.atomic import whole_file
-    from decispec.files.scores import opened
+    from decispec.io.drafting import draft
+    from decispec.io.files.atomic import whole_file
+    from decispec.io.files.scores import opened
 
     if output and output.is_file():
         raise misuse(f"{output} exists; a draft never replaces a file")

@@ -14,11 +14,11 @@ import typer
 
 from decispec import scoring_rules
 from decispec.cli.console import SpecPath, TextOrJson, TruthPath, misuse, print_json, say
-from decispec.evaluation import aligned
-from decispec.selection import assess, switches, winner
-from decispec.solver.program import Program
+from decispec.evaluation.summary import aligned
+from decispec.fitting.selection import assess, switches, winner
+from decispec.solver.head import Program
 from decispec.spec.errors import DecispecError, Fault, ScoreError, SpecError
-from decispec.spec.loading import load
+from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
 from decispec.verify.sample import Data
@@ -58,8 +58,8 @@ def bounds(
 
 
 def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Data]]:
-    from decispec.files.arrays import ArrayFile
-    from decispec.files.scores import open_scores, read_all, read_truth
+    from decispec.io.files.arrays import ArrayFile
+    from decispec.io.files.scores import open_scores, read_all, read_truth
 
     apart = None if truth is None else read_truth(spec, truth)
     for path in paths:

@@ -11,7 +11,7 @@ import numpy as np
 from decispec.solver.answer import Control, Method, Status
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.batch.flow import Capacities
-from decispec.solver.batch.problem import Ceiling, Plan
+from decispec.solver.batch.limits import Ceiling, Plan
 
 BUDGET_SECONDS = 60.0  # where the caller sets no limit
 WHAT_IF_SECONDS = 5.0

@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 
 from decispec.solver.answer import Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.batch.problem import Ceiling, Plan
+from decispec.solver.batch.limits import Ceiling, Plan
 from decispec.solver.cpsat.encoding import holds
 from decispec.solver.cpsat.minimise import Minimum, minimise
 from decispec.solver.cpsat.workers import Workers

@@ -11,7 +11,7 @@ import numpy as np
 
 from decispec.solver.answer import Method, Status
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.batch.problem import Ceiling, Plan
+from decispec.solver.batch.limits import Ceiling, Plan
 
 
 class Capacities:

@@ -10,9 +10,9 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from decispec.solver.arrays import Floats, Ints, Shape
-from decispec.solver.limits import SMALL, Limit
+from decispec.solver.constraints.limits import SMALL, Limit
 from decispec.solver.objectives import Costs
-from decispec.solver.spaces.base import Space
+from decispec.solver.outputs.base import Space
 
 _LIMB = 1 << 20
 Terms = Sequence[tuple[Any, int]]

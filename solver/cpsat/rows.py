@@ -13,7 +13,7 @@ from decispec.solver.cpsat.encoding import Encoding
 from decispec.solver.cpsat.minimise import minimise
 from decispec.solver.cpsat.workers import Workers
 from decispec.solver.objectives import Costs
-from decispec.solver.spaces.base import Space
+from decispec.solver.outputs.base import Space
 
 
 class RowSolver:

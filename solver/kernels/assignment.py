@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.answer import FOUND, IMPOSSIBLE
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
 
 
 @kernel

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.answer import TIE
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import fusing_kernel, inline, kernel, summing_kernel
-from decispec.solver.pruning import Pruning
+from decispec.solver.kernels.records import TIE, Pruning
 
 LANES = 128
 _STRIDE = LANES + 8  # rows of a power of two in length would share cache sets

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.choice import dot
 from decispec.solver.kernels.jit import kernel
 

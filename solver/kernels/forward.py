@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from decispec.solver.arrays import Floats
+from decispec.solver.kernels.arrays import Floats
 from decispec.solver.kernels.jit import inline, kernel
 
 LANES = 64

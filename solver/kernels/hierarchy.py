@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.kernels.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.choice import add_up, dot, settle
 from decispec.solver.kernels.jit import helper, inline, kernel
+from decispec.solver.kernels.records import Ratio, TreeArrays
 from decispec.solver.kernels.sets import sort_into
-from decispec.solver.node_losses import Layout, Ratio
 
 signed: Any = np.int64  # to numba, `int` would leave an unsigned index unsigned
 _NEAR = 1 - 1e-9  # a bound this near the best is looked into, so that ties are seen
 
 
 @helper
-def _fill_masses(leaves: Floats, tree: Layout, mass: Floats) -> None:
+def _fill_masses(leaves: Floats, tree: TreeArrays, mass: Floats) -> None:
     for leaf in range(len(leaves)):
         mass[leaf] = leaves[leaf]
     for i in range(len(tree.inner) - 1, -1, -1):
@@ -32,7 +32,7 @@ def _fill_masses(leaves: Floats, tree: Layout, mass: Floats) -> None:
 
 
 @kernel
-def masses(weights: Floats, tree: Layout) -> Floats:
+def masses(weights: Floats, tree: TreeArrays) -> Floats:
     result = np.empty((len(weights), len(tree.parent)))
     for row in range(len(weights)):
         _fill_masses(weights[row], tree, result[row])
@@ -40,7 +40,7 @@ def masses(weights: Floats, tree: Layout) -> Floats:
 
 
 @kernel
-def member_masses(weights: Floats, tree: Layout, rows: Ints, places: Ints) -> Floats:
+def member_masses(weights: Floats, tree: TreeArrays, rows: Ints, places: Ints) -> Floats:
     """For pairs of a row, in rising order, and a node's place in the preorder."""
     result, running, current = np.empty(len(rows)), np.zeros(weights.shape[1] + 1), -1
     for i, row in enumerate(rows):
@@ -55,7 +55,7 @@ def member_masses(weights: Floats, tree: Layout, rows: Ints, places: Ints) -> Fl
 
 
 @kernel
-def along_paths(values: Floats, tree: Layout) -> Floats:
+def along_paths(values: Floats, tree: TreeArrays) -> Floats:
     result = values.copy()
     for row in range(len(values)):
         for node in tree.preorder[1:]:
@@ -64,7 +64,7 @@ def along_paths(values: Floats, tree: Layout) -> Floats:
 
 
 @kernel
-def are_closed(picks: Ints, tree: Layout) -> Mask:
+def are_closed(picks: Ints, tree: TreeArrays) -> Mask:
     result = np.empty(len(picks), np.bool_)
     for row in range(len(picks)):
         members, orphans = picks[row], 0
@@ -75,7 +75,7 @@ def are_closed(picks: Ints, tree: Layout) -> Mask:
 
 
 @kernel
-def set_scores(weights: Floats, tree: Layout, ratio: Ratio, picks: Ints) -> Floats:
+def set_scores(weights: Floats, tree: TreeArrays, ratio: Ratio, picks: Ints) -> Floats:
     """Expected hF by its definition, for sets that are closed under ancestors."""
     result, shared = np.empty(len(picks)), np.empty(len(tree.parent), np.int32)
     overlaps, counts = np.empty(weights.shape[1]), np.empty(weights.shape[1], np.int32)
@@ -110,14 +110,14 @@ class _Work(NamedTuple):
 
 
 @kernel
-def _workspace(tree: Layout) -> _Work:
+def _workspace(tree: TreeArrays) -> _Work:
     n = len(tree.parent) + 1
     ints, floats = np.zeros((4, n), np.uint32), np.zeros((6, n))
     return _Work(floats[0], ints[0], ints[1], ints[2], ints[3], floats[1], floats[2], floats[3], floats[4], floats[5])
 
 
 @helper
-def _heavy_path_score(tree: Layout, ratio: Ratio, mass: Floats, farthest: float, most: int) -> tuple[float, int]:
+def _heavy_path_score(tree: TreeArrays, ratio: Ratio, mass: Floats, farthest: float, most: int) -> tuple[float, int]:
     """A score that some path of at most `most` nodes is sure to reach, and that path's counted size."""
     place, size, shared = 0, ratio.root, mass[tree.preorder[0]] * ratio.root
     best, best_size = shared / (size + farthest), size
@@ -143,7 +143,7 @@ def _pool(owner: Any, depth: Any, mass: float, ratio: Ratio, pools: int, work: _
 
 
 @helper
-def _keep(tree: Layout, ratio: Ratio, floor: float, work: _Work) -> tuple[int, int]:
+def _keep(tree: TreeArrays, ratio: Ratio, floor: float, work: _Work) -> tuple[int, int]:
     """Keep the nodes that may be in an optimum that scores at least `floor`. Returns how many, and the pools."""
     kept = pools = place = 0
     while place < len(tree.preorder):
@@ -195,7 +195,7 @@ def _carried(score: float, size: int, other: int, nearest: float, farthest: floa
 
 
 @kernel
-def node_scores(weights: Floats, tree: Layout, ratio: Ratio, candidates: int) -> Floats:
+def node_scores(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int) -> Floats:
     """Expected hF of each of the first `candidates` nodes."""
     scores, work = np.empty((len(weights), candidates)), _workspace(tree)
     depths = np.unique(tree.depth[:candidates])
@@ -211,7 +211,7 @@ def node_scores(weights: Floats, tree: Layout, ratio: Ratio, candidates: int) ->
 
 
 @kernel
-def best_nodes(weights: Floats, tree: Layout, ratio: Ratio, candidates: int, last: bool) -> tuple[Ints, Floats]:
+def best_nodes(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int, last: bool) -> tuple[Ints, Floats]:
     nodes, work = len(tree.parent), _workspace(tree)
     picks, least_risks = np.empty(len(weights), np.int32), np.empty(len(weights))
     seen, risks, upper = np.empty(nodes, np.int32), np.empty(nodes), work.upper
@@ -254,7 +254,7 @@ def _resort(order: Ints, keys: Floats, count: int) -> None:
 
 @kernel
 def best_sets(
-    weights: Floats, tree: Layout, ratio: Ratio, least: int, most: int, with_bounds: bool
+    weights: Floats, tree: TreeArrays, ratio: Ratio, least: int, most: int, with_bounds: bool
 ) -> tuple[Ints, Floats]:
     """The best set of `least` to `most` nodes and, on request, a bound on the score at every size.
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.kernels.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.jit import kernel
-from decispec.solver.objectives import HUGE
+from decispec.solver.kernels.records import HUGE
 
 SPREAD = 1e9
 OVERFLOWS = 1e290

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from decispec.solver.answer import DECLINED, FOUND, IMPOSSIBLE
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import inline, kernel
-
-if TYPE_CHECKING:
-    from decispec.solver.spaces.sets import Inequalities
+from decispec.solver.kernels.records import DECLINED, FOUND, IMPOSSIBLE, Inequalities
 
 FREE = -1
 

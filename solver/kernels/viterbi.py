@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.answer import FOUND, IMPOSSIBLE
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.choice import lesser
 from decispec.solver.kernels.jit import kernel
-from decispec.solver.spaces.automaton import Automaton
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Automaton
 
 LANES = 64
 _TRELLIS = 1 << 18  # numbers; fewer rows go at once where more would not stay in cache

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import decispec
-from decispec.result_table import plain
+from decispec.io.result_table import plain
 
 
 def test_every_format_holds_the_decisions_of_the_library(cli, problem):

@@ -24,7 +24,7 @@ from scipy.optimize import linprog
 
 import decispec
 from decispec.spec.fit import LOSS_FORMS
-from decispec.verify import regret
+from decispec.verify.deployed import regret
 from decispec.verify.rules import all_rules, losses
 
 PLAIN = make("probabilities", choice(), matrix(TRIAGE))

@@ -21,7 +21,7 @@ from by_definition import (
 from scipy.optimize import linprog
 
 import decispec
-from decispec.verify import regret
+from decispec.verify.deployed import regret
 
 READINGS = [
     {"kind": "probabilities"},

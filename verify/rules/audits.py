@@ -8,8 +8,8 @@ import numpy as np
 
 from decispec.solver.answer import Answer
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.belief import believe
-from decispec.solver.blocks import Block
+from decispec.solver.scores.belief import believe
+from decispec.solver.scores.blocks import Block
 from decispec.solver.truth import indicator, realised
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.definitions import violations

@@ -6,12 +6,12 @@ from itertools import permutations, product
 
 import numpy as np
 
-from decispec.solver.shortcuts import applies, follow
+from decispec.solver.baselines.choice import applies, follow
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import in_order
 from decispec.spec.sections import NearestCode
-from decispec.verify import counterexamples, regret
 from decispec.verify.context import Context
+from decispec.verify.deployed import counterexamples, regret
 from decispec.verify.probes import probes_of
 from decispec.verify.registry import Outcomes, Undecided, rule
 from decispec.verify.witnesses import shown, shown_scores

@@ -6,12 +6,12 @@ import math
 import re
 from typing import Any
 
-from decispec.solver.feasibility import titles
-from decispec.solver.spaces.sets import NodeSetSpace
+from decispec.solver.outputs.sets import NodeSetSpace
+from decispec.solver.search.feasibility import titles
 from decispec.spec.errors import Fault, listing
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Matching, Sequence
-from decispec.spec.schemes import PREFIXES, is_tag
+from decispec.spec.outputs.schemes import PREFIXES, is_tag
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from decispec.solver.arrays import Floats
-from decispec.solver.belief import declared
+from decispec.solver.scores.belief import declared
 from decispec.solver.truth import indicator
 from decispec.spec.errors import Fault
 from decispec.verify.context import Context

@@ -10,10 +10,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.blocks import Batch, as_array
-from decispec.solver.screening import Screen
+from decispec.solver.scores.blocks import Batch, as_array
+from decispec.solver.scores.screening import Screen
 from decispec.spec.errors import ScoreError
-from decispec.spec.loading import load
+from decispec.spec.loading.reading import load
 from decispec.verify.scoring.catalogue import Definition, RuleError
 
 Ties = Literal["first", "last", "split", "correct", "incorrect"]

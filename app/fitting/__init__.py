@@ -1,0 +1,1 @@
+"""What is fitted to labelled scores: a calibration, and the choice of a checkpoint."""

@@ -1,0 +1,120 @@
+"""Which columns of a table hold what."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from decispec.spec.errors import ScoreError, listing, suggest
+from decispec.spec.loading.tables.dialect import fold
+from decispec.spec.model import Spec
+
+
+def _labels(spec: Spec) -> tuple[str, ...]:
+    """What each score column stands for. Trees, draws and unnamed matchings need one column of nested lists."""
+    if spec.form == "tree" or spec.scores.kind == "samples":
+        return ()
+    return spec.countable if spec.form == "matching" else spec.columns
+
+
+def _expand(declared: str | tuple[str, ...], labels: Sequence[str]) -> list[str]:
+    if isinstance(declared, tuple):
+        return list(declared)
+    return [declared.replace("{label}", label) for label in labels] if "{label}" in declared else [declared]
+
+
+def expected_names(spec: Spec) -> list[str]:
+    """The names that a header may be known by."""
+    table = spec.table
+    names = _expand(table.scores or "{label}", _labels(spec)) + _expand(table.truth or "truth", spec.output.labels)
+    return [*names, *spec.inputs, table.id or "id", table.position or "position"]
+
+
+class Header:
+    """Finds a column by its exact name, or failing that by one that differs only in case and spaces."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._exact: dict[str, list[int]] = {}
+        self._folded: dict[str, list[int]] = {}
+        for i, name in enumerate(names):
+            self._exact.setdefault(name.strip(), []).append(i)
+            self._folded.setdefault(fold(name), []).append(i)
+
+    def find(self, name: str) -> int | None:
+        matches = self._exact.get(name.strip()) or self._folded.get(fold(name), [])
+        if len(matches) > 1:
+            raise ScoreError(
+                f"{len(matches)} columns could be {name!r}: {listing(self.names[i] for i in matches)}; rename one"
+            )
+        return matches[0] if matches else None
+
+    def has(self, names: Sequence[str]) -> bool:
+        return bool(names) and all(self.find(name) is not None for name in names)
+
+    def require(self, names: Sequence[str], key: str) -> list[int]:
+        found = [self.find(name) for name in names]
+        if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
+            spare = [name for i, name in enumerate(self.names) if i not in found]
+            near = suggest(missing[0], spare)
+            raise ScoreError(
+                f"no column {listing(missing)} among {listing(self.names, 12)}; "
+                + (near if near.startswith("did") else f"say where it is with `{key}` in the spec")
+            )
+        if len(set(found)) < len(found):
+            raise ScoreError(f"one column stands for two of {listing(names)}; their names must differ as the labels do")
+        return [at for at in found if at is not None]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in the header."""
+
+    scores: list[int]
+    inputs: dict[str, int]
+    truth: list[int]
+    truth_is_marks: bool  # a 0/1 column for each label
+    id: int | None
+    position: int | None
+
+    @property
+    def used(self) -> list[int]:
+        listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position]
+        return sorted({at for at in listed if at is not None})
+
+
+def locate(
+    spec: Spec, names: Sequence[str], with_truth: bool, inputs: Sequence[str], is_frame: bool = False
+) -> Columns:
+    """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says."""
+    header, table, labels = Header(names), spec.table, _labels(spec)
+    scores = _expand(table.scores or "{label}", labels)
+    if not header.has(scores):
+        if is_frame and header.has(labels):
+            scores = list(labels)
+        elif table.scores is None and (header.has(["scores"]) or not scores):
+            scores = ["scores"]
+        elif table.scores is None and len(names) == 1 and not header.has(labels[:1]):
+            scores = list(names)
+    if len(labels) == 2 and spec.form == "choice" and sum(header.has([name]) for name in scores) == 1 < len(scores):
+        label = labels[header.has(scores[1:])]
+        raise ScoreError(
+            f"only one of the columns {listing(scores)} is there; if it scores {label!r} alone, add `positive: {label}`"
+        )
+
+    def optional(declared: str | None, default: str, key: str) -> int | None:
+        if declared is not None and not is_frame:
+            return header.require([declared], key)[0]
+        at = header.find(declared or default)
+        return None if at in score_columns else at
+
+    score_columns = header.require(scores, "table.scores")
+    truth = _expand(table.truth or "truth", spec.output.labels)
+    return Columns(
+        score_columns,
+        dict(zip(inputs, header.require(inputs, "inputs"), strict=True)),
+        header.require(truth, "table.truth") if with_truth and any(header.has([name]) for name in truth) else [],
+        truth != [table.truth or "truth"],
+        optional(table.id, "id", "table.id"),
+        optional(table.position, "position", "table.position") if spec.form == "sequence" else None,
+    )

@@ -1,0 +1,241 @@
+"""Any score file, as a stream of chunks that each hold whole rows and whole sequences."""
+
+from __future__ import annotations
+
+import math
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from decispec.io.columns import Columns, expected_names, locate
+from decispec.io.files.arrays import ArrayFile, row_numbers
+from decispec.io.files.tables import Delimited, JsonLines, Parquet, TableFile
+from decispec.io.records import Records, run_starts, to_data
+from decispec.solver.scores.blocks import Batch
+from decispec.spec.errors import RowError, ScoreError
+from decispec.spec.loading.tables.dialect import fold
+from decispec.spec.loading.tables.grid import Grid
+from decispec.spec.model import Spec
+from decispec.verify.sample import Data
+
+CHUNK_ROWS = 32_768
+CHUNK_NUMBERS = 1 << 20
+_TOTALS = ("total", "totals", "grand_total", "sum")
+Source = TableFile | ArrayFile
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """`load` does the parsing, so that it can run in a worker."""
+
+    first: int
+    records: int
+    load: Callable[[], Data]
+
+
+@contextmanager
+def opened(path: Path, expected: Iterable[str] = ()) -> Iterator[Source]:
+    """The format is told by the content. `-` is standard input."""
+    is_stdin = str(path) == "-"
+    if not is_stdin and (path.is_file() or path.is_dir()):
+        yield _by_content(path, str(path), expected)
+        return
+    with tempfile.TemporaryDirectory() as folder:  # a pipe can be read only once, and a table is read twice
+        copy = Path(folder, "input")
+        with sys.stdin.buffer if is_stdin else path.open("rb") as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        yield _by_content(copy, "<stdin>" if is_stdin else str(path), expected)
+
+
+def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:
+    return opened(path, expected_names(spec))
+
+
+def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
+    if path.is_dir():
+        return Parquet(path, name)
+    with path.open("rb") as file:
+        magic = file.read(6)
+    if magic.startswith(b"PAR1") or path.suffix == ".parquet":
+        return Parquet(path, name)
+    if magic == b"\x93NUMPY" or path.suffix == ".npy":
+        return ArrayFile(path, name, is_archive=False)
+    if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
+        return ArrayFile(path, name, is_archive=True)
+    grid = Grid(path, expected, name)
+    opening = "" if grid.is_workbook else next((line.strip() for line in grid.lines() if line.strip()), "")
+    is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
+    if not is_json:
+        return Delimited(grid)
+    return JsonLines(grid, _is_one_array(grid, opening))
+
+
+def _is_one_array(grid: Grid, opening: str) -> bool:
+    """Whether the whole file is one JSON array of rows, and not a row on each line."""
+    if not opening.startswith("["):
+        return False
+    if not opening.endswith("]") or opening[1:].lstrip().startswith("{"):
+        return True
+    return ".jsonl" not in grid.path.name and sum(1 for line in grid.lines() if line.strip()) == 1
+
+
+def _holds_arrays(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(".npy") for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
+
+
+@contextmanager
+def in_file(name: str) -> Iterator[None]:
+    """Errors that have no place yet get the file's name."""
+    try:
+        yield
+    except RowError as error:
+        if error.place or error.row is not None:
+            raise
+        raise type(error)(error.cause, None, error.code, name) from None
+
+
+def chunks(spec: Spec, source: Source, with_truth: bool = False, rows: int | None = None) -> Iterator[Chunk]:
+    """There is always at least one. Under batch limits there is exactly one."""
+    width = max(len(spec.columns), len(spec.actions), 1)
+    if isinstance(source, ArrayFile):
+        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.batch else rows)
+    with in_file(source.name):
+        columns = locate(spec, source.header, with_truth, spec.inputs)
+    rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
+    is_scattered = spec.form == "sequence" and columns.id is not None and _is_scattered(source, columns.id)
+    return _table_chunks(spec, source, columns, sys.maxsize if spec.batch or is_scattered else rows)
+
+
+def read_all(spec: Spec, source: Source, with_truth: bool = False) -> Data:
+    return next(chunks(spec, source, with_truth, sys.maxsize)).load()
+
+
+def _is_scattered(source: TableFile, at: int) -> bool:
+    """Whether the rows of some sequence lie apart, so that the table must be read whole."""
+    openings, last = [], None
+    for batch in source.batches([at]):
+        if len(ids := Records(batch, (), str).ids(at)):
+            starts = run_starts(ids)
+            openings.append(ids.take(starts[1:] if ids[0] == last else starts))  # a run may span two batches
+            last = ids[-1]
+    if not openings:
+        return False
+    ids = pa.chunked_array(openings)
+    return bool(pc.count_distinct(ids, mode="all").as_py() < len(ids))
+
+
+def load_records(spec: Spec, source: TableFile, columns: Columns, mark: str | None, table: Any, first: int) -> Data:
+    with in_file(source.name):
+        return to_data(spec, columns, Records(table, source.header, lambda row: source.place(first + row), mark))
+
+
+def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
+    load = partial(load_records, spec, source, columns, source.mark([*columns.scores, *columns.inputs.values()]))
+    pending: list[Any] = []
+    first = count = 0
+    for batch in source.batches(columns.used):
+        pending.append(batch)
+        count += batch.num_rows
+        while count > rows:
+            table, cut = pa.concat_tables(pending), rows
+            if spec.form == "sequence" and columns.id is not None:  # cut where a sequence starts
+                starts = run_starts(Records(table, (), str).ids(columns.id))
+                if starts[-1] == 0:
+                    break
+                last_that_fits = int(np.searchsorted(starts, rows, side="right")) - 1
+                cut = int(starts[max(last_that_fits, 1)])
+            yield Chunk(first, cut, partial(load, table.slice(0, cut), first))
+            pending, first, count = [table.slice(cut)], first + cut, count - cut
+    empty = pa.table({str(at): pa.array([], pa.string()) for at in columns.used})
+    table = pa.concat_tables(pending or [empty])
+    if isinstance(source, Delimited) and count:
+        _refuse_totals(source, columns, table.slice(count - 1), first + count - 1)
+    yield Chunk(first, count, partial(load, table, first))
+
+
+def _refuse_totals(source: Delimited, columns: Columns, last: Any, record: int) -> None:
+    """A spreadsheet's row of totals would pass for logits. It is told by its id, and then by its sum."""
+    if columns.id is None or record < 2 or fold(last[str(columns.id)][0].as_py()).rstrip(":") not in _TOTALS:
+        return
+    at, mark = columns.scores[0], source.mark(columns.scores)
+
+    def total(table: Any) -> float:
+        return float(np.nansum(Records(table, source.header, str, mark).numbers(at, {})))
+
+    with np.errstate(invalid="ignore"):
+        above = sum(map(total, source.batches([at]))) - total(last)
+    if math.isclose(above, total(last), rel_tol=1e-3):
+        raise ScoreError("this row holds the totals of the rows above it; remove it", place=source.place(record))
+
+
+def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | None) -> Iterator[Chunk]:
+    scores, parts = source.array(source.scores_key(spec)), source.parts(spec, with_truth)
+    if scores.ndim == 0:
+        raise ScoreError("the scores are one number, not an array of rows", place=source.name)
+    for role, part in parts.items():
+        if part.shape[:1] != scores.shape[:1] or (role == "id" and part.ndim > 1):
+            raise ScoreError(
+                f"there are {len(scores)} rows of scores, and the {role} has shape {part.shape}",
+                place=source.name,
+            )
+    if "id" in parts and parts["id"].dtype.kind not in "iufUM":
+        raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
+    step = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // row_numbers(scores)))
+
+    def load(first: int) -> Data:
+        window = slice(first, first + min(step, len(scores)))
+        own = {role: part[window] for role, part in parts.items()}
+        return Data(
+            scores[window] if source.is_archive else np.array(source.array()[window]),
+            own.get("lengths"),
+            {name: own[f"input {name}"] for name in spec.inputs} or None,
+            own.get("truth"),
+            pa.array(own["id"]) if "id" in own else None,
+            lambda row: f"{source.name}, row {first + row}",
+        )
+
+    # A wrong shape is told of the whole array, not of its first chunk.
+    with in_file(source.name):
+        Batch(spec, scores, None, dict.fromkeys(spec.inputs, 0.0))
+    for first in range(0, max(len(scores), 1), step):
+        yield Chunk(first, min(step, len(scores) - first), partial(load, first))
+
+
+def read_truth(spec: Spec, path: Path) -> Any:
+    """True outputs from a file of their own: an .npy array, or one on each line (JSON lists for structures)."""
+    if path.suffix == ".npy":
+        return np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
+    lines = [line.strip() for line in Grid(path).lines() if line.strip()]
+    if spec.is_single or spec.form == "node_set":
+        return lines
+    return Records(pa.table({"0": lines}), ["truth"], lambda row: f"{path}, row {row}").lists(0)
+
+
+def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | None = None) -> Iterator[Chunk]:
+    """Chunks with the file's own truth, or with that of a second file."""
+    if path is None:
+        yield from chunks(spec, source, True, rows)
+        return
+    truth, done = read_truth(spec, path), 0
+    for chunk in chunks(spec, source, False, rows):
+        data = chunk.load()
+        data.truth, done = truth[done : done + len(data.scores)], done + len(data.scores)
+        if done <= len(truth):
+            yield Chunk(chunk.first, chunk.records, partial(lambda loaded: loaded, data))
+    if done != len(truth):
+        raise ScoreError(f"there are {done} rows of scores and {len(truth)} of truth", place=str(path))

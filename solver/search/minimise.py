@@ -1,0 +1,172 @@
+"""Minimising an objective over a space: kernels first, and CP-SAT for the rows that they leave."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from decispec.solver.answer import FOUND, IMPOSSIBLE, Answer, Control, Method, Status
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.objectives import BySize, Costs, Listed, Objective
+from decispec.solver.outputs.base import Space
+from decispec.solver.outputs.sets import SubsetSpace
+from decispec.solver.scores.belief import log
+
+if TYPE_CHECKING:
+    from decispec.solver.cpsat.rows import RowSolver
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which rows of an objective to solve. A row may be asked for many times, with different options allowed."""
+
+    rows: Ints
+    control: Control
+    clock: Floats  # the seconds of CP-SAT that each row of the objective has left
+    allowed: Mask | None = None  # (len(rows), slots, options)
+    kernels_only: bool = False
+
+    @staticmethod
+    def all(count: int, control: Control) -> Request:
+        seconds = np.inf if control.time_limit is None else control.time_limit
+        return Request(np.arange(count), control, np.full(count, seconds, float))
+
+    def take(self, which: Ints) -> Request:
+        return replace(self, rows=self.rows[which], allowed=None if self.allowed is None else self.allowed[which])
+
+    def admits(self, picks: Ints) -> Mask:
+        if self.allowed is None:
+            return np.ones(len(picks), bool)
+        return np.asarray(np.take_along_axis(self.allowed, picks[..., None], 2).all((1, 2)))
+
+
+class Search:
+    def __init__(self, space: Space, use_kernels: bool = True) -> None:
+        self.space, self.use_kernels = space, use_kernels
+
+    @cached_property
+    def _cpsat(self) -> RowSolver:
+        from decispec.solver.cpsat.rows import RowSolver
+
+        return RowSolver(self.space)
+
+    def minimise(self, objective: Objective, request: Request) -> Answer:
+        request.control.check()
+        if isinstance(objective, BySize):
+            return self._by_size(objective, request)
+        if isinstance(objective, Listed):
+            return self._listed(objective, request)
+        costs = objective.take(request.rows)
+        answer = self._linear(costs, request)
+        if costs.is_surprisal and len(stuck := np.flatnonzero(answer.status == Status.INFEASIBLE)):
+            # Every feasible output has probability 0. Take the one with the fewest impossible parts.
+            pairs = None if costs.pairs is None else np.isinf(costs.pairs) * 1.0
+            counting = Costs(np.isinf(costs.table[stuck]) * 1.0, np.zeros(len(stuck)), pairs)
+            answer.put(stuck, self._improbable(counting, request.take(stuck)))
+        return answer
+
+    def _improbable(self, costs: Costs, request: Request) -> Answer:
+        answer = self._linear(costs, request)
+        answer.total[:] = answer.bound[:] = np.inf
+        answer.status[answer.decided] = Status.OPTIMAL
+        return answer
+
+    def _linear(self, costs: Costs, request: Request) -> Answer:
+        costs, (slots, _) = costs.within(request.allowed), costs.shape
+        answer = Answer.blank(len(costs), slots)
+        if not slots:
+            answer = Answer.optimal(answer.picks, costs.offset.copy(), Method.PART_BY_PART)
+            answer.status[~self.space.feasible(answer.picks, costs.shape)] = Status.INFEASIBLE
+            return answer
+        if self.use_kernels:
+            self._run_kernels(costs, answer)
+        if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
+            return answer
+        costs = costs.take(rows)
+        least = 0 if costs.pairs is None or slots == 1 else (slots - 1) * costs.pairs.min()
+        with np.errstate(over="ignore", invalid="ignore"):
+            floor = np.fmax(answer.bound[rows], costs.table.min(2).sum(1) + least + costs.offset)
+        if not request.kernels_only:
+            answer.put(rows, self._cpsat.solve(costs, request.control, request.clock, request.rows[rows]))
+        answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
+        return answer
+
+    def _run_kernels(self, costs: Costs, answer: Answer) -> None:
+        """If the optimum of a relaxation obeys what was left out, it is optimal. If not, it is a bound."""
+        from decispec.solver.kernels.precision import drowns_small_costs
+
+        rows = np.arange(len(costs))
+        for method, kernel in self.space.kernels(costs):
+            part = costs.take(rows)
+            picks, verdicts = kernel(part)
+            total = part.total(picks)
+            found, impossible = verdicts == FOUND, verdicts == IMPOSSIBLE
+            trusted = ~drowns_small_costs(part.table, picks, found)
+            optimal = found & trusted & self.space.feasible(picks, part.shape)
+            if part.sizes is not None:
+                optimal &= picks.sum(1) == part.sizes
+            answer.bound[rows[found & trusted]] = total[found & trusted]
+            answer.picks[rows], answer.method[rows] = picks, method
+            answer.total[rows[optimal]], answer.status[rows[optimal]] = total[optimal], Status.OPTIMAL
+            answer.status[rows[impossible & trusted]] = Status.INFEASIBLE
+            rows = rows[trusted & ~optimal & ~impossible]
+            if not len(rows):
+                break
+
+    def _by_size(self, objective: BySize, request: Request) -> Answer:
+        space = self.space
+        assert isinstance(space, SubsetSpace)
+        is_plain = self.use_kernels and request.allowed is None and space.least <= space.most
+        picks = objective.relaxed(space.least, space.most) if is_plain else None
+        if picks is None:
+            return self._size_by_size(objective, request)
+        answer = Answer.optimal(picks, objective.total(picks), Method.HIERARCHY)
+        if len(rows := np.flatnonzero(~space.feasible(picks, objective.shape))):
+            answer.put(rows, self._size_by_size(objective, request.take(rows)))
+        return answer
+
+    def _size_by_size(self, objective: BySize, request: Request) -> Answer:
+        """Try the sizes in the order of their bounds, until none is left that could beat the best so far."""
+        space, count = self.space, len(request.rows)
+        assert isinstance(space, SubsetSpace)
+        distinct, copies = np.unique(request.rows, return_inverse=True)
+        bounds, sizes = objective.bounds(distinct)[copies], np.arange(objective.shape[0] + 1)
+        bounds[:, (sizes < space.least) | (sizes > space.most)] = np.inf
+        if request.allowed is not None:
+            forced, open_ = (~request.allowed[..., 0]).sum(1), request.allowed[..., 1].sum(1)
+            bounds[(sizes < forced[:, None]) | (sizes > open_[:, None])] = np.inf
+        best = Answer.blank(count, objective.shape[0], Status.INFEASIBLE)
+        unsettled = np.full(count, np.inf)  # the least bound among sizes that were left unfinished
+        for size in np.argsort(bounds, axis=1, kind="stable").T:
+            request.control.check()
+            bound = bounds[np.arange(count), size]
+            if not len(rows := np.flatnonzero(bound - 1e-13 < best.total)):
+                break
+            found = self._linear(objective.at(request.rows[rows], size[rows]), request.take(rows))
+            stopped = np.isin(found.status, (Status.FEASIBLE, Status.UNKNOWN))
+            floor = np.where(stopped, np.maximum(found.bound, bound[rows]), np.inf)
+            unsettled[rows] = np.minimum(unsettled[rows], floor)
+            better = found.decided & (found.total < best.total[rows])
+            best.put(rows[better], found.take(better))
+        decided, doubtful = best.decided, unsettled < best.total
+        best.status[decided] = Status.OPTIMAL
+        best.status[doubtful] = np.where(decided[doubtful], Status.FEASIBLE, Status.UNKNOWN)
+        best.bound = np.minimum(unsettled, best.total)
+        return best
+
+    def _listed(self, objective: Listed, request: Request) -> Answer:
+        answer = Answer.blank(len(request.rows), objective.shape[0])
+        chances = objective.chances[request.rows]
+        for entries in np.argsort(-chances, axis=1, kind="stable").T:
+            chance = chances[np.arange(len(chances)), entries]
+            if not len(rows := np.flatnonzero((answer.status == Status.UNKNOWN) & (chance > 0))):
+                break
+            picks = objective.at(request.rows[rows], entries[rows])
+            fine = self.space.feasible(picks, objective.shape) & request.take(rows).admits(picks)
+            answer.put(rows[fine], Answer.optimal(picks[fine], -log(chance[rows[fine]]), Method.MODE))
+        if len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
+            answer.put(rows, self._improbable(objective.fallback.take(request.rows[rows]), request.take(rows)))
+        return answer

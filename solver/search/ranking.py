@@ -1,0 +1,87 @@
+"""The k best outputs of any space, by Lawler's partition of what is left after each answer."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from decispec.solver.answer import Answer, Status
+from decispec.solver.arrays import Ints, Mask, Shape
+from decispec.solver.objectives import Objective
+from decispec.solver.scores.blocks import BLOCK_NUMBERS
+from decispec.solver.search.minimise import Request, Search
+
+
+@dataclass(frozen=True)
+class _Region:
+    """The outputs that agree with `picks` before `slot`, and avoid `banned` there."""
+
+    picks: Ints
+    slot: int = 0
+    banned: tuple[int, ...] = ()
+
+    def allowed(self, shape: Shape) -> Mask:
+        allowed = np.ones(shape, bool)
+        allowed[: self.slot] = self.picks[: self.slot, None] == np.arange(shape[1])
+        allowed[self.slot, list(self.banned)] = False
+        return allowed
+
+    def without(self, picks: Ints) -> Iterator[_Region]:
+        for slot in range(self.slot, len(picks)):
+            yield _Region(picks, slot, (*(self.banned if slot == self.slot else ()), int(picks[slot])))
+
+
+@dataclass(order=True, frozen=True)
+class _Candidate:
+    """A region, under its best total or, while only kernels have looked at it, under a bound."""
+
+    key: float
+    is_pending: bool
+    order: int
+    region: _Region = field(compare=False)
+    answers: Answer = field(compare=False)
+    index: int = field(compare=False)
+
+
+def best_k(search: Search, objective: Objective, request: Request, k: int) -> list[Answer]:
+    ranks = [search.minimise(objective, request)]
+    ranks += [Answer.blank(len(objective), objective.shape[0], Status.INFEASIBLE) for _ in range(k - 1)]
+    for row in range(len(objective)):
+        runners_up = _runners_up(search, objective, request.take(np.array([row])), ranks[0].take([row]))
+        for rank, answer in zip(ranks[1:], runners_up, strict=False):
+            rank.put([row], answer)
+    return ranks
+
+
+def _runners_up(search: Search, objective: Objective, request: Request, best: Answer) -> Iterator[Answer]:
+    heap: list[_Candidate] = []
+    order, shape = itertools.count(), objective.shape
+
+    def explore(regions: list[_Region], floor: float, kernels_only: bool) -> None:
+        step = max(1, BLOCK_NUMBERS // max(1, shape[0] * shape[1]))
+        for part in (regions[at : at + step] for at in range(0, len(regions), step)):
+            allowed = np.stack([region.allowed(shape) for region in part])
+            rows = np.repeat(request.rows, len(part))
+            found = search.minimise(objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
+            for i, (status, bound) in enumerate(zip(found.status.tolist(), found.bound.tolist(), strict=True)):
+                if status != Status.INFEASIBLE:
+                    is_pending = kernels_only and status != Status.OPTIMAL
+                    heapq.heappush(heap, _Candidate(max(bound, floor), is_pending, next(order), part[i], found, i))
+
+    region = _Region(best.picks[0])
+    while best.status[0] == Status.OPTIMAL:
+        explore(list(region.without(best.picks[0])), best.total[0], kernels_only=True)
+        while heap and heap[0].is_pending:
+            pending = heapq.heappop(heap)
+            explore([pending.region], pending.key, kernels_only=False)
+        if not heap:
+            return
+        chosen = heapq.heappop(heap)
+        region, best = chosen.region, chosen.answers.take([chosen.index])
+        yield best
+    while best.status[0] != Status.INFEASIBLE:  # time ran out, so the later ranks are not known
+        yield Answer.blank(1, shape[0])

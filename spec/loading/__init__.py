@@ -1,0 +1,1 @@
+"""From a file or a dict to a spec, with the files that it includes."""

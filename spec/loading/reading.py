@@ -1,0 +1,190 @@
+"""From a file, a dict or a model to a spec, with every fault of form found in one pass."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from decispec.spec.errors import Fault, Finding, KeyPath, SpecError, dotted, suggest
+from decispec.spec.fields import Plain, UnknownKey, describe
+from decispec.spec.loading.includes import include_files
+from decispec.spec.loading.tables.encoding import decode_text
+from decispec.spec.model import Spec
+from decispec.spec.references import reference_faults
+from decispec.spec.source import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Source
+from decispec.spec.taxonomy import edges_from
+
+SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+MAX_FAULTS = 100
+_WHY_REQUIRED = {
+    "decispec": "start the spec with `decispec: 1`",
+    "rows": "say what the rows of the table are: `rows: actions` or `rows: labels`",
+    "roots": "add `roots: one` or `roots: many`",
+    "cover": "say which side must be fully matched: rows, columns, both or none",
+    "predict": "add `predict: leaf`, `node` or `node_set`",
+    "empty": "say what F is when the decision and the truth are both empty: `empty: 1` or `empty: 0`",
+}
+_EXPECTED = {"tuple_type": "a list", "dict_type": "a mapping", "model_type": "a mapping"}
+_EXPECTED["model_attributes_type"] = "a mapping with a `kind`"
+
+
+def load(source: SpecLike) -> Spec:
+    """Read a spec from a YAML, JSON or TOML file, or from a dict. Raises SpecError if it is malformed."""
+    spec, findings = read(source)
+    if spec is None or findings:
+        raise SpecError(findings)
+    return spec
+
+
+def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Finding]]:
+    """As much of the spec as is well formed, and the faults of the rest. Raises only OSError.
+
+    A `calibration` takes the place of the one in a file or dict, which need not exist yet.
+    """
+    if isinstance(given, Spec):
+        given = given.model_copy()  # a table by name is a dict, and may have been changed in place
+        return given, [given.finding("invalid-spec", "error", fault) for fault in reference_faults(given)]
+    try:
+        if isinstance(given, str | os.PathLike):
+            source = read_source(Path(given))
+            data, findings = source.parse()
+        else:
+            source, data, findings = Source(), given, []
+        if not isinstance(data, Mapping):
+            raise source.refusal(f"a spec is a mapping; found {describe(data)}", _WHY_REQUIRED["decispec"])
+        data = _Copier(source).copy(data, ())
+    except SpecError as error:
+        return None, list(error.findings)
+    data.pop("$schema", None)
+    if calibration is not None and isinstance(data.get("scores"), dict):
+        data["scores"]["calibration"] = calibration
+    faults = include_files(data, source)
+    spec = _validate(data, faults)
+    if spec is not None:
+        spec._source = source
+        lost = {fault.keys[0] for fault in faults if fault.keys} - set(data)
+        faults += [] if "inputs" in lost else reference_faults(spec)
+    return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
+
+
+def read_source(path: Path) -> Source:
+    with path.open("rb") as file:
+        raw = file.read(MAX_BYTES + 1)
+    if len(raw) > MAX_BYTES:
+        raise Source(str(path)).refusal(
+            f"a spec has at most {MAX_BYTES >> 20} MiB", "move large tables to files, with `{file: PATH}`"
+        )
+    return Source(str(path), re.sub(r"\r\n?", "\n", decode_text(raw)))
+
+
+class _Copier:
+    """Copies data into plain lists and dicts, within the limits, so that the caller's is never changed."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.values = source, 0
+
+    def copy(self, value: Any, keys: KeyPath) -> Any:
+        if isinstance(value, bool) and self.source.file:
+            return Plain(str(value).lower())
+        if isinstance(value, BaseModel):
+            value = value.model_dump()
+        elif hasattr(value, "tolist"):
+            value = value.tolist()
+        if keys == ("output", "edges") and isinstance(value, Mapping) and set(value) != {"file"}:
+            try:
+                return edges_from(value, ())
+            except ValueError as error:
+                raise self.source.refusal(f"output.edges: {error}", "mend the nested mapping") from None
+        if not isinstance(value, Mapping | list | tuple | range):
+            return value
+        self.values += len(value)
+        if len(keys) > MAX_DEPTH:
+            raise self.source.too_deep()
+        if self.values > MAX_VALUES:
+            raise self.source.refusal(f"a spec has at most {MAX_VALUES:,} values", "use a built-in loss")
+        if isinstance(value, Mapping):
+            return {key: self.copy(item, (*keys, key)) for key, item in value.items()}
+        simple = (float, int, str, Plain)
+        return [item if type(item) in simple else self.copy(item, (*keys, i)) for i, item in enumerate(value)]
+
+
+def _validate(data: dict[str, Any], faults: list[Fault]) -> Spec | None:
+    """Validate, drop what is at fault, and try again, so that one mistake does not hide the next."""
+    unread = [fault.keys for fault in faults]
+    for attempt in range(4):
+        try:
+            return Spec.model_validate(data)
+        except ValidationError as failure:
+            errors = failure.errors(include_url=False)
+        found = [(error, _fault(error, data)) for error in errors]
+        # A list whose only item is at fault is not also too short.
+        parents = {fault.keys[:-1] for _, fault in found}
+        if attempt == 0:
+            faults += [
+                fault
+                for error, fault in found
+                if not any(fault.keys[: len(keys)] == keys for keys in unread)
+                and not (error["type"] == "too_short" and fault.keys in parents)
+            ]
+        for error, fault in found:
+            if error["type"] == "extra_forbidden":
+                _drop(data, fault.keys)
+            elif fault.keys and fault.keys[0] not in ("scores", "output"):
+                data.pop(str(fault.keys[0]), None)
+        data["decispec"] = 1
+    return None
+
+
+def _drop(data: Any, keys: KeyPath) -> None:
+    try:
+        for key in keys[:-1]:
+            data = data[key]
+        del data[keys[-1]]
+    except (LookupError, TypeError):  # its section is gone already
+        pass
+
+
+def _keys(error: ErrorDetails, data: Any) -> KeyPath:
+    """The error's location, without the tags that pydantic adds for members of unions."""
+    keys: list[str | int] = []
+    tagged = False
+    for step in error["loc"]:
+        if isinstance(data, dict) and data.get("kind") == step and not tagged and keys[-1:] != ["scores"]:
+            tagged = True
+        elif (isinstance(data, dict) and step in data) or (
+            isinstance(data, list) and isinstance(step, int) and step < len(data)
+        ):
+            keys.append(step)
+            data, tagged = data[step], False  # type: ignore[index]
+    return tuple(keys)
+
+
+def _fault(error: ErrorDetails, data: Any) -> Fault:
+    keys, kind, found, context = _keys(error, data), error["type"], error["input"], error.get("ctx", {})
+    last = error["loc"][-1] if error["loc"] else ""
+    if isinstance(found, UnknownKey):
+        return Fault(keys, f"unknown key {last!r}", suggest(str(last), found.known))
+    if kind == "missing" and isinstance(last, str):
+        return Fault((*keys, last), f"the key {last!r} is missing", _WHY_REQUIRED.get(last, f"add `{last}`"))
+    if kind == "union_tag_not_found":
+        return Fault((*keys, "kind"), "the key 'kind' is missing", "add `kind`; it has no default")
+    if kind in ("union_tag_invalid", "literal_error"):
+        options = re.findall(r"[\w]+", re.sub(r" or ", " ", context.get("expected_tags") or context["expected"]))
+        if kind == "union_tag_invalid":
+            keys, found = (*keys, "kind"), context["tag"]
+        written = f"{found:g}" if isinstance(found, float) else str(found)[:60]
+        return Fault(keys, f"{written!r} is not a valid `{keys[-1]}`", suggest(written, options))
+    message = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected a number")
+    if kind in _EXPECTED:
+        message = f"expected {_EXPECTED[kind]}, found {describe(found)}"
+    elif kind in ("missing", "too_long"):
+        message = "expected a pair"
+    elif kind == "too_short":
+        message = "expected at least one entry"
+    return Fault(keys, message, f"correct `{dotted(keys)}`; `decispec schema` lists what each key takes")
