@@ -2,7 +2,7 @@
 
 from decispec.checking import check
 from decispec.decoder import Decoder
-from decispec.evaluation.summary import Evaluation, evaluate
+from decispec.evaluation.api import Evaluation, evaluate
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
 from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from decispec.io.frames import as_data
+from decispec.io.frames import as_rows
+from decispec.solver.rows import Rows
 from decispec.spec.errors import Finding
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 from decispec.verify import run
 from decispec.verify.report import Report
-from decispec.verify.sample import Data
 
 
 def check(spec: SpecLike, scores: Any = None, truth: Any = None, *, lengths: Any = None, inputs: Any = None) -> Report:
     """Every finding on a spec, and on its scores and their truth if those are given. It reports; it never raises."""
 
-    def data(spec: Spec) -> Iterator[Data]:
-        yield as_data(spec, scores, lengths, inputs, truth, with_truth=True, need_inputs=False)
+    def data(spec: Spec) -> Iterator[Rows]:
+        yield as_rows(spec, scores, lengths, inputs, truth, with_truth=True, need_inputs=False)
 
     try:
         return run.check(spec, None if scores is None else data)

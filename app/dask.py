@@ -16,8 +16,9 @@ from decispec.decoder import Decoder, OnError, decide
 from decispec.io.columns import Columns, locate
 from decispec.io.files.tables import Parquet
 from decispec.io.frames import to_arrow
-from decispec.io.records import Records, to_data
-from decispec.io.result_table import result_table, to_pandas
+from decispec.io.records import Records, to_rows
+from decispec.io.result_table import to_pandas
+from decispec.result import result_table
 from decispec.solver.answer import Control
 from decispec.spec.errors import missing_extra
 from decispec.spec.loading.reading import SpecLike
@@ -47,34 +48,36 @@ class Task:
     time_limit: float | None = None
     details: bool = False
 
-    def run(self, *parts: Any) -> Any:
+    def run(self, *parts: pa.Table) -> pa.Table:
         table = pa.concat_tables(parts, promote_options="permissive")
         numbers = table[_ROW].to_numpy()
         prefix = f"{self.name}, " if self.name else ""
         records = Records(table, self.header, lambda row: f"{prefix}row {numbers[row]}")
-        data = to_data(self.decoder.spec, self.columns, records)
-        data.ids = pa.array(numbers) if data.ids is None else data.ids
-        results = decide(self.decoder, data, Control(self.time_limit), self.top or 1, self.mark)
+        rows = to_rows(self.decoder.spec, self.columns, records)
+        rows.ids = pa.array(numbers) if rows.ids is None else rows.ids
+        results = decide(self.decoder, rows, Control(self.time_limit), self.top or 1, self.mark)
         return result_table(results, details=self.details, ranked=self.top is not None)
 
 
-def _read_group(source: Parquet, file: Path, group: int, columns: list[int]) -> Any:
+def _read_group(source: Parquet, file: Path, group: int, columns: list[int]) -> pa.Table:
     return pa.concat_tables(source.read(file, columns, [group]))
 
 
-def _from_frame(frame: Any, columns: list[int]) -> Any:
+def _from_frame(frame: Any, columns: list[int]) -> pa.Table:
     return pa.table({str(at): to_arrow(frame.iloc[:, at]) for at in columns})
 
 
-def _ids(table: Any, at: int) -> Any:
+def _ids(table: pa.Table, at: int) -> pa.Array:
     return Records(table, (), str).ids(at)
 
 
-def _survey(table: Any, at: int | None) -> tuple[int, list[Any]]:
+def _survey(table: pa.Table, at: int | None) -> tuple[int, list[Any]]:
     return table.num_rows, [] if at is None else _ids(table, at).unique().to_pylist()
 
 
-def _share(table: Any, first: int, at: int | None = None, ids: list[Any] | None = None, keep: bool = True) -> Any:
+def _share(
+    table: pa.Table, first: int, at: int | None = None, ids: list[Any] | None = None, keep: bool = True
+) -> pa.Table:
     """The partition's numbered rows; with `ids`, only those that have one of them, or only the others."""
     table = table.append_column(_ROW, pa.array(np.arange(first, first + table.num_rows)))
     if at is None or not ids:
@@ -86,7 +89,7 @@ def _share(table: Any, first: int, at: int | None = None, ids: list[Any] | None 
 def decoded_tables(task: Task, parts: list[Any], sizes: list[int] | None = None) -> list[Any]:
     """A delayed Arrow table for each partition. A sequence is decoded in the partition where it first appears."""
     spec, work = task.decoder.spec, delayed(task)
-    at = task.columns.id if spec.form == "sequence" else None
+    at = task.columns.id if spec.traits.is_ordered else None
     if sizes is None or at is not None:
         surveys = compute(*(delayed(_survey)(part, at) for part in parts))
     else:

@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from html import escape
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from decispec.io.result_table import to_pandas
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.batch.allocation import LimitUse
-from decispec.solver.head import Program
+from decispec.solver.head import Head
+from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
 from decispec.solver.problem import Decoded, Piece
 from decispec.spec.errors import DecispecError, missing_extra
-from decispec.spec.fit import Supply
+from decispec.spec.outputs.base import Decision
+from decispec.spec.supply import Supply
+
+if TYPE_CHECKING:  # it is slow to load
+    import pyarrow as pa
 
 STATUSES = np.array([status.name.lower() for status in Status], object)
 METHODS = np.array([method.name.lower().replace("_", "-") for method in Method], object)
@@ -26,16 +32,15 @@ class Result:
 
     _index: Any = None  # of the pandas frame that was decoded
 
-    def __init__(
-        self, program: Program, decoded: Decoded | tuple[Ints, Floats], rank: int = 0, ids: Any = None
-    ) -> None:
-        self._program, self._source, self._rank, self._ids = program, decoded, rank, ids
+    def __init__(self, head: Head, decoded: Decoded | tuple[Ints, Floats], rank: int = 0, ids: Any = None) -> None:
+        """A pair is what the fast path gives: each row's action and its risk."""
+        self._head, self._source, self._rank, self._ids = head, decoded, rank, ids
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_program": self._program.spec}
+        return {**vars(self), "_head": self._head.spec}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _program=Program(state["_program"]))
+        vars(self).update(state, _head=Head(state["_head"]))
 
     def __len__(self) -> int:
         return len(self._source[0]) if isinstance(self._source, tuple) else self._source.size
@@ -46,14 +51,14 @@ class Result:
             return self._source
         picks, risks = self._source
         answer = Answer.optimal(picks[:, None], risks, Method.BAYES)
-        return Decoded(len(picks), [[Piece(np.arange(len(picks)), (1, len(self._program.spec.actions)), answer)]])
+        return Decoded(len(picks), [[Piece(np.arange(len(picks)), (1, len(self._head.spec.actions)), answer)]])
 
     @property
     def _pieces(self) -> list[Piece]:
         return self._decoded.ranks[self._rank]
 
     def _gather(self, read: Callable[[Answer], Array], dtype: type = np.float64) -> Array:
-        values = np.empty(len(self), dtype)  # type: ignore[var-annotated]
+        values: Array = np.empty(len(self), dtype)
         for piece in self._pieces:
             values[piece.rows] = read(piece.answer)
         return values
@@ -67,12 +72,12 @@ class Result:
         return self._gather(lambda answer: np.where(answer.decided, answer.total, np.nan))
 
     @cached_property
-    def outputs(self) -> list[Any]:
+    def outputs(self) -> list[Decision]:
         """Plain Python: an action or node, or a list of labels, columns or heads."""
-        outputs: list[Any] = [None] * len(self)
+        outputs: list[Decision] = [None] * len(self)
         for piece in self._pieces:
             decided = piece.answer.decided
-            decisions = self._program.space.outputs(piece.answer.picks[decided], piece.shape)
+            decisions = self._head.space.outputs(piece.answer.picks[decided], piece.shape)
             for row, decision in zip(piece.rows[decided].tolist(), decisions, strict=True):
                 outputs[row] = decision
         return outputs
@@ -84,38 +89,37 @@ class Result:
 
     @cached_property
     def _padded(self) -> Array:
-        spec, space = self._program.spec, self._program.space
-        slots = max((piece.shape[0] for piece in self._pieces), default=(space.fixed_shape or (0,))[0])
-        slots = max(slots, self._decoded.padded_length)
-        if spec.form in ("subset", "node_set"):
-            indices = np.zeros((len(self), slots), bool)
-        else:
-            arcs = (2,) if spec.form == "tree" and spec.output.labels else ()
-            indices = np.full((len(self),) if spec.is_single else (len(self), slots, *arcs), -1, np.int32)
+        space = self._head.space
+        fixed_slots = space.fixed_shape[0] if space.fixed_shape else 0
+        slots = max([fixed_slots, self._decoded.padded_length, *(piece.shape[0] for piece in self._pieces)])
+        indices = space.blank_indices(len(self), slots)
         for piece in self._pieces:
             kept = slice(None) if (decided := piece.answer.decided).all() else decided
-            where = piece.rows[kept] if spec.is_single else (piece.rows[kept], slice(piece.shape[0]))
-            indices[where] = space.indices(piece.answer.picks[kept], piece.shape)
+            found = space.indices(piece.answer.picks[kept], piece.shape)
+            window = tuple(slice(size) for size in found.shape[1:])
+            indices[piece.rows[kept], *window] = found
         return indices
 
     @property
     def expected_loss(self) -> Floats | None:
         """None where the scores define none."""
-        return self._source[1] if isinstance(self._source, tuple) else self._losses if self._program.has_loss else None
+        if isinstance(self._source, tuple):
+            return self._source[1]
+        return self._losses if self._head.has_probabilities else None
 
     @property
     def value(self) -> Floats | None:
         """The total utility or cost, for scores of those kinds."""
-        return self._losses if self._program.supply is Supply.VALUES else None
+        return self._losses if self._head.spec.supply is Supply.VALUES else None
 
     @cached_property
     def _losses(self) -> Floats:
-        return self._program.loss(self._totals)
+        return self._head.loss.reported(self._totals)
 
     @cached_property
     def log_probability(self) -> Floats | None:
         """Of the decision, under `zero_one` on a structure."""
-        return np.minimum(0.0 - self._totals, 0) if self._program.is_mode else None
+        return np.minimum(0.0 - self._totals, 0) if self._head.loss.is_mode else None
 
     @cached_property
     def status(self) -> Array:
@@ -130,11 +134,11 @@ class Result:
     @cached_property
     def bound(self) -> Floats | None:
         """No output has a better expected loss or value than this. Under batch limits only the sum is a bound."""
-        if self._program.supply is Supply.ORDER:
+        if self._head.spec.supply is Supply.ORDER:
             return None
         bounds = self._gather(lambda answer: np.where(answer.status == Status.OPTIMAL, answer.total, answer.bound))
         bounds[np.isin(self._codes, (Status.INFEASIBLE, Status.INVALID))] = np.nan
-        return self._program.loss(bounds)
+        return self._head.loss.reported(bounds)
 
     @property
     def errors(self) -> dict[int, str]:
@@ -152,24 +156,44 @@ class Result:
     @cached_property
     def most_specific(self) -> list[dict[str, float | None] | None]:
         """For node sets: the nodes with no child in the set, each with its probability."""
-        nodes, names = self._program.nodes, self._program.spec.output.names
-        if nodes is None or self._program.spec.is_single:
+        space = self._head.space
+        if not isinstance(space, NodeSetSpace):
             raise DecispecError("only a node set has most specific nodes")
-        found: list[Any] = [{} if code <= Status.FEASIBLE else None for code in self._codes]
+        found: list[dict[str, float | None] | None] = [None] * len(self)
         for piece in self._pieces:
-            rows, members = np.nonzero(piece.answer.picks)
-            is_parent = np.zeros(piece.answer.picks.shape, bool)
-            below_root = members != nodes.tree.root
-            is_parent[rows[below_root], nodes.parent[members[below_root]]] = True
-            for i in np.flatnonzero(~is_parent[rows, members]):
-                found[piece.rows[rows[i]]][names[members[i]]] = None if piece.masses is None else float(piece.masses[i])
+            decided = piece.answer.decided
+            sets = space.most_specific(piece.answer.picks[decided], piece.member_probabilities)
+            for row, nodes in zip(piece.rows[decided].tolist(), sets, strict=True):
+                found[row] = nodes
         return found
+
+    def _table(self, first_id: int = 0, details: bool = False, rank: int | None = None) -> pa.Table:
+        """Its schema depends on the spec alone, so that chunks always fit together."""
+        import pyarrow as pa
+
+        def numbers(values: Floats | None) -> pa.Array:
+            return pa.nulls(len(self), pa.float64()) if values is None else pa.array(values, from_pandas=True)
+
+        columns = {"id": pa.array(np.arange(first_id, first_id + len(self))) if self._ids is None else self._ids}
+        if rank is not None:
+            columns["rank"] = pa.array(np.full(len(self), rank))
+        columns["decision"] = self._head.space.to_arrow(lambda: self.outputs, lambda: self.indices)
+        columns["expected_loss"] = numbers(self.expected_loss)
+        columns["status"] = pa.array(STATUSES, pa.string()).take(self._codes)
+        if self.value is not None:
+            columns["value"] = numbers(self.value)
+        if details:
+            if self.log_probability is not None:
+                columns["log_probability"] = numbers(self.log_probability)
+            columns["method"] = pa.array(self.method, pa.string())
+            columns["bound"] = numbers(self.bound)
+            errors = self.errors
+            columns["error"] = pa.array([errors.get(row) for row in range(len(self))], pa.string())
+        return pa.table(columns)
 
     def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
         """The columns of `decispec decode`. `details` adds the method, the bound and the cause of each error."""
-        from decispec.io.result_table import result_table, to_pandas
-
-        table = result_table([self], details=details)
+        table = self._table(details=details)
         if library == "arrow":
             return table
         if library not in ("pandas", "polars"):
@@ -194,13 +218,22 @@ class Result:
         return f"Result({', '.join(parts)})"
 
     def _repr_html_(self) -> str:
-        from decispec.io.result_table import result_table
+        table = self._table().slice(0, 10)
 
-        table = result_table([self]).slice(0, 10)
-
-        def line(tag: str, cells: Any) -> str:
+        def line(tag: str, cells: Iterable[object]) -> str:
             texts = (f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in cells)
             return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>"
 
         rows = "".join(line("td", row.values()) for row in table.to_pylist())
         return f"<table>{line('th', table.column_names)}{rows}</table><p>{escape(repr(self))}</p>"
+
+
+def result_table(ranks: Sequence[Result], first_id: int = 0, details: bool = False, ranked: bool = False) -> pa.Table:
+    """Rows with no id of their own are numbered from `first_id`. With `ranked`, a row's k answers stand together."""
+    import pyarrow as pa
+
+    tables = [result._table(first_id, details, rank if ranked else None) for rank, result in enumerate(ranks, 1)]
+    if len(tables) == 1:
+        return tables[0]
+    row_by_row = np.arange(len(ranks) * len(ranks[0])).reshape(len(ranks), -1).T.ravel()
+    return pa.concat_tables(tables).take(row_by_row)

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from decispec.decoder import Decoder, program_of
+from decispec.decoder import Decoder, problem_of
 from decispec.io.frames import column_names
+from decispec.result import Result
 from decispec.scoring_rules import score
 from decispec.solver.arrays import Array, Floats
-from decispec.solver.scores.blocks import Batch, as_array
-from decispec.solver.truth import Truth, realised
+from decispec.solver.rows import Rows
+from decispec.solver.scores.blocks import as_array
+from decispec.solver.truth import Truth
 from decispec.spec.errors import DecispecError, ScoreError, listing, missing_extra
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
@@ -43,11 +45,15 @@ def _name(value: Any, labels: Sequence[str]) -> str:
     return str(int(value)) if is_whole and str(value) not in labels else str(value)
 
 
+def _is_multilabel(spec: Spec) -> bool:
+    return not spec.traits.has_one_true_label
+
+
 def _scores(spec: Spec, estimator: Any, X: Any) -> Floats:
     """The estimator's scores of the declared kind, in the spec's order of columns."""
     method, labels = _method(spec, estimator), spec.output.labels
     given = getattr(estimator, method)(X)
-    if spec.form == "subset":  # the columns of a multilabel y have no names
+    if _is_multilabel(spec):  # the columns of a multilabel y have no names
         return np.column_stack([each[:, -1] for each in given]) if isinstance(given, list) else np.asarray(given)
     classes = _classes(spec, estimator)
     if given.ndim == 1:  # the margin of the second class
@@ -63,7 +69,7 @@ def _scores(spec: Spec, estimator: Any, X: Any) -> Floats:
 
 
 def _method(spec: Spec, estimator: Any) -> str:
-    if spec.scores.kind not in _METHODS or spec.output.kind not in ("choice", "subset", "hierarchy"):
+    if spec.scores.kind not in _METHODS or not spec.traits.has_classes or spec.traits.has_lengths:
         raise DecispecError(f"a classifier gives no {spec.scores.kind} for a {spec.output.kind}")
     if not hasattr(estimator, method := _METHODS[spec.scores.kind]):
         raise DecispecError(
@@ -130,7 +136,7 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
             }
         decoder = Decoder(spec)
         _method(decoder.spec, estimator)
-        if decoder.spec.form != "subset":
+        if not _is_multilabel(decoder.spec):
             _classes(decoder.spec, estimator)
         self.estimator_, self.decoder_, self.classes_ = estimator, decoder, estimator.classes_
         for name in ("n_features_in_", "feature_names_in_"):
@@ -138,7 +144,7 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
                 setattr(self, name, getattr(estimator, name))
         return self
 
-    def decide(self, X: Any, inputs: Any = None) -> Any:
+    def decide(self, X: Any, inputs: Any = None) -> Result:
         """The decoder's whole Result."""
         check_is_fitted(self)
         spec = self.decoder_.spec
@@ -151,7 +157,8 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
             return result.indices.astype(int)
         places = {name: i for i, name in enumerate(_classes(spec, self.estimator_))}
         if all(action in places for action in spec.actions):
-            return self.classes_[[places[action] for action in spec.actions]][result.indices]
+            classes: Array = self.classes_[[places[action] for action in spec.actions]][result.indices]
+            return classes
         return np.array(result.outputs, object)
 
     predict_proba = _delegate("predict_proba")
@@ -174,25 +181,25 @@ def _own_decoder(estimator: Any) -> Decoder | None:
 
 
 class _LossScorer:
+    """What `loss_scorer` returns. It is a class so that a fitted search can be pickled."""
+
     def __init__(self, spec: SpecLike) -> None:
         self.decoder = Decoder(spec)
         if self.decoder.spec.loss is None:
             raise DecispecError("the spec has no loss to score by")
 
     def __call__(self, estimator: Any, X: Any, y: Any, inputs: Any = None) -> float:
-        spec, program = self.decoder.spec, program_of(self.decoder)
+        spec, head = self.decoder.spec, problem_of(self.decoder).head
         scores = _scores(spec, estimator, X)
         decoder = _own_decoder(estimator) or self.decoder  # its own decisions may follow another spec
         own_scores = scores if decoder is self.decoder else _scores(decoder.spec, estimator, X)
         decided = decoder.decode(own_scores, inputs=_inputs(decoder.spec, X, inputs)).outputs
-        batch, total = Batch(spec, scores, None, _inputs(spec, X, inputs)), 0.0
-        truth = Truth(program, np.asarray(y).astype(bool) if spec.form == "subset" else y, batch.size)
-        for block in batch:
-            picks = np.array(
-                [program.space.picks_of(decided[row], program.shape(block)) for row in block.rows], np.int32
-            )
-            total += realised(program, block, truth.picks(block), picks).sum()
-        return -total / batch.size
+        blocks, total = head.blocks(Rows(scores, inputs=_inputs(spec, X, inputs))), 0.0
+        truth = Truth(head, np.asarray(y).astype(bool) if _is_multilabel(spec) else y, blocks.size)
+        for block in blocks:
+            picks = np.array([head.space.picks_of(decided[row], head.shape(block)) for row in block.rows], np.int32)
+            total += head.realised(block, truth.picks(block), picks).sum()
+        return -total / blocks.size
 
     def get_metadata_routing(self) -> Any:
         request = MetadataRequest(owner="loss_scorer")
@@ -201,6 +208,8 @@ class _LossScorer:
 
 
 class _PenalisedScorer:
+    """What `penalised_scorer` returns."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self.options = options
 

@@ -11,10 +11,11 @@ from enum import IntEnum
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, TIE  # noqa
 
 
 class Status(IntEnum):
+    """How far the search for a row's decision got."""
+
     OPTIMAL = 0
     FEASIBLE = 1
     INFEASIBLE = 2
@@ -23,6 +24,8 @@ class Status(IntEnum):
 
 
 class Method(IntEnum):
+    """The route that settled a row."""
+
     NONE = 0
     BAYES = 1
     PART_BY_PART = 2
@@ -43,8 +46,8 @@ class Method(IntEnum):
 class Answer:
     """Every decision is one option for each slot. `total` is what was minimised, `bound` a floor under it."""
 
-    picks: Ints
-    total: Floats
+    picks: Ints  # (rows, slots)
+    total: Floats  # (rows,), as are the others
     bound: Floats
     status: Ints
     method: Ints
@@ -61,7 +64,8 @@ class Answer:
 
     @staticmethod
     def optimal(picks: Ints, total: Floats, method: Method) -> Answer:
-        return Answer(picks, total, total.copy(), np.zeros(len(total), np.int8), np.full(len(total), method, np.int8))
+        status = np.full(len(total), Status.OPTIMAL, np.int8)
+        return Answer(picks, total, total.copy(), status, np.full(len(total), method, np.int8))
 
     @property
     def decided(self) -> Mask:
@@ -87,6 +91,10 @@ class Control:
     jobs: int = 1
     progress: Callable[[int], None] | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def advance(self, rows: int) -> None:
+        if self.progress:
+            self.progress(rows)
 
     def check(self) -> None:
         """Lets Ctrl-C in the main thread stop work in the others."""

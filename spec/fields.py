@@ -2,9 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import (
     BaseModel,
@@ -23,6 +23,14 @@ from pydantic import (
 LARGEST = 1e150  # sums and products of two such numbers stay finite
 NULLS = ("", "~", "null", "Null", "NULL")
 T = TypeVar("T")
+
+# A field takes any sequence or mapping, and holds a tuple or a dict. Type checkers are told what it takes.
+if TYPE_CHECKING:
+    Many: TypeAlias = Sequence[T]
+    Pair: TypeAlias = Sequence[T]
+else:
+    Many = tuple[T, ...]
+    Pair = tuple[T, T]
 
 
 class Plain(str):
@@ -92,6 +100,12 @@ def _to_flag(value: object) -> bool:
     return str(value).lower() == "true"
 
 
+def _known_version(value: object) -> int:
+    if to_number(value) != 1:
+        raise ValueError(f"this release reads format version 1, not {value}")
+    return 1
+
+
 def ordered(value: object) -> object:
     if isinstance(value, set | frozenset):
         raise ValueError("a set has no order; give a list")
@@ -147,14 +161,18 @@ Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
 Potential = Annotated[float, BeforeValidator(_to_potential), Also({"enum": ["-inf", "-.inf"]})]
 Whole = Annotated[int, Field(ge=0), BeforeValidator(_to_count)]
 Flag = Annotated[bool, BeforeValidator(_to_flag)]
-Names = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(ordered)]
+Names = Annotated[Many[Label], Field(min_length=1), BeforeValidator(ordered)]
 Labels = Annotated[Names, OR_FILE]
-Mentions = Annotated[tuple[Label, ...], BeforeValidator(one_or_many), Also(_NAME)]
-SomeMentions = Annotated[tuple[Label, ...], Field(min_length=1), BeforeValidator(one_or_many), Also(_NAME)]
+Mentions = Annotated[Many[Label], BeforeValidator(one_or_many), Also(_NAME)]
+SomeMentions = Annotated[Many[Label], Field(min_length=1), BeforeValidator(one_or_many), Also(_NAME)]
+Version = Annotated[Literal[1], BeforeValidator(_known_version)]
 
-ByName = Annotated[dict[Label, T], BeforeValidator(_distinct_keys)]
+if TYPE_CHECKING:
+    ByName: TypeAlias = Mapping[str, T]
+else:
+    ByName = Annotated[dict[Label, T], BeforeValidator(_distinct_keys)]
 Vector = Annotated[
-    Annotated[tuple[T, ...], Tag("<list>")] | Annotated[ByName[T], Tag("<mapping>")],
+    Annotated[Many[T], Tag("<list>")] | Annotated[ByName[T], Tag("<mapping>")],
     either("a list, or a mapping by name"),
 ]
 PerLabel = Annotated[
@@ -163,17 +181,24 @@ PerLabel = Annotated[
 ]
 
 
-def in_order(vector: tuple[T, ...] | Mapping[str, T], names: tuple[str, ...]) -> list[T]:
+def in_order(vector: Sequence[T] | Mapping[str, T], names: Sequence[str]) -> list[T]:
     """The entries of a list or a mapping, in the order of the names."""
     return [vector[name] for name in names] if isinstance(vector, Mapping) else list(vector)
 
 
-def for_each(value: T | Mapping[str, T], names: tuple[str, ...]) -> list[T]:
+def for_each(value: T | Mapping[str, T], names: Sequence[str]) -> list[T]:
     """One value for each name, from a mapping or from one value for all."""
     return [value[name] for name in names] if isinstance(value, Mapping) else [value] * len(names)
 
 
+def entries(vector: Sequence[T] | Mapping[str, T]) -> Iterable[tuple[str | int, T]]:
+    """Each entry of a list or a mapping, with its key."""
+    return vector.items() if isinstance(vector, Mapping) else enumerate(vector)
+
+
 class Model(BaseModel):
+    """A frozen section of a spec. It pickles as its plain data, so that a later release can validate it afresh."""
+
     model_config = ConfigDict(
         frozen=True,
         extra="forbid",
@@ -210,8 +235,19 @@ class Model(BaseModel):
     @model_serializer(mode="wrap")
     def _as_written(self, dump: SerializerFunctionWrapHandler) -> Any:
         fields = type(self).model_fields
+        required = {key for key, info in fields.items() if info.is_required()}
         return {
             (fields[key].alias or key) if key in fields else key: value
             for key, value in dump(self).items()
-            if value is not None
+            if value is not None or key in required
         }
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"data": self.model_dump()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "data" in state:
+            data = state["data"]
+        else:  # release 0.1.0 pickled the attributes, cached ones among them
+            data = {key: value for key, value in state["__dict__"].items() if key in type(self).model_fields}
+        BaseModel.__setstate__(self, BaseModel.__getstate__(self.model_validate(data)))

@@ -1,67 +1,239 @@
-"""What each mistake costs."""
+"""What each mistake costs. Each kind of loss has its plain definition here."""
 
 from __future__ import annotations
 
+import math
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from decispec.spec.arithmetic import Cell
-from decispec.spec.fields import OR_FILE, Model, NonNegative, PerLabel, Vector, in_order, to_number
+from decispec.spec.arithmetic import Cell, evaluate
+from decispec.spec.errors import Fault, KeyPath
+from decispec.spec.fields import OR_FILE, NonNegative, PerLabel, Vector, entries, for_each, in_order, to_number
+from decispec.spec.kinds import Kind, OneOf
+from decispec.spec.outputs import Hierarchy, Output, Subset
+from decispec.spec.outputs.base import Decision
+from decispec.spec.references import Axis, Faults, grid, idle, one_each
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6), BeforeValidator(to_number)]
+Cells = list[list[float | str]]
 
 
-class ZeroOne(Model):
+@dataclass(frozen=True)
+class Outcome:
+    """One decision beside its truth. For a hierarchy the truth is a leaf. `width` is a matching's number of columns."""
+
+    output: Output
+    decision: Decision
+    truth: Decision
+    inputs: Mapping[str, float] = field(default_factory=dict)
+    width: int = 0
+
+    @property
+    def chosen(self) -> set[Hashable]:
+        return self.output.parts(self.decision)
+
+    @property
+    def true(self) -> set[Hashable]:
+        return self.output.true_parts(self.truth)
+
+    @property
+    def hierarchy(self) -> Hierarchy:
+        if not isinstance(self.output, Hierarchy):
+            raise TypeError(f"this loss needs a hierarchy, not a {self.output.kind}")
+        return self.output
+
+
+class Loss(Kind):
+    """A kind of loss."""
+
+    @abstractmethod
+    def of(self, outcome: Outcome) -> float:
+        """The plain definition."""
+
+    @property
+    @abstractmethod
+    def is_sum_over_parts(self) -> bool:
+        """If not, its expectation depends on how the parts vary together."""
+
+    def faults(self, output: Output) -> Faults:
+        yield from ()
+
+    def cells(self, output: Output) -> Cells:
+        """Its table, with a row for each action. Empty if it has none."""
+        return []
+
+    def formulas(self) -> Iterator[tuple[KeyPath, str]]:
+        """Its arithmetic, with the key path of each piece."""
+        yield from ()
+
+
+class ZeroOne(Loss):
     """1 unless all of the output is right."""
 
-    kind: Literal["zero_one"]
+    kind: Literal["zero_one"] = "zero_one"
+
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return False
+
+    def of(self, outcome: Outcome) -> float:
+        return float(outcome.chosen != outcome.true)
 
 
-class Matrix(Model):
+class Matrix(Loss):
     """A cost for each action under each true label."""
 
-    kind: Literal["matrix"]
+    kind: Literal["matrix"] = "matrix"
     rows: Literal["actions", "labels"]
     """What the rows of `values` stand for. It is never guessed."""
     values: Annotated[Vector[Vector[Cell]], OR_FILE]
 
-    def cells(self, actions: tuple[str, ...], labels: tuple[str, ...]) -> list[list[float | str]]:
-        """The table with a row for each action."""
-        down, across = (actions, labels) if self.rows == "actions" else (labels, actions)
-        table = [in_order(row, across) for row in in_order(self.values, down)]
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return True
+
+    def of(self, outcome: Outcome) -> float:
+        output = outcome.output
+        actions, labels = outcome.decision, outcome.truth
+        if output.traits.is_single:
+            actions, labels = [actions], [labels]
+        cells, total = self.cells(output), 0.0
+        for action, label in zip(actions, labels, strict=True):
+            cell = cells[output.decidable.index(action)][output.labels.index(label)]
+            total += float(evaluate(cell, outcome.inputs))
+        return total
+
+    def _axes(self, output: Output) -> tuple[Axis, Axis]:
+        """What runs down the table as it is written, and what runs across it."""
+        actions, labels = Axis(output.decidable, "action"), Axis(output.labels, "label")
+        return (actions, labels) if self.rows == "actions" else (labels, actions)
+
+    def cells(self, output: Output) -> Cells:
+        down, across = self._axes(output)
+        table = [in_order(row, across.names) for row in in_order(self.values, down.names)]
         return table if self.rows == "actions" else [list(row) for row in zip(*table, strict=True)]
 
+    def formulas(self) -> Iterator[tuple[KeyPath, str]]:
+        for down, row in entries(self.values):
+            for across, cell in entries(row):
+                if type(cell) is str:
+                    yield ("loss", "values", down, across), cell
 
-class Hamming(Model):
+    def faults(self, output: Output) -> Faults:
+        if self.kind not in output.traits.losses:
+            return
+        down, across = self._axes(output)
+        faults = list(grid(("loss", "values"), self.values, down, across))
+        if faults and not any(grid((), self.values, across, down)):
+            yield Fault(
+                ("loss", "rows"),
+                f"the table has a row for each {across.what}, not for each {down.what}",
+                f"write `rows: {across.what}s`",
+            )
+        else:
+            yield from faults
+
+
+class Hamming(Loss):
     """The count of wrong labels, positions, heads, pairs or nodes."""
 
-    kind: Literal["hamming"]
+    kind: Literal["hamming"] = "hamming"
     false_positive: PerLabel[NonNegative] = 1.0
     false_negative: PerLabel[NonNegative] = 1.0
 
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return True
 
-class FBeta(Model):
+    @property
+    def is_weighted(self) -> bool:
+        return self.false_positive != 1 or self.false_negative != 1
+
+    def of(self, outcome: Outcome) -> float:
+        if not self.is_weighted:
+            return float(outcome.output.distance(outcome.decision, outcome.truth, outcome.width))
+        labels = outcome.output.labels
+        added, missed = outcome.chosen - outcome.true, outcome.true - outcome.chosen
+        costs = zip(labels, for_each(self.false_positive, labels), for_each(self.false_negative, labels), strict=True)
+        return sum(fp * (label in added) + fn * (label in missed) for label, fp, fn in costs)
+
+    def faults(self, output: Output) -> Faults:
+        for key, cost in (("false_positive", self.false_positive), ("false_negative", self.false_negative)):
+            if isinstance(output, Subset):
+                yield from one_each(("loss", key), cost, output.labels)
+            elif cost != 1:
+                yield idle(("loss", key), "is for subsets")
+
+
+def _f_measure(chosen: set[Hashable], true: set[Hashable], beta: float) -> float:
+    return (1 + beta**2) * len(chosen & true) / (len(chosen) + beta**2 * len(true))
+
+
+class FBeta(Loss):
     """1 - F on a label set."""
 
-    kind: Literal["f_beta"]
+    kind: Literal["f_beta"] = "f_beta"
     beta: Beta = 1.0
     empty: Annotated[Literal[0, 1], BeforeValidator(to_number)]
     """F when the decision and the truth are both empty."""
 
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return False
 
-class NodeLoss(Model):
+    def of(self, outcome: Outcome) -> float:
+        chosen, true = outcome.chosen, outcome.true
+        return 1 - (_f_measure(chosen, true, self.beta) if chosen or true else self.empty)
+
+
+class NodeLoss(Loss):
     """A distance between a node and the true leaf."""
 
     kind: Literal["tree_distance", "lca_height", "wu_palmer", "zhao"]
 
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return False
 
-class HFBeta(Model):
+    def of(self, outcome: Outcome) -> float:
+        tree = outcome.hierarchy.taxonomy
+        node, leaf = tree.index[outcome.decision], tree.index[outcome.truth]
+        common = next(above for above in tree.lineage(node) if above in tree.lineage(leaf))
+
+        def dissimilarity(of_node: float, of_leaf: float, of_common: float) -> float:
+            return 1 - 2 * of_common / (of_node + of_leaf) if of_node + of_leaf else 0.0
+
+        match self.kind:
+            case "tree_distance":
+                return float(tree.depth[node] + tree.depth[leaf] - 2 * tree.depth[common])
+            case "lca_height":
+                return float(tree.height[common])
+            case "wu_palmer":
+                return dissimilarity(*(tree.depth[each] for each in (node, leaf, common)))
+            case "zhao":
+                information = (math.log(tree.leaves / tree.leaves_under[each]) for each in (node, leaf, common))
+                return dissimilarity(*information)
+
+
+class HFBeta(Loss):
     """1 - F between the decision and the true leaf, each with its ancestors."""
 
-    kind: Literal["hf_beta"]
+    kind: Literal["hf_beta"] = "hf_beta"
     beta: Beta = 1.0
     root: Literal["counted", "ignored"] = "counted"
 
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return False
 
-Loss = Annotated[ZeroOne | Matrix | Hamming | FBeta | NodeLoss | HFBeta, Field(discriminator="kind")]
+    def of(self, outcome: Outcome) -> float:
+        tree = outcome.hierarchy.taxonomy
+        ignored = {tree.names[tree.root]} if self.root == "ignored" else set()
+        return 1 - _f_measure(outcome.chosen - ignored, outcome.true - ignored, self.beta)
+
+
+LOSSES = OneOf(ZeroOne, Matrix, Hamming, FBeta, NodeLoss, HFBeta)

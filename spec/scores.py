@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, Tag
 
+from decispec.spec.errors import Fault
 from decispec.spec.fields import (
     OR_FILE,
     ByName,
     Label,
+    Many,
     Model,
     NonNegative,
     Number,
@@ -19,62 +22,67 @@ from decispec.spec.fields import (
     Potential,
     Share,
     Vector,
+    Version,
     either,
     to_number,
 )
+from decispec.spec.kinds import Kind, OneOf
+from decispec.spec.outputs import Output
+from decispec.spec.references import Axis, Faults, grid, idle, one_each, unknown
+from decispec.spec.supply import SCORE_KINDS, ScoreKind, ScoreName, Supply
 
-ScoreKind = Literal[
-    "probabilities",
-    "log_probabilities",
-    "logits",
-    "marginals",
-    "log_odds",
-    "margins",
-    "ranking_scores",
-    "utilities",
-    "costs",
-    "potentials",
-    "samples",
-]
+DEFAULT_TOLERANCE = 0.01
 
 
-def _known_version(value: Any) -> int:
-    if to_number(value) != 1:
-        raise ValueError(f"this release reads format version 1, not {value}")
-    return 1
-
-
-def _rising(knots: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+def _rising(knots: Sequence[tuple[float, float]]) -> Sequence[tuple[float, float]]:
     if not knots or any(a[0] >= b[0] or a[1] > b[1] for a, b in pairwise(knots)):
         raise ValueError("expected [score, probability] pairs with rising scores and no fall in probability")
     return knots
 
 
-Version = Annotated[Literal[1], BeforeValidator(_known_version)]
-Knots = Annotated[tuple[tuple[Number, Share], ...], AfterValidator(_rising)]
+if TYPE_CHECKING:  # a list is taken, and held as a pair
+    Knot: TypeAlias = Sequence[float]
+else:
+    Knot = tuple[Number, Share]
+Knots = Annotated[Many[Knot], AfterValidator(_rising)]
 
 
-class Temperature(Model):
+class Calibration(Kind):
+    """A fitted map from scores to probabilities."""
+
+    def faults(self, output: Output, columns: Sequence[str]) -> Faults:
+        """Any of its settings may be given for each label."""
+        for key, value in self:
+            at = ("scores", "calibration", key)
+            if not isinstance(value, Mapping):
+                continue
+            if output.traits.has_classes:
+                yield from one_each(at, value, columns)
+            else:
+                yield Fault(at, f"a {output.form} takes one map for all", "give one")
+
+
+class Temperature(Calibration):
     """Divides the logits, log-odds or margins by one number."""
 
-    kind: Literal["temperature"]
+    kind: Literal["temperature"] = "temperature"
     version: Version = 1
     temperature: Positive
 
 
-class Platt(Model):
+class Platt(Calibration):
     """`sigmoid(slope * x + intercept)`, where x is a label's margin or log-odds."""
 
-    kind: Literal["platt"]
+    kind: Literal["platt"] = "platt"
     version: Version = 1
     slope: PerLabel[Number]
     intercept: PerLabel[Number]
 
 
-class Isotonic(Model):
+class Isotonic(Calibration):
     """A rising, piecewise linear map from a label's margin or log-odds to its probability."""
 
-    kind: Literal["isotonic"]
+    kind: Literal["isotonic"] = "isotonic"
     version: Version = 1
     knots: Annotated[
         Annotated[Knots, Tag("<list>")] | Annotated[ByName[Knots], Tag("<mapping>")],
@@ -82,7 +90,7 @@ class Isotonic(Model):
     ]
 
 
-Calibration = Annotated[Temperature | Platt | Isotonic, Field(discriminator="kind")]
+CALIBRATIONS = OneOf(Temperature, Platt, Isotonic)
 
 
 class Prior(Model):
@@ -91,21 +99,91 @@ class Prior(Model):
     trained: ByName[Positive]
     deployed: ByName[NonNegative]
 
+    def faults(self, output: Output) -> Faults:
+        if not output.traits.has_classes:
+            yield idle(("scores", "prior"), f"needs classes, and a {output.form} has none")
+            return
+        is_each_alone = output.traits.supplies[0] is Supply.MARGINALS
+        for key, shares in (("trained", self.trained), ("deployed", self.deployed)):
+            at = ("scores", "prior", key)
+            yield from one_each(at, shares, output.labels)
+            if is_each_alone and not all(0 < share < 1 for share in shares.values()):
+                yield Fault(at, "a label's share of the rows lies strictly between 0 and 1", "give shares")
+            elif not any(shares.values()):
+                yield Fault(at, "every share is 0", "give the share, or the count, of each label")
+
 
 class Scores(Model):
     """What the model's scores mean. The declaration chooses the transform; the data never does."""
 
-    kind: ScoreKind
+    kind: ScoreName
     positive: Label | None = None
     """The label that the one column of a two-label choice scores."""
     assume: Literal["independent"] | None = None
     """The parts of the output are independent, given the input."""
-    tolerance: Annotated[float, Field(ge=0, lt=1), BeforeValidator(to_number)] = 0.01
+    tolerance: Annotated[float, Field(ge=0, lt=1), BeforeValidator(to_number)] = DEFAULT_TOLERANCE
     """How far a row's sum may be from 1. Rows within it are renormalised."""
     prior: Prior | None = None
-    calibration: Annotated[Calibration, OR_FILE] | None = None
+    calibration: Annotated[Calibration, CALIBRATIONS, OR_FILE] | None = None
     """A fitted map to probabilities, applied before the prior."""
     transitions: Annotated[Vector[Vector[Potential]], OR_FILE] | None = None
     """A CRF's transition potentials: the row is the label before, the column the label after."""
     start: Vector[Potential] | None = None
     end: Vector[Potential] | None = None
+
+    @property
+    def declared(self) -> ScoreKind:
+        return SCORE_KINDS[self.kind]
+
+    def supply(self, output: Output) -> Supply:
+        """What the scores tell once they are calibrated, and one column is made two."""
+        declared = self.declared.supply
+        if declared is Supply.ORDER and self.calibration:
+            return output.traits.supplies[0]
+        if declared is Supply.MARGINALS and self.positive is not None:
+            return Supply.DISTRIBUTION
+        return declared
+
+    def columns(self, output: Output) -> Sequence[str]:
+        if self.positive is not None:
+            return (self.positive,)
+        return output.scored(are_values=self.declared.supply is Supply.VALUES)
+
+    def faults(self, output: Output) -> Faults:
+        yield from self._positive_faults(output)
+        yield from self._chain_faults(output)
+        if self.assume and self.declared.supply.is_joint:
+            yield idle(("scores", "assume"), f"contradicts {self.kind}, which give the joint distribution")
+        if self.tolerance != DEFAULT_TOLERANCE and not self.declared.sums_to_one:
+            yield idle(("scores", "tolerance"), f"is for rows that sum to 1, and {self.kind} need not")
+        for key, correction in (("prior", self.prior), ("calibration", self.calibration)):
+            if correction and not self.declared.supply.can_be_calibrated:
+                yield idle(("scores", key), f"cannot be applied to {self.kind}")
+        if self.prior:
+            yield from self.prior.faults(output)
+        if self.calibration:
+            yield from self.calibration.faults(output, self.columns(output))
+
+    def _positive_faults(self, output: Output) -> Faults:
+        if self.positive is None:
+            return
+        at = ("scores", "positive")
+        yield from unknown(at, self.positive, output.labels)
+        if not output.traits.has_actions or len(output.labels) != 2:
+            yield idle(at, "is for a choice between two labels")
+        elif not self.declared.fits_one_column:
+            hint = "declare it as probabilities, log_odds (a single logit) or margins"
+            yield Fault(at, f"one column cannot hold {self.kind}", hint)
+
+    def _chain_faults(self, output: Output) -> Faults:
+        if self.declared.supply is not Supply.CHAIN:
+            for key in ("transitions", "start", "end"):
+                if getattr(self, key) is not None:
+                    yield idle(("scores", key), "belongs to potentials")
+        elif self.transitions is None:
+            yield Fault(("scores",), "potentials need `transitions`", "add the CRF's table; row = from, column = to")
+        elif Supply.CHAIN in output.traits.supplies:
+            labels = Axis(output.labels, "label")
+            yield from grid(("scores", "transitions"), self.transitions, labels, labels)
+            yield from one_each(("scores", "start"), self.start, output.labels)
+            yield from one_each(("scores", "end"), self.end, output.labels)

@@ -3,43 +3,54 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control
-from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.head import Program
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.head import Head
 from decispec.solver.outputs import space_of
-from decispec.solver.scores.blocks import Batch, Block
+from decispec.solver.rows import Block, Rows
 from decispec.solver.search.feasibility import Prover
-from decispec.spec.arithmetic import evaluate
-from decispec.spec.fit import Supply, supply
 from decispec.spec.model import Spec
+from decispec.spec.outputs.base import Decision
+from decispec.spec.supply import Supply
+from decispec.verify import budgets
 from decispec.verify.sample import Sample
 from decispec.verify.scoring.catalogue import RuleError
 from decispec.verify.scoring.declared import definition_of, scoring_faults
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # sympy is slow to load
     from decispec.verify.symbolic.derivation import Derivation
 
-ROW_SECONDS = 5.0
+_ROWS_AT_ONCE = 500
+
+
+class Decided(NamedTuple):
+    """Some sampled rows, with their truth and the decision that they get."""
+
+    block: Block
+    truth: Ints
+    answer: Answer
 
 
 class Context:
+    """A spec, perhaps a sample of its scores, and whatever more than one rule works out from them."""
+
     def __init__(self, spec: Spec, sample: Sample | None = None) -> None:
         self.spec, self.sample = spec, sample
 
     @cached_property
-    def program(self) -> Program:
+    def head(self) -> Head:
         """Without the limits on a batch, which say nothing of one row."""
-        return Program(self.spec.replace(batch=()), "plain")
+        return Head(self.spec.replace(batch=()), "plain")
 
     @cached_property
     def prover(self) -> Prover:
-        return Prover(space_of(self.spec))
+        return Prover(space_of(self.spec), budgets.FEASIBILITY_SECONDS)
 
     @cached_property
     def derivation(self) -> Derivation | RuleError | None:
@@ -53,48 +64,39 @@ class Context:
         except RuleError as error:
             return error
 
+    @property
+    def has_cost_table(self) -> bool:
+        """Whether each action has a cost under each label, and the scores give a distribution over those."""
+        return self.spec.traits.has_actions and self.spec.supply is Supply.DISTRIBUTION
+
     @cached_property
     def matrix(self) -> Floats | None:
-        """A choice's loss, with a row for each action, where it is the same for every row of scores."""
-        spec = self.spec
-        if spec.form != "choice" or supply(spec) is not Supply.DISTRIBUTION or self.program.bayes.formulas:
-            return None
-        return self.matrix_at({})
+        """(actions, labels): that table, where it is the same for every row of scores."""
+        return self.matrix_at({}) if self.has_cost_table and not self.head.action_loss.formulas else None
 
-    def matrix_at(self, inputs: dict[str, float]) -> Floats:
-        bayes = self.program.bayes
-        if bayes.matrix is None:
-            return 1.0 * (np.array(self.spec.actions)[:, None] != np.array(self.spec.output.labels))
-        matrix = bayes.matrix.copy()
-        for cell, formula in bayes.formulas.items():
-            matrix[cell] = evaluate(formula, inputs)
-        return matrix
+    def matrix_at(self, inputs: Mapping[str, float]) -> Floats:
+        return self.head.action_loss.table_at(inputs)
 
-    def blocks(self, scores: Any, inputs: Any = None) -> Iterator[Block]:
-        return iter(Batch(self.spec, scores, None, inputs))
-
-    def valid_rows(self, block: Block) -> Mask:
-        valid = np.ones(len(block.rows), bool)
-        for flaw in self.program.screen.flaws(block):
-            valid &= ~flaw.rows
-        return valid
+    def blocks(self, scores: Any, inputs: Mapping[str, float] | None = None) -> Iterator[Block]:
+        return iter(self.head.blocks(Rows(scores, inputs=inputs)))
 
     def solve(self, block: Block) -> Answer:
-        return self.program.solve(block, Control(time_limit=ROW_SECONDS))[0]
+        return self.head.solve(block, Control(time_limit=budgets.ROW_SECONDS))[0]
 
-    def output(self, block: Block, picks: Ints) -> Any:
+    def output(self, block: Block, picks: Ints) -> Decision:
         """One decision, in plain Python."""
-        return self.program.space.outputs(picks[None], self.program.shape(block))[0]
+        return self.head.space.outputs(picks[None], self.head.shape(block))[0]
 
     @cached_property
-    def outcomes(self) -> list[tuple[Block, Ints, Answer]]:
-        """Sampled rows with their truth and the decision that they get, for as many as a few seconds allow."""
-        assert self.sample is not None
-        deadline, outcomes = time.monotonic() + 4 * ROW_SECONDS, []
-        for block, truth in self.sample.labelled():
-            for rows in np.array_split(np.arange(len(truth)), 1 + len(truth) // 500):
-                if time.monotonic() < deadline:
-                    answer = self.solve(block.take(rows))
-                    kept = answer.decided
-                    outcomes.append((block.take(rows[kept]), truth[rows[kept]], answer.take(kept)))
-        return outcomes
+    def decided(self) -> list[Decided]:
+        """As many of the labelled rows as the budget allows."""
+        deadline = time.monotonic() + budgets.AUDIT_SECONDS
+        decided: list[Decided] = []
+        for block, truth in self.sample.labelled() if self.sample else ():
+            for rows in np.array_split(np.arange(len(truth)), 1 + len(truth) // _ROWS_AT_ONCE):
+                if time.monotonic() > deadline:
+                    return decided
+                answer = self.solve(block.take(rows))
+                if (kept := answer.decided).any():
+                    decided.append(Decided(block.take(rows[kept]), truth[rows[kept]], answer.take(kept)))
+        return decided

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from decispec.solver.arrays import Floats, Mask
+from decispec.solver.outputs.base import UndecidedError
+from decispec.verify import budgets
 
 NEGLIGIBLE = 1e-9
 
@@ -14,7 +16,8 @@ NEGLIGIBLE = 1e-9
 def normalised(matrix: Floats) -> Floats:
     """The same decisions at every distribution, with costs from 0 to 1."""
     regrets = matrix - matrix.min(0)
-    return regrets / (regrets.max() or 1)
+    scaled: Floats = regrets / (regrets.max() or 1)
+    return scaled
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Region:
             if point is None:
                 return None
             if (faces[kept_off] @ point > NEGLIGIBLE).all():
-                return point / stretch / (point / stretch).sum()
+                centre: Floats = point / stretch / (point / stretch).sum()
+                return centre
         return None
 
     def _unit_faces(self) -> Floats:
@@ -70,11 +74,12 @@ class Region:
         solver.set_solver_specific_parameters(
             "primal_feasibility_tolerance: 1e-11 dual_feasibility_tolerance: 1e-11 use_preprocessing: false"
         )
-        solver.set_time_limit_in_seconds(10)
+        solver.set_time_limit_in_seconds(budgets.PROGRAMME_SECONDS)
         solver.solve(model)
         if solver.status() == glop.SolveStatus.INFEASIBLE:
             return None
         if solver.status() != glop.SolveStatus.OPTIMAL:
-            raise TimeoutError
+            raise UndecidedError
         point = np.maximum(solver.variable_values()[:labels], 0)
-        return point / point.sum()
+        distribution: Floats = point / point.sum()
+        return distribution

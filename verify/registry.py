@@ -39,6 +39,8 @@ Stage = Literal["fit", "space", "reach", "table", "setup", "sound", "advice", "s
 
 @dataclass(frozen=True)
 class Rule:
+    """A rule of the validator: one check, and the code of what it finds."""
+
     code: str
     severity: Severity
     stage: Stage

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
+from decispec.solver.rows import Rows
 from decispec.spec.errors import Fault, Finding, SpecError
+from decispec.spec.kinds import UnknownKindError
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.verify import rules
@@ -13,10 +15,11 @@ from decispec.verify.context import Context
 from decispec.verify.meaning import meaning
 from decispec.verify.registry import Outcomes, Rule, Stage, Undecided
 from decispec.verify.report import Report
-from decispec.verify.sample import Data, Sample
+from decispec.verify.sample import Sample
 
 # Sections that a decoder does not read. An error in one fails a check, and stops nothing else.
 _UNUSED_BY_DECODERS = ("deployed", "scoring")
+_REPORT_IT = "this is a fault in decispec; please report it, with the spec"
 _CORE = {"scores", "output", "loss", "inputs", "ties", "table"}
 
 
@@ -26,6 +29,8 @@ def _section(finding: Finding) -> str:
 
 @dataclass
 class _Run:
+    """One pass of the rules over one spec."""
+
     context: Context
     findings: list[Finding]
     never_raises: bool
@@ -50,10 +55,10 @@ class _Run:
         try:
             yield from rule.check(self.context)
         except Exception as error:
-            if not self.never_raises:
+            if not self.never_raises or isinstance(error, UnknownKindError):
                 raise
             message = f"the check for {rule.code} broke down: {type(error).__name__}: {error}"
-            yield Undecided((), message, "this is a fault in decispec; please report it, with the spec")
+            yield Undecided((), message, _REPORT_IT)
 
     def has_error(self, codes: Collection[str], sections: Collection[str]) -> bool:
         return any(finding.code in codes and _section(finding) in sections for finding in self.findings)
@@ -91,11 +96,23 @@ def sound_spec(source: SpecLike) -> Spec:
     return run.context.spec
 
 
-def check(source: SpecLike, data: Callable[[Spec], Iterable[Data]] | None = None) -> Report:
+def check(source: SpecLike, data: Callable[[Spec], Iterable[Rows]] | None = None) -> Report:
     """`data` reads the scores, once the spec is known to be one that they can be held against."""
     run, findings, is_solvable = _begin(source, never_raises=True)
     if run is None:
         return Report(findings, [])
+    try:
+        _check(run, is_solvable, data)
+    except UnknownKindError as error:
+        findings.append(run.context.spec.finding("invalid-spec", "error", Fault((), str(error), _REPORT_IT)))
+    ignored = run.context.spec.ignore
+    kept = [f for f in findings if f.severity == "error" or f.code not in ignored]
+    if silenced := sorted({f.code for f in findings if f.severity != "error" and f.code in ignored}):
+        run.notes.append(f"Silenced by `ignore`: {', '.join(silenced)}.")
+    return Report(sorted(kept, key=lambda f: (f.severity != "error", f.line or 0)), run.notes)
+
+
+def _check(run: _Run, is_solvable: bool, data: Callable[[Spec], Iterable[Rows]] | None) -> None:
     if not run.has_error(["invalid-spec"], ["output"]):
         if run.stage("space"):
             is_solvable = False
@@ -105,6 +122,7 @@ def check(source: SpecLike, data: Callable[[Spec], Iterable[Data]] | None = None
         run.stage("table")
     run.stage("setup")
     if is_solvable:
+        run.context.head.require_every_piece()
         run.notes[:0] = meaning(run.context)
         run.stage("sound")
         run.stage("advice")
@@ -112,11 +130,6 @@ def check(source: SpecLike, data: Callable[[Spec], Iterable[Data]] | None = None
         run.notes.append("The checks that need a decoder run once the errors are mended.")
     if not run.has_error(["invalid-spec", "scores-do-not-fit-output"], _CORE):
         if data is not None:
-            run.context.sample = Sample(run.context.program, data(run.context.spec))
+            run.context.sample = Sample(run.context.head, data(run.context.spec))
         if not run.stage("scores") and is_solvable:
             run.stage("audit")
-    ignored = run.context.spec.ignore
-    kept = [f for f in findings if f.severity == "error" or f.code not in ignored]
-    if silenced := sorted({f.code for f in findings if f.severity != "error" and f.code in ignored}):
-        run.notes.append(f"Silenced by `ignore`: {', '.join(silenced)}.")
-    return Report(sorted(kept, key=lambda f: (f.severity != "error", f.line or 0)), run.notes)

@@ -2,101 +2,89 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
-from decispec.solver.head import Program
-from decispec.solver.scores.blocks import Batch, Block
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.head import Head
+from decispec.solver.rows import Block, Rows
 from decispec.solver.truth import Truth
 from decispec.spec.errors import RowError
+from decispec.verify import budgets
 
-SAMPLE_ROWS = 20_000
-SAMPLE_NUMBERS = 20_000_000
+_THIN_EVERY = 64  # blocks
 
 
-@dataclass
-class Data:
-    """Some rows of scores, and what goes with them."""
+class _Kept(NamedTuple):
+    """Rows that are in the sample so far. Each drew a random ticket, and the lowest tickets stay."""
 
-    scores: Any
-    lengths: Any = None
-    inputs: Any = None
-    truth: Any = None
-    ids: Any = None
-    place: Callable[[int], str] = "row {}".format
-    unread: Mapping[int, str] = field(default_factory=dict)  # rows with a cell that is no number, and why
+    block: Block
+    truth: Ints | None
+    tickets: Floats
 
-    def placed(self, error: RowError) -> RowError:
-        """The error in the terms of the file that these rows came from."""
-        if error.row is None or error.place:
-            return error
-        return type(error)(self.unread.get(error.row, error.cause), error.row, error.code, self.place(error.row))
+    def take(self, rows: Mask) -> _Kept:
+        return _Kept(self.block.take(rows), None if self.truth is None else self.truth[rows], self.tickets[rows])
 
 
 class Sample:
-    def __init__(self, program: Program, parts: Iterable[Data], most: int = SAMPLE_ROWS) -> None:
+    """`errors` has, for each code, its first error and the number of rows that fail that test."""
+
+    def __init__(self, head: Head, parts: Iterable[Rows], most: int = budgets.SAMPLE_ROWS) -> None:
         self.rows, self._most = 0, most
         self.has_truth, self.has_inputs = False, True
-        self.errors: dict[str, tuple[RowError, int]] = {}  # for each code: its first error, and how many rows
-        self._kept: list[tuple[Block, Ints | None, Floats]] = []
+        self.errors: dict[str, tuple[RowError, int]] = {}
+        self._kept: list[_Kept] = []
         self._lottery, self._cutoff = np.random.default_rng(0), 1.0
         try:
-            for data in parts:
-                try:
-                    self._read(program, data)
-                except RowError as error:
-                    raise data.placed(error) from None
+            for rows in parts:
+                with rows.placing_errors():
+                    self._read(head, rows)
         except RowError as error:
             self.errors[error.code] = error, 1
         self._thin()
 
-    def _read(self, program: Program, data: Data) -> None:
-        spec = program.spec
-        inputs = data.inputs if data.inputs is not None else dict.fromkeys(spec.inputs, 1.0)
-        self.has_inputs = data.inputs is not None or not spec.inputs
-        batch = Batch(spec, data.scores, data.lengths, inputs)
-        truth = None if data.truth is None else Truth(program, data.truth, batch.size)
-        self.rows, self.has_truth = self.rows + batch.size, truth is not None
-        for block in batch:
-            good = np.ones(len(block.rows), bool)
-            for flaw in program.screen.flaws(block if self.has_inputs else Block(block.rows, block.values)):
-                good &= ~flaw.rows
-                first, count = self.errors.get(flaw.code) or (
-                    data.placed(flaw.error(block, int(flaw.rows.argmax()))),
-                    0,
-                )
-                self.errors[flaw.code] = first, count + int(flaw.rows.sum())
-            picks = None if truth is None else truth.picks(block)
-            tickets = self._lottery.random(len(good))
-            if (kept := good & (tickets <= self._cutoff)).any() and block.values.size:
-                self._kept.append((block.take(kept), None if picks is None else picks[kept], tickets[kept]))
-                if len(self._kept) % 64 == 0:
+    def _read(self, head: Head, rows: Rows) -> None:
+        self.has_inputs = rows.inputs is not None or not head.spec.inputs
+        blocks = head.blocks(rows if self.has_inputs else replace(rows, inputs=dict.fromkeys(head.spec.inputs, 1.0)))
+        truth = None if rows.truth is None else Truth(head, rows.truth, blocks.size)
+        self.rows += blocks.size
+        self.has_truth = truth is not None
+        for block in blocks:
+            is_good = self._screen(head, rows, block if self.has_inputs else Block(block.rows, block.values))
+            drawn = _Kept(block, truth.picks(block) if truth else None, self._lottery.random(len(is_good)))
+            if (kept := is_good & (drawn.tickets <= self._cutoff)).any() and block.values.size:
+                self._kept.append(drawn.take(kept))
+                if len(self._kept) % _THIN_EVERY == 0:
                     self._thin()
+
+    def _screen(self, head: Head, rows: Rows, block: Block) -> Mask:
+        is_good = np.ones(len(block.rows), bool)
+        for bad in head.screen.bad_rows(block):
+            is_good &= ~bad.rows
+            first, count = self.errors.get(bad.code) or (rows.placed(bad.first_error(block)), 0)
+            self.errors[bad.code] = first, count + int(bad.rows.sum())
+        return is_good
 
     def _thin(self) -> None:
         """Keep the rows with the lowest tickets, as many as fit."""
         if not self._kept:
             return
-        tickets = np.concatenate([tickets for _, _, tickets in self._kept])
-        room = min(self._most, max(1, SAMPLE_NUMBERS * len(tickets) // sum(b.values.size for b, _, _ in self._kept)))
+        tickets = np.concatenate([kept.tickets for kept in self._kept])
+        numbers = sum(kept.block.values.size for kept in self._kept)
+        room = min(self._most, max(1, budgets.SAMPLE_NUMBERS * len(tickets) // numbers))
         if len(tickets) > room:
             self._cutoff = np.partition(tickets, room - 1)[room - 1]
-            self._kept = [
-                (block.take(kept), None if truth is None else truth[kept], tickets[kept])
-                for block, truth, tickets in self._kept
-                if (kept := tickets <= self._cutoff).any()
-            ]
+            self._kept = [kept.take(stay) for kept in self._kept if (stay := kept.tickets <= self._cutoff).any()]
 
     @property
     def size(self) -> int:
         return sum(len(block.rows) for block in self.blocks())
 
     def blocks(self) -> Iterator[Block]:
-        return (block for block, _, _ in self._kept)
+        return (kept.block for kept in self._kept)
 
     def labelled(self) -> Iterator[tuple[Block, Ints]]:
-        return ((block, truth) for block, truth, _ in self._kept if truth is not None)
+        return ((kept.block, kept.truth) for kept in self._kept if kept.truth is not None)

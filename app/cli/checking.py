@@ -23,12 +23,21 @@ from decispec.cli.console import (
     say,
     show_findings,
 )
+from decispec.decoder import Decoder, decide
+from decispec.io.columns import expected_names
+from decispec.solver.answer import Control, cores
+from decispec.solver.outputs import space_of
+from decispec.solver.rows import Rows
 from decispec.spec.model import Spec
 from decispec.verify import run
-from decispec.verify.sample import Data
+from decispec.verify.changes import changes
+from decispec.verify.difference import Difference, comparable
+from decispec.verify.witnesses import shown
 
 
 class Format(StrEnum):
+    """The values of `check --format`."""
+
     text = "text"
     json = "json"
     github = "github"
@@ -46,7 +55,7 @@ def check(
     if truth and not scores:
         raise misuse("--truth needs --scores")
 
-    def data(spec: Spec) -> Iterator[Data]:
+    def data(spec: Spec) -> Iterator[Rows]:
         from decispec.io.files.scores import open_scores, with_truth_from
 
         assert scores is not None
@@ -87,9 +96,6 @@ def diff(
     form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
 ) -> None:
     """Show what changed in meaning between two specs, with scores on which they decide differently."""
-    from decispec.verify.difference import Difference, changes
-    from decispec.verify.witnesses import shown
-
     specs = run.sound_spec(old), run.sound_spec(new)
     listed = changes(*specs)
     found = Difference(*specs).find() if listed else "Nothing changed in meaning."
@@ -113,17 +119,13 @@ def diff(
 
 
 def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:
-    from decispec.decoder import Decoder, decide
-    from decispec.io.columns import expected_names
     from decispec.io.files.scores import Source, chunks, opened
-    from decispec.solver.answer import Control, cores
-    from decispec.verify.difference import comparable
 
-    def decisions(spec: Spec, source: Source) -> Iterator[Any]:
-        decoder = Decoder(spec)
+    def decisions(spec: Spec, source: Source) -> Iterator[object]:
+        decoder, space = Decoder(spec), space_of(spec)
         for chunk in chunks(spec, source):
             (result,) = decide(decoder, chunk.load(), Control(jobs=cores()))
-            yield from (comparable(spec, decision) for decision in result.outputs)
+            yield from (comparable(space, decision) for decision in result.outputs)
 
     moves: Counter[str] = Counter()
     rows = 0

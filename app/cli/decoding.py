@@ -6,13 +6,14 @@ import json
 import math
 import sys
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from decispec.cli.console import (
@@ -27,36 +28,43 @@ from decispec.cli.console import (
     spare_inputs,
 )
 from decispec.decoder import Decoder, decide
+from decispec.io.result_table import plain
+from decispec.result import Result, result_table
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import missing_extra
 
-if TYPE_CHECKING:
-    from collections.abc import Generator
+if TYPE_CHECKING:  # pyarrow is slow to load
+    import pyarrow as pa
 
     from decispec.io.files.scores import Chunk, Source
-    from decispec.result import Result
 
 _PREVIEW_ROWS = 40
 
 
 class Engine(StrEnum):
+    """The values of `--engine`."""
+
     auto = "auto"
     cpsat = "cpsat"
 
 
 class OnError(StrEnum):
+    """The values of `--on-error`."""
+
     raise_ = "raise"
     mark = "mark"
 
 
 @dataclass
 class _Summary:
+    """What is said on standard error once every row is decided."""
+
     statuses: Counter[str] = field(default_factory=Counter)
     loss: float = 0.0
     losses: int = 0
     notes: list[str] = field(default_factory=list)
 
-    def add(self, table: Any) -> None:
+    def add(self, table: pa.Table) -> None:
         import pyarrow.compute as pc
 
         if "rank" in table.column_names:
@@ -92,7 +100,6 @@ def decode(
     from decispec.io.files.atomic import whole_file
     from decispec.io.files.scores import chunks, in_file, open_scores
     from decispec.io.files.streaming import in_order
-    from decispec.io.result_table import result_table
 
     if (form := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
@@ -109,7 +116,7 @@ def decode(
     with (
         open_scores(decoder.spec, scores) as source,
         in_file(source.name),
-        progress("decoding", None if decoder.spec.form == "sequence" else source.rows) as advance,
+        progress("decoding", None if decoder.spec.traits.is_ordered else source.rows) as advance,
     ):
         control = Control(time_limit, jobs or cores(), advance)
 
@@ -148,16 +155,14 @@ def _limit_notes(result: Result) -> list[str]:
             f"{use.name}: {use.limit}; used {use.used:.10g}; " + (f"binds{saving}" if use.binds else "does not bind")
         )
     if notes and result.status[0] == "feasible" and result.bound is not None:
-        import numpy as np
-
-        totals = result.value if result.expected_loss is None else result.expected_loss
+        totals = np.asarray(result.value if result.expected_loss is None else result.expected_loss)
         notes.append(
             f"time ran out: a better plan could save at most {abs(np.nansum(totals - result.bound)):.4g} in all"
         )
     return notes
 
 
-def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[Any, None, None]:
+def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[pa.Table, None, None]:
     from decispec.dask import parquet_tables
     from decispec.io.files.tables import Parquet
 
@@ -191,9 +196,7 @@ def _preview(rows: list[dict[str, Any]], total: int) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from decispec.io.result_table import plain
-
-    def cell(value: Any) -> Text:
+    def cell(value: object) -> Text:
         if isinstance(value, float):
             return Text(f"{value:.4f}", justify="right")
         if isinstance(value, list):

@@ -25,16 +25,21 @@ from decispec.cli.console import (
     spare_inputs,
 )
 from decispec.decoder import Decoder
-from decispec.evaluation.measuring import Meter, Totals
-from decispec.evaluation.summary import aligned, summarise
+from decispec.evaluation.api import evaluation_of
+from decispec.evaluation.measuring import Evaluator
+from decispec.evaluation.summary import aligned
+from decispec.evaluation.totals import Totals
+from decispec.fitting import calibration
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import SpecError
-from decispec.spec.fit import SUPPLIES, Supply
 from decispec.spec.loading.reading import read
+from decispec.spec.supply import Supply
 from decispec.verify.run import sound_spec
 
 
 class Method(StrEnum):
+    """The values of `calibrate --method`."""
+
     temperature = "temperature"
     platt = "platt"
     isotonic = "isotonic"
@@ -53,22 +58,22 @@ def evaluate(
     from decispec.io.files.scores import in_file, open_scores, with_truth_from
     from decispec.io.files.streaming import in_order
 
-    meter = Meter(Decoder(spec))
-    spare_inputs(report, scores, spec, truth, *meter.spec.files)
+    evaluator = Evaluator(Decoder(spec))
+    spare_inputs(report, scores, spec, truth, *evaluator.spec.files)
     if report:
         importlib.import_module("decispec.evaluation.report.page")  # a missing extra is told before the work, not after
-    totals = Totals(meter)
+    totals = Totals(evaluator)
     with (
-        open_scores(meter.spec, scores) as source,
+        open_scores(evaluator.spec, scores) as source,
         in_file(source.name),
-        progress("evaluating", None if meter.spec.form == "sequence" else source.rows) as advance,
+        progress("evaluating", None if evaluator.spec.traits.is_ordered else source.rows) as advance,
     ):
         control = Control(None, jobs or cores(), advance)
-        chunks = with_truth_from(meter.spec, source, truth, chunk_rows)
-        with closing(in_order(lambda chunk: meter.measure(chunk.load(), control), chunks, control)) as parts:
+        chunks = with_truth_from(evaluator.spec, source, truth, chunk_rows)
+        with closing(in_order(lambda chunk: evaluator.measure(chunk.load(), control), chunks, control)) as parts:
             for part in parts:
                 totals.add(part)
-        evaluation = summarise(meter, totals)
+        evaluation = evaluation_of(evaluator, totals)
     if report:
         evaluation.write_report(report)
     if form is TextOrJson.json:
@@ -85,7 +90,6 @@ def calibrate(
     truth: TruthPath = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
-    from decispec.fitting import calibration
     from decispec.io.files.atomic import whole_file
     from decispec.io.files.scores import in_file, open_scores, with_truth_from
 
@@ -100,7 +104,7 @@ def calibrate(
     with whole_file(output) as file:
         file.write((json.dumps(fit.calibration.model_dump(), ensure_ascii=False) + "\n").encode())
 
-    before = "read as logits" if SUPPLIES[sound.scores.kind] is Supply.ORDER else "as they are"
+    before = "read as logits" if sound.scores.declared.supply is Supply.ORDER else "as they are"
     rows = [
         [label, *(f"{value:.4f}" for value in values)] for label, values in ((before, fit.before), (name, fit.after))
     ]

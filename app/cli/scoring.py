@@ -16,17 +16,19 @@ from decispec import scoring_rules
 from decispec.cli.console import SpecPath, TextOrJson, TruthPath, misuse, print_json, say
 from decispec.evaluation.summary import aligned
 from decispec.fitting.selection import assess, switches, winner
-from decispec.solver.head import Program
+from decispec.solver.head import Head
+from decispec.solver.rows import Rows
 from decispec.spec.errors import DecispecError, Fault, ScoreError, SpecError
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
-from decispec.verify.sample import Data
 from decispec.verify.scoring.catalogue import ENTROPIES
 from decispec.verify.scoring.declared import metric_of, scoring_faults, two_class_costs
 
 
 class Format(StrEnum):
+    """The values of `bounds --format`."""
+
     text = "text"
     json = "json"
     latex = "latex"
@@ -57,7 +59,7 @@ def bounds(
     print({"text": found.__str__, "json": found.to_json, "latex": found.to_latex}[form]())
 
 
-def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Data]]:
+def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Rows]]:
     from decispec.io.files.arrays import ArrayFile
     from decispec.io.files.scores import open_scores, read_all, read_truth
 
@@ -70,7 +72,7 @@ def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[
                 own = source.parts(spec, True).get("truth")
                 names = [f"{path}[{i}]" if len(paths) > 1 else f"[{i}]" for i in range(len(stack))]
                 found = [
-                    (name, Data(scores, truth=own, place=partial("{}, row {}".format, name)))
+                    (name, Rows(scores, truth=own, place=partial("{}, row {}".format, name)))
                     for name, scores in zip(names, stack, strict=True)
                 ]
             else:
@@ -94,10 +96,10 @@ def select(
             "add `scoring: {rule: brier, penalty: published}`",
         )
         raise SpecError([given.finding("invalid-spec", "error", fault) for fault in faults or [missing]])
-    program, metric = Program(sound_spec(given).replace(batch=()), "plain"), metric_of(given.scoring)
+    head, metric = Head(sound_spec(given).replace(batch=()), "plain"), metric_of(given.scoring)
     checkpoints, sizes = [], set()
     for name, data in _checkpoints(given, scores, truth):
-        checkpoints.append(assess(program, metric, name, data))
+        checkpoints.append(assess(head, metric, name, data))
         sizes.add(len(data.scores))
         if len(sizes) > 1:
             raise ScoreError("it has another number of rows than the checkpoints before it", place=name)

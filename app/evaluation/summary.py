@@ -1,25 +1,11 @@
-"""The optimal decoder beside the deployed rule and the usual shortcuts, on labelled scores."""
+"""The figures of an evaluation, and the words for them."""
 
 from __future__ import annotations
 
-import os
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from html import escape
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from decispec.decoder import Decoder
-from decispec.evaluation.measuring import BINS, Meter, Totals
-from decispec.io.frames import as_data
-from decispec.solver.answer import Control, cores
-from decispec.solver.arrays import Floats
-from decispec.spec.errors import ScoreError
-from decispec.spec.loading.reading import SpecLike
-from decispec.spec.model import Spec
-
-RESAMPLES = 2000
 Interval = tuple[float, float]
 
 
@@ -47,7 +33,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Summary:
     """`rules[0]` is the optimal decoder, and `rules[1]` the baseline: the deployed rule, if the spec has one."""
 
     rows: int
@@ -55,8 +41,6 @@ class Evaluation:
     measure: str
     rules: list[Comparison]
     by_confidence: list[Band]
-    _spec: Spec = field(repr=False, compare=False)
-    _totals: Totals = field(repr=False, compare=False)
 
     def __getitem__(self, name: str) -> Comparison:
         return {rule.name: rule for rule in self.rules}[name]
@@ -112,15 +96,6 @@ class Evaluation:
             "by_confidence": [asdict(band) for band in self.by_confidence],
         }
 
-    def write_report(self, path: str | os.PathLike[str]) -> None:
-        """One self-contained HTML page. Needs the extra `report`."""
-        from decispec.evaluation.report.page import render
-        from decispec.io.files.atomic import whole_file
-
-        page = render(self, self._spec, self._totals)
-        with whole_file(Path(path)) as file:
-            file.write(page.encode())
-
     def __str__(self) -> str:
         skipped = f"; {self.skipped:,} more have no feasible output" if self.skipped else ""
         lines = [
@@ -160,56 +135,3 @@ def aligned(rows: list[list[str]]) -> list[str]:
         ).rstrip()
         for row in rows
     ]
-
-
-def evaluate(
-    spec: SpecLike | Decoder, scores: Any, truth: Any = None, *, lengths: Any = None, inputs: Any = None
-) -> Evaluation:
-    """Compare on labelled scores. `truth` is given by name; a frame may hold it in the column that `table` names."""
-    meter = Meter(spec if isinstance(spec, Decoder) else Decoder(spec))
-    totals = Totals(meter)
-    totals.add(
-        meter.measure(as_data(meter.spec, scores, lengths, inputs, truth, with_truth=True), Control(jobs=cores()))
-    )
-    return summarise(meter, totals)
-
-
-def summarise(meter: Meter, totals: Totals) -> Evaluation:
-    counts = totals.buckets[:, 0]
-    if not counts.any():
-        raise ScoreError("there are no rows with a feasible output to evaluate")
-    names = list(meter.names)
-    sums = totals.buckets[counts > 0, 1:].reshape(-1, len(names) + meter.constants, 3)  # bucket, rule, measure
-    counts, chosen = counts[counts > 0], list(range(len(names)))
-    if meter.constants:
-        losses, _, breaches = sums[:, len(names) :].sum(0).T
-        best = int(np.lexsort((losses, breaches > 0))[0])  # one within the batch limits, if there is any
-        chosen, names = [*chosen, len(names) + best], [*names, f"always {meter.spec.actions[best]}"]
-    sums = sums[:, chosen]
-    rows = int(counts.sum())
-    realised, expected, infeasible = sums.sum(0).T / rows
-
-    # Every rule sees the same resamples, so that differences are paired.
-    rng = np.random.default_rng(0)
-    draws = (np.bincount(rng.integers(len(counts), size=len(counts)), minlength=len(counts)) for _ in range(RESAMPLES))
-    means = np.array([(weights[:, None] * sums[..., 0]).sum(0) / (weights * counts).sum() for weights in draws])
-
-    def interval(values: Floats) -> Interval:
-        low, high = np.quantile(values, [0.025, 0.975]).tolist()
-        return low, high
-
-    rules = [
-        Comparison(
-            name,
-            float(realised[i]),
-            interval(means[:, i]),
-            float(expected[i]) if meter.program.has_loss else None,
-            float(realised[i] - realised[0]),
-            interval(means[:, i] - means[:, 0]),
-            float(infeasible[i]),
-        )
-        for i, name in enumerate(names)
-    ]
-    bands = [Band(i / BINS, (i + 1) / BINS, int(n), float(gain / n)) for i, (n, gain) in enumerate(totals.bands.T) if n]
-    measure = f"{meter.spec.loss.kind} loss" if meter.spec.loss else "share of wrong outputs"
-    return Evaluation(rows, totals.rows - rows, measure, rules, bands, meter.spec, totals)

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
 from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.head import Program
-from decispec.solver.scores.belief import declared
-from decispec.solver.scores.blocks import Block
-from decispec.solver.truth import indicator, realised
+from decispec.solver.head import Head
+from decispec.solver.rows import Block, Rows
 from decispec.spec.errors import ScoreError, missing_extra
-from decispec.spec.fit import SUPPLIES, Supply
+from decispec.spec.fields import PerLabel
 from decispec.spec.model import Spec
-from decispec.spec.scores import Calibration, Isotonic, Platt, Temperature
-from decispec.verify.sample import Data, Sample
+from decispec.spec.scores import Calibration, Isotonic, Knots, Platt, Temperature
+from decispec.spec.supply import Supply
+from decispec.verify.sample import Sample
 
+T = TypeVar("T")
 FOLDS = 5
 FEWEST_ROWS = 20
 MOST_ROWS = 200_000
-NEUTRAL = Temperature(kind="temperature", temperature=1.0)
+NEUTRAL = Temperature(temperature=1.0)
 Labelled = list[tuple[Block, Ints]]
 
 
@@ -37,19 +37,19 @@ class Fit:
     after: Floats
 
 
-def _program(spec: Spec, calibration: Calibration | None) -> Program:
+def _head(spec: Spec, calibration: Calibration | None) -> Head:
     """A map comes before the prior and says nothing of a batch, so it is fitted and judged without them."""
     scores = spec.scores.model_copy(update={"calibration": calibration, "prior": None})
-    return Program(spec.replace(scores=scores, batch=()))
+    return Head(spec.replace(scores=scores, batch=()))
 
 
 def default_method(spec: Spec) -> str:
-    is_softmax = _program(spec, NEUTRAL).supply is Supply.DISTRIBUTION and len(spec.columns) not in (1, 2)
+    is_softmax = _head(spec, NEUTRAL).spec.supply is Supply.DISTRIBUTION and len(spec.columns) not in (1, 2)
     return "temperature" if is_softmax else "platt"
 
 
-def calibrate(spec: Spec, parts: Iterable[Data], method: str) -> Fit:
-    sample = Sample(_program(spec, NEUTRAL), parts, MOST_ROWS)
+def calibrate(spec: Spec, parts: Iterable[Rows], method: str) -> Fit:
+    sample = Sample(_head(spec, NEUTRAL), parts, MOST_ROWS)
     for error, _ in sample.errors.values():
         raise error
     if not sample.has_truth:
@@ -66,69 +66,96 @@ def calibrate(spec: Spec, parts: Iterable[Data], method: str) -> Fit:
         masks = ((own == fold) == held_out for own in folds)
         return [(block.take(kept), truth[kept]) for (block, truth), kept in zip(data, masks, strict=True) if kept.any()]
 
-    after = sum(_sums(_program(spec, _fit(spec, part(fold, False), method)), part(fold, True)) for fold in range(FOLDS))
-    before = _sums(_program(spec, NEUTRAL), data)
+    after: Floats = np.zeros(3)
+    for fold in range(FOLDS):
+        fitted = _fit(spec, part(fold, held_out=False), method)
+        after += _sums(_head(spec, fitted), part(fold, held_out=True))
+    before = _sums(_head(spec, NEUTRAL), data)
     return Fit(_fit(spec, data, method), sample.size, before / sample.size, after / sample.size)
 
 
-def _log_loss(program: Program, block: Block, truth: Ints) -> tuple[float, float]:
+def _log_loss(head: Head, block: Block, truth: Ints) -> tuple[float, float]:
     """With the Brier score, summed over the rows."""
-    p, y = program.probabilities(block), indicator(program, block, truth)
-    chances = np.where(y, p, 1 - p) if program.supply is Supply.MARGINALS else p[y > 0]
+    p, y = head.probabilities(block), head.indicator(block, truth)
+    chances = np.where(y, p, 1 - p) if head.spec.supply is Supply.MARGINALS else p[y > 0]
     return -np.log(np.maximum(chances, 1e-300)).sum(), ((p - y) ** 2).sum()
 
 
-def _sums(program: Program, data: Labelled) -> Floats:
+def _sums(head: Head, data: Labelled) -> Floats:
     sums = np.zeros(3)
     for block, truth in data:
-        answer = program.solve(block, Control(jobs=cores()))[0]
+        answer = head.solve(block, Control(jobs=cores()))[0]
         sums += (
-            *_log_loss(program, block, truth),
-            realised(program, block, truth, answer.picks)[answer.decided].sum(),
+            *_log_loss(head, block, truth),
+            head.realised(block, truth, answer.picks)[answer.decided].sum(),
         )
     return sums
 
 
+def _fit_temperature(spec: Spec, data: Labelled) -> Temperature:
+    from scipy.optimize import minimize_scalar
+
+    def log_loss(log_temperature: float) -> float:
+        head = _head(spec, Temperature(temperature=np.exp(log_temperature)))
+        return sum(_log_loss(head, *pair)[0] for pair in data)
+
+    centre = 0.0
+    if spec.scores.declared.supply is Supply.ORDER:  # margins come in any unit
+        margins = data[0][0].values
+        centre = np.log(np.abs(margins[np.isfinite(margins)]).mean() or 1)
+    best = minimize_scalar(log_loss, bounds=(centre - 6, centre + 6), method="bounded", options={"xatol": 1e-6})
+    return Temperature(temperature=float(np.exp(best.x)))
+
+
+def _has_one_map(spec: Spec) -> bool:
+    return not spec.traits.has_classes or len(spec.columns) == 1
+
+
+def _cases(spec: Spec, data: Labelled) -> Iterator[tuple[Floats, Floats]]:
+    """For each map to be fitted: the evidence of each case, and whether that was true."""
+    head = _head(spec, NEUTRAL)
+    maps = 1 if _has_one_map(spec) else len(spec.columns)
+    evidence, happened = [], []
+    for block, truth in data:
+        x, y = head.transforms.uncalibrated(block.values).evidence(), head.indicator(block, truth)
+        if spec.scores.positive:
+            y = y[:, spec.positive_side]
+        if head.layout.infinities:  # the parts that cannot be are no cases
+            is_possible = block.values > head.transforms.reading.impossible
+            x, y = x[is_possible], y[is_possible]
+        evidence.append(x.reshape(-1, maps))
+        happened.append(y.reshape(-1, maps))
+    return zip(np.concatenate(evidence).T, np.concatenate(happened).T, strict=True)
+
+
+def _by_label(spec: Spec, values: Sequence[T]) -> PerLabel[T]:
+    return values[0] if _has_one_map(spec) else dict(zip(spec.columns, values, strict=True))
+
+
+def _fit_platt(spec: Spec, data: Labelled) -> Platt:
+    slopes, intercepts = zip(*(_platt(x, y) for x, y in _cases(spec, data)), strict=True)
+    return Platt(slope=_by_label(spec, slopes), intercept=_by_label(spec, intercepts))
+
+
+def _fit_isotonic(spec: Spec, data: Labelled) -> Isotonic:
+    return Isotonic(knots=_by_label(spec, [_isotonic(x, y) for x, y in _cases(spec, data)]))
+
+
+METHODS: dict[str, Callable[[Spec, Labelled], Calibration]] = {
+    "temperature": _fit_temperature,
+    "platt": _fit_platt,
+    "isotonic": _fit_isotonic,
+}
+
+
 def _fit(spec: Spec, data: Labelled, method: str) -> Calibration:
-    if method == "temperature":
-        from scipy.optimize import minimize_scalar
-
-        def log_loss(log_temperature: float) -> float:
-            program = _program(spec, Temperature(kind="temperature", temperature=np.exp(log_temperature)))
-            return sum(_log_loss(program, *pair)[0] for pair in data)
-
-        centre = 0.0
-        if SUPPLIES[spec.scores.kind] is Supply.ORDER:  # margins come in any unit
-            margins = data[0][0].values
-            centre = np.log(np.abs(margins[np.isfinite(margins)]).mean() or 1)
-        best = minimize_scalar(log_loss, bounds=(centre - 6, centre + 6), method="bounded", options={"xatol": 1e-6})
-        return Temperature(kind="temperature", temperature=float(np.exp(best.x)))
-
-    program, is_shared = _program(spec, NEUTRAL), spec.form in ("tree", "matching") or len(spec.columns) == 1
-    width = 1 if is_shared else len(spec.columns)
-    x = np.concatenate([declared(spec, block.values).evidence().reshape(-1, width) for block, _ in data])
-    marks = (indicator(program, *pair) for pair in data)
-    side = spec.output.labels.index(spec.scores.positive) if spec.scores.positive else slice(None)
-    y = np.concatenate([each[..., side].reshape(-1, width) for each in marks])
-    if spec.form == "tree":  # a word as its own head is no case
-        never = 0 if spec.scores.kind == "probabilities" else -np.inf
-        possible = np.concatenate([(block.values > never).ravel() for block, _ in data])
-        x, y = x[possible], y[possible]
     try:
-        maps = [(_platt if method == "platt" else _isotonic)(x[:, i], y[:, i]) for i in range(width)]
+        return METHODS[method](spec, data)
     except ImportError:
         raise missing_extra("sklearn", f"fitting a {method} map") from None
 
-    def by_label(values: Any) -> Any:
-        return values[0] if is_shared else dict(zip(spec.columns, values, strict=True))
 
-    if method == "platt":
-        slopes, intercepts = zip(*maps, strict=True)
-        return Platt(kind="platt", slope=by_label(slopes), intercept=by_label(intercepts))
-    return Isotonic(kind="isotonic", knots=by_label(maps))
-
-
-def _platt(x: Floats, y: Floats) -> Any:
+def _platt(x: Floats, y: Floats) -> tuple[float, float]:
     """Platt's targets stop short of 0 and 1, so that the fit is finite even where the classes part cleanly."""
     from sklearn.linear_model import LogisticRegression
 
@@ -141,7 +168,7 @@ def _platt(x: Floats, y: Floats) -> Any:
     return slope, float(model.intercept_[0] - slope * centre)
 
 
-def _isotonic(x: Floats, y: Floats) -> Any:
+def _isotonic(x: Floats, y: Floats) -> Knots:
     from sklearn.isotonic import IsotonicRegression
 
     least = 1 / (len(y) + 2)  # a finite sample proves no certainty

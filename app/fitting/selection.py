@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decispec.solver.head import Program
-from decispec.solver.problem import screened
-from decispec.solver.scores.blocks import Batch
+from decispec.solver.head import Head
+from decispec.solver.rows import Rows
 from decispec.solver.truth import Truth
-from decispec.spec.errors import RowError, ScoreError
-from decispec.verify.sample import Data
+from decispec.spec.errors import ScoreError
 from decispec.verify.scoring.penalised import Metric
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """One model's means over the rows."""
+
     name: str
     score: float  # the spec's metric
     plain: float  # the rule with no penalty or scale
@@ -25,19 +25,17 @@ class Checkpoint:
     macro_f1: float
 
 
-def assess(program: Program, metric: Metric, name: str, data: Data) -> Checkpoint:
-    if data.truth is None:
+def assess(head: Head, metric: Metric, name: str, rows: Rows) -> Checkpoint:
+    if rows.truth is None:
         raise ScoreError("the truth is missing: name it with `table.truth`, or pass --truth", place=name)
-    try:
-        batch = Batch(program.spec, data.scores, None, dict.fromkeys(program.spec.inputs, 1.0))
-        truth = Truth(program, data.truth, batch.size)
-        blocks = [block for block, _ in screened(program, batch, None)]
+    with rows.placing_errors():
+        given = head.blocks(Rows(rows.scores, inputs=dict.fromkeys(head.spec.inputs, 1.0)))
+        truth = Truth(head, rows.truth, given.size)
+        blocks = list(head.screen.passed(given))
         if not blocks:
             raise ScoreError("there are no rows", place=name)
         y = np.concatenate([truth.picks(block)[:, 0] for block in blocks])
-    except RowError as error:
-        raise data.placed(error) from None
-    p = np.concatenate([program.probabilities(block) for block in blocks])
+    p = np.concatenate([head.probabilities(block) for block in blocks])
     plain, wrong, scores = metric.parts(p, y)
     guesses = p.shape[1] - 1 - p[:, ::-1].argmax(1) if metric.ties == "last" else p.argmax(1)
     hits, guessed, true = (np.bincount(each, minlength=p.shape[1]) for each in (y[guesses == y], guesses, y))

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from decispec.solver.outputs import space_of
 from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.model import Spec
 
 
-def _labels(spec: Spec) -> tuple[str, ...]:
-    """What each score column stands for. Trees, draws and unnamed matchings need one column of nested lists."""
-    if spec.form == "tree" or spec.scores.kind == "samples":
-        return ()
-    return spec.countable if spec.form == "matching" else spec.columns
+def _labels(spec: Spec) -> Sequence[str]:
+    return space_of(spec).layout.table_labels
 
 
-def _expand(declared: str | tuple[str, ...], labels: Sequence[str]) -> list[str]:
-    if isinstance(declared, tuple):
+def _expand(declared: str | Sequence[str], labels: Sequence[str]) -> list[str]:
+    if not isinstance(declared, str):
         return list(declared)
     return [declared.replace("{label}", label) for label in labels] if "{label}" in declared else [declared]
 
@@ -96,7 +94,8 @@ def locate(
             scores = ["scores"]
         elif table.scores is None and len(names) == 1 and not header.has(labels[:1]):
             scores = list(names)
-    if len(labels) == 2 and spec.form == "choice" and sum(header.has([name]) for name in scores) == 1 < len(scores):
+    has_one_of_two = len(labels) == len(scores) == 2 and header.has(scores[:1]) != header.has(scores[1:])
+    if has_one_of_two and spec.traits.has_actions:
         label = labels[header.has(scores[1:])]
         raise ScoreError(
             f"only one of the columns {listing(scores)} is there; if it scores {label!r} alone, add `positive: {label}`"
@@ -116,5 +115,5 @@ def locate(
         header.require(truth, "table.truth") if with_truth and any(header.has([name]) for name in truth) else [],
         truth != [table.truth or "truth"],
         optional(table.id, "id", "table.id"),
-        optional(table.position, "position", "table.position") if spec.form == "sequence" else None,
+        optional(table.position, "position", "table.position") if spec.traits.is_ordered else None,
     )

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from decispec.io.columns import Header, locate
+from decispec.solver.rows import Rows
 from decispec.spec.errors import ScoreError
 from decispec.spec.model import Spec
-from decispec.verify.sample import Data
 
 
 def column_names(table: Any) -> list[Any] | None:
@@ -19,7 +19,7 @@ def column_names(table: Any) -> list[Any] | None:
     return None if names is None else list(names)
 
 
-def as_data(
+def as_rows(
     spec: Spec,
     scores: Any,
     lengths: Any = None,
@@ -27,14 +27,14 @@ def as_data(
     truth: Any = None,
     with_truth: bool = False,
     need_inputs: bool = True,
-) -> Data:
+) -> Rows:
     """A table may hold the inputs and the truth too. What is passed apart from it comes first."""
     keys = column_names(scores)
     if keys is None:
-        return Data(scores, lengths, inputs, truth)
+        return Rows(scores, lengths, inputs, truth)
     import pyarrow as pa
 
-    from decispec.io.records import Records, to_data
+    from decispec.io.records import Records, to_rows
 
     names = [str(key) for key in keys]
     reads_inputs = inputs is None and (need_inputs or Header(names).has(spec.inputs))
@@ -43,7 +43,7 @@ def as_data(
         table = pa.table({str(at): to_arrow(scores[keys[at]]) for at in columns.used})
     except (pa.ArrowException, TypeError) as error:
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
-    data = to_data(spec, columns, Records(table, names, "row {}".format))
+    data = to_rows(spec, columns, Records(table, names, "row {}".format))
     data.lengths = lengths
     if inputs is not None:
         data.inputs = inputs

@@ -1,67 +1,131 @@
-"""The rules that people deploy in place of the optimal one. They see the model's scores, before any prior."""
+"""Deployed rules for a choice. Each picks a label, and takes that label's action."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from functools import cached_property
+
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
-from decispec.solver.baselines import hierarchy as heuristics
-from decispec.solver.head import Program
-from decispec.solver.scores.belief import calibrated
-from decispec.solver.scores.blocks import Block
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
+from decispec.solver.head import Head
+from decispec.solver.outputs.choice import ChoiceSpace
+from decispec.solver.scores.belief import Distribution
 from decispec.spec.fields import in_order
-from decispec.spec.fit import Supply
-from decispec.spec.model import Spec
-from decispec.spec.outputs import Matching
-from decispec.spec.sections import Deployed, NearestCode, Threshold
+from decispec.spec.sections.deployed import Deployed, NearestCode, PlainRule, Threshold
+from decispec.spec.supply import Supply
+
+Faces = tuple[Floats, Mask]  # (faces, labels), and which of the faces are strict
+_LARGE_INPUT = 1e3  # enough to outweigh the usual fixed costs
 
 
-def applies(program: Program, rule: Deployed) -> bool:
-    """Most rules read probabilities, which an order or a utility does not give."""
-    return program.has_loss or rule.kind in ("argmax", "componentwise")
+def argmax_faces(labels: int, label: int) -> Faces:
+    """Ties go to the first label."""
+    unit, others = np.eye(labels), np.delete(np.arange(labels), label)
+    return unit[label] - unit[others], others < label
 
 
-def follow(program: Program, rule: Deployed, block: Block) -> Ints:
-    """What the rule decides, as picks. They need not be feasible."""
-    spec, belief = program.spec, calibrated(program.spec, block.values)
-    if belief.supply in (Supply.VALUES, Supply.ORDER, Supply.CHAIN):
-        merits, neutral = -belief.values if spec.scores.kind == "costs" else belief.values, 0.0
-    else:
-        merits, neutral = belief.probabilities(), rule.at if isinstance(rule, Threshold) else 0.5
-    is_valued = belief.supply is Supply.VALUES
-    if spec.form == "choice":
-        picks = merits.argmax(1) if is_valued else actions_of(spec, rule)[label_picked(spec, rule, merits)]
-        return picks[:, None]
-    if program.nodes is not None:
-        nodes = heuristics.node_picked(program.nodes, rule, merits)
-        return nodes[:, None] if spec.is_single else program.nodes.lineages(nodes)
-    if spec.form == "subset":
-        return (merits > 0 if is_valued else merits >= neutral).astype(np.int32)
-    if isinstance(spec.output, Matching):
-        # Each left item takes its best column, or none where that is allowed and looks better.
-        alone = -2 * spec.output.unmatched if is_valued else neutral
-        alone = -np.inf if spec.output.cover in ("rows", "both") else alone
-        merits = np.concatenate([merits, np.full((*merits.shape[:2], 1), alone)], 2)
-    return merits.argmax(2).astype(np.int32)
+class LabelPicker(Baseline):
+    """Where it picks a label is a polytope of distributions."""
+
+    @abstractmethod
+    def label_picked(self, p: Floats) -> Ints: ...
+
+    @abstractmethod
+    def faces(self, label: int) -> Faces:
+        """It picks the label where `faces @ p >= 0`, and `> 0` on the strict faces."""
+
+    @cached_property
+    def action_of_label(self) -> Ints:
+        index = {action: i for i, action in enumerate(self.spec.actions)}
+        return np.array([index[self.deployed.actions.get(label, label)] for label in self.spec.output.labels])
+
+    def picks(self, merits: Floats) -> Ints:
+        return self.action_of_label[self.label_picked(merits)][:, None]
+
+    @property
+    def is_always_feasible(self) -> bool:
+        return True
 
 
-def actions_of(spec: Spec, rule: Deployed) -> Ints:
-    """The action that the rule takes for each label."""
-    index = {action: i for i, action in enumerate(spec.actions)}
-    return np.array([index[rule.actions.get(label, label)] for label in spec.output.labels])
+@BASELINES.register("argmax", on=ChoiceSpace)
+class LikeliestLabel(LabelPicker):
+    """Under utilities or costs, the best action."""
+
+    def label_picked(self, p: Floats) -> Ints:
+        return np.asarray(p.argmax(1))
+
+    def picks(self, merits: Floats) -> Ints:
+        if self.spec.supply is Supply.VALUES:
+            return self.label_picked(merits)[:, None]
+        return super().picks(merits)
+
+    def faces(self, label: int) -> Faces:
+        return argmax_faces(len(self.spec.output.labels), label)
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        if not self.head.has_probabilities:
+            return True
+        is_zero_one = self.spec.loss is not None and self.spec.loss.kind == "zero_one"
+        return is_zero_one and not (self.deployed.actions or self.spec.scores.prior)
 
 
-def threshold_label(spec: Spec, rule: Threshold) -> int:
-    return spec.output.labels.index(rule.label or spec.scores.positive or "")
+@BASELINES.register("threshold", on=ChoiceSpace)
+class LabelOverThreshold(LabelPicker):
+    """Below the threshold, the likeliest of the other labels."""
+
+    deployed: Threshold
+
+    @cached_property
+    def _label(self) -> int:
+        return self.spec.output.labels.index(self.deployed.label or self.spec.scores.positive or "")
+
+    def label_picked(self, p: Floats) -> Ints:
+        others = np.where(np.arange(p.shape[1]) == self._label, -1, p).argmax(1)
+        return np.where(p[:, self._label] >= self.deployed.at, self._label, others)
+
+    def faces(self, label: int) -> Faces:
+        count = len(self.spec.output.labels)
+        over = np.eye(count)[self._label] - self.deployed.at
+        if label == self._label:
+            return over[None], np.array([False])
+        faces, is_strict = argmax_faces(count, label)
+        against_it = np.delete(np.arange(count), label) == self._label
+        faces[against_it], is_strict[against_it] = -over, True
+        return faces, is_strict
 
 
-def label_picked(spec: Spec, rule: Deployed, p: Floats) -> Ints:
-    """Ties go to the first label. Below a threshold, the likeliest of the other labels is picked."""
-    if isinstance(rule, NearestCode):
-        codes = np.array(in_order(rule.codes, spec.output.labels))
-        return np.abs((p * codes).sum(1, keepdims=True) - codes).argmin(1)
-    if isinstance(rule, Threshold):
-        label = threshold_label(spec, rule)
-        others = np.where(np.arange(p.shape[1]) == label, -1, p).argmax(1)
-        return np.where(p[:, label] >= rule.at, label, others)
-    return p.argmax(1)
+@BASELINES.register("nearest_code", on=ChoiceSpace)
+class NearestToMeanCode(LabelPicker):
+    """What regression on the labels' codes comes to."""
+
+    deployed: NearestCode
+
+    @cached_property
+    def _codes(self) -> Floats:
+        return np.array(in_order(self.deployed.codes, self.spec.output.labels))
+
+    def label_picked(self, p: Floats) -> Ints:
+        mean = (p * self._codes).sum(1, keepdims=True)
+        return np.asarray(np.abs(mean - self._codes).argmin(1))
+
+    def faces(self, label: int) -> Faces:
+        """Against each other label, the mean lies on this one's side of their midpoint."""
+        codes, others = self._codes, np.delete(np.arange(len(self._codes)), label)
+        own, theirs = codes[label], codes[others, None]
+        return (own - theirs) * (codes - (own + theirs) / 2), others < label
+
+
+@SHORTCUTS.register("usual", on=ChoiceSpace)
+def _argmax(head: Head) -> dict[str, Deployed]:
+    """The likeliest label leads to the action of its name, or else to the one that is best when it is certain."""
+    spec, labels = head.spec, head.spec.output.labels
+    actions = dict(spec.deployed.actions if spec.deployed else {})
+    inputs = dict.fromkeys(spec.inputs, np.array([_LARGE_INPUT]))
+    for place, label in enumerate(labels):
+        if label not in actions and label not in spec.actions and spec.supply is not Supply.VALUES:
+            certain = Distribution(np.eye(1, len(labels), place))
+            actions[label] = spec.actions[int(head.action_loss.risks(certain, inputs).argmin())]
+    return {"argmax": PlainRule(kind="argmax", actions=actions)}

@@ -30,8 +30,10 @@ class LimitUse:
 
 @dataclass(frozen=True)
 class Allocation:
-    risks: Floats
-    unlimited: Ints  # each row's own best action
+    """A batch whose rows share limits."""
+
+    risks: Floats  # (rows, actions)
+    unlimited: Ints  # (rows,): each row's own best action
     ceilings: Sequence[Ceiling]
     force_cpsat: bool
     time_limit: float | None

@@ -10,11 +10,13 @@ from itertools import pairwise
 import numpy as np
 
 from decispec.solver.answer import Method, Status
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.batch.limits import Ceiling, Plan
 
 
 class Capacities:
+    """A transportation problem. OR-Tools solves it rounded, and cycle cancelling (Klein, 1967) makes that exact."""
+
     def __init__(self, risks: Floats, ceilings: Sequence[Ceiling]) -> None:
         self.risks = risks
         rows, self.sink = risks.shape  # the actions are the nodes before the sink
@@ -63,7 +65,8 @@ class Capacities:
             return None
         if status != flow.OPTIMAL:
             raise RuntimeError(f"the min-cost flow ended with {status}")
-        return actions[flow.flows(arcs) > 0]
+        picks: Ints = actions[flow.flows(arcs) > 0]
+        return picks
 
     def _moves(self, picks: Ints) -> Floats:
         """The least cost of moving one row from an action to another. The sink's arcs change a count."""
@@ -117,10 +120,11 @@ def _whole(value: float) -> int:
 
 def _negative_cycle(costs: Floats) -> list[int]:
     """Bellman-Ford. The cycle's first node is repeated at its end; no cycle is an empty list."""
-    moves = costs = costs + 1e-14 * np.abs(costs)  # a gain that is only rounding is none
+    costs = costs + 1e-14 * np.abs(costs)  # a gain that is only rounding is none
+    moves: Array = costs
     sizes = np.abs(costs[np.isfinite(costs) & (costs != 0)])
     if len(sizes) and -costs.min() > 1e3 * np.quantile(sizes, 0.01, method="lower"):
-        moves = np.frompyfunc(_whole, 1, 1)(costs)  # a distance this far below 0 would drown the small moves
+        moves = np.vectorize(_whole, [object])(costs)  # a distance this far below 0 would drown the small moves
     distances, came_from = np.zeros(len(moves), moves.dtype), np.zeros(len(moves), int)
     for _ in range(len(moves) + 1):
         through = distances[:, None] + moves

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from decispec.solver.answer import Method, Status
+from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Floats, Ints
+from decispec.solver.rows import Inputs
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.constraints import exact
+from decispec.spec.kinds import Registry
 from decispec.spec.model import Spec
-from decispec.spec.sections import Capacity
+from decispec.spec.sections.batch import BATCH_LIMITS, Budget, Capacity
 
 SPEND_DIGITS = 12
 
@@ -35,31 +38,69 @@ class Ceiling:
 
 @dataclass(frozen=True)
 class Plan:
+    """An action for each row of a batch, if one was found."""
+
     status: Status
     method: Method
-    picks: Ints | None = None
+    picks: Ints | None = None  # (rows,)
     gap: float = 0.0  # how much a better plan could still save
 
+    def answer(self, risks: Floats) -> Answer:
+        """The gap is spread evenly over the rows' bounds."""
+        rows = len(risks)
+        answer = Answer.blank(rows, 1)
+        if self.picks is not None:
+            totals = risks[np.arange(rows), self.picks]
+            answer = Answer.optimal(self.picks[:, None].astype(np.int32), totals, self.method)
+            answer.bound -= self.gap / max(rows, 1)
+        answer.status[:] = self.status
+        return answer
 
-def ceilings_of(spec: Spec, rows: int, inputs: Mapping[str, Floats]) -> Iterator[Ceiling]:
-    shape = rows, len(spec.actions)
+
+class Batch(NamedTuple):
+    """What a limit is put on."""
+
+    actions: Sequence[str]
+    rows: int
+    inputs: Inputs
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, len(self.actions)
+
+
+CEILINGS: Registry[Callable[[Any, str, Batch], Iterator[Ceiling]]] = Registry("batch limit")
+
+
+def ceilings_of(spec: Spec, rows: int, inputs: Inputs) -> list[Ceiling]:
+    batch, ceilings = Batch(spec.actions, rows, inputs), list[Ceiling]()
     for i, limit in enumerate(spec.batch):
-        name = limit.name or f"batch[{i}]"
-        if isinstance(limit, Capacity):
-            action = spec.actions.index(limit.action)
-            counted = (np.arange(shape[1]) == action).astype(np.int64)
-            share = None if limit.max_share is None else math.floor(exact(limit.max_share) * rows)
-            if caps := [cap for cap in (limit.max, share) if cap is not None]:
-                text = f"at most {min(caps)} x {limit.action}"
-                yield Ceiling(name, text, np.broadcast_to(counted, shape), min(caps), 1, action)
-            if limit.min:
-                text = f"at least {limit.min} x {limit.action}"
-                yield Ceiling(name, text, np.broadcast_to(-counted, shape), -limit.min, -1, action)
-        else:
-            spend = np.zeros(shape)
-            for action_name, cell in limit.spend.items():
-                spend[:, spec.actions.index(action_name)] = evaluate(cell, inputs)
-            yield Ceiling(name, f"a spend of at most {limit.max:.12g}", *_whole(spend, limit.max))
+        ceilings += CEILINGS.find(limit.kind)(limit, limit.name or f"batch[{i}]", batch)
+    return ceilings
+
+
+@CEILINGS.register("capacity")
+def _capacity(limit: Capacity, name: str, batch: Batch) -> Iterator[Ceiling]:
+    action = batch.actions.index(limit.action)
+    counted = (np.arange(len(batch.actions)) == action).astype(np.int64)
+    share = None if limit.max_share is None else math.floor(exact(limit.max_share) * batch.rows)
+    if caps := [cap for cap in (limit.max, share) if cap is not None]:
+        text = f"at most {min(caps)} x {limit.action}"
+        yield Ceiling(name, text, np.broadcast_to(counted, batch.shape), min(caps), 1, action)
+    if limit.min:
+        text = f"at least {limit.min} x {limit.action}"
+        yield Ceiling(name, text, np.broadcast_to(-counted, batch.shape), -limit.min, -1, action)
+
+
+@CEILINGS.register("budget")
+def _budget(limit: Budget, name: str, batch: Batch) -> Iterator[Ceiling]:
+    spend = np.zeros(batch.shape)
+    for action, cell in limit.spend.items():
+        spend[:, batch.actions.index(action)] = evaluate(cell, batch.inputs)
+    yield Ceiling(name, f"a spend of at most {limit.max:.12g}", *_whole(spend, limit.max))
+
+
+CEILINGS.require(BATCH_LIMITS.kinds)
 
 
 def _whole(spend: Floats, most: float) -> tuple[Ints, int, float]:

@@ -1,75 +1,32 @@
-"""A space and its side constraints as a CP-SAT model."""
+"""Slots, options and limits as a CP-SAT model. A space adds its own structure to it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from ortools.sat.python import cp_model
 
-from decispec.solver.arrays import Floats, Ints, Shape
+from decispec.solver.arrays import Floats, Ints
 from decispec.solver.constraints.limits import SMALL, Limit
 from decispec.solver.objectives import Costs
-from decispec.solver.outputs.base import Space
 
 _LIMB = 1 << 20
-Terms = Sequence[tuple[Any, int]]
+Literal = cp_model.BoolVarT
+Terms = Sequence[tuple[Literal, int]]
 
 
 class Encoding:
-    """Built once for each shape and copied for each row. With no shape it covers outputs of any size."""
+    """A model in which limits can be put on how often each label occurs."""
 
-    def __init__(self, space: Space, shape: Shape | None, with_pairs: bool = False) -> None:
+    def __init__(self, labels: int, longest: int) -> None:
         self.model = cp_model.CpModel()
-        self.picks: list[list[Any]] = []
-        self._present: dict[int, Any] = {}
-        self._occurrences: list[list[Any]] = [[] for _ in range(space.label_count)]
-        if shape is None:
-            bounds = [abs(bound) for limit in space.limits for bound in (limit.low, limit.high) if bound]
-            self.longest = min(100_000 + sum(bounds), 1 << 22)
-            self.counts = [self.new_count() for _ in self._occurrences]
-            self._occurrences = [[count] for count in self.counts]
-            space.census(self)
-        else:
-            self.longest = 1
-            self._add_picks(space, shape)
-            space.encode(self)
-        for limit in space.limits:
-            if not limit.per_head:
-                self.add_limit(limit)
-        self.literals = np.array([[literal.index for literal in slot] for slot in self.picks])
-        self.pair_literals = self._add_pairs() if with_pairs else np.zeros(0, int)
+        self.longest = longest  # the most that one variable may count
+        self._occurrences: list[list[Literal]] = [[] for _ in range(labels)]
+        self._present: dict[int, Literal] = {}
 
-    def _add_picks(self, space: Space, shape: Shape) -> None:
-        for labels in space.occurrences(shape).tolist():
-            if shape[1] == 2:
-                second = self.model.new_bool_var("")
-                options = [~second, second]
-            else:
-                options = [self.model.new_bool_var("") for _ in labels]
-                self.model.add_exactly_one(options)
-            self.picks.append(options)
-            for label, literal in zip(labels, options, strict=True):
-                if label >= 0:
-                    self._occurrences[label].append(literal)
-
-    def _add_pairs(self) -> Ints:
-        """A unit of flow from each slot's pick to the next one's."""
-        indices = []
-        for here, there in pairwise(self.picks):
-            flows = [[self.model.new_bool_var("") for _ in there] for _ in here]
-            for ends, groups in ((here, flows), (there, zip(*flows, strict=True))):
-                for literal, group in zip(ends, groups, strict=True):
-                    self.model.add_exactly_one([~literal, *group])
-            indices += [flow.index for row in flows for flow in row]
-        return np.array(indices, int)
-
-    def new_count(self) -> Any:
-        return self.model.new_int_var(0, self.longest, "")
-
-    def one_of(self, literals: Sequence[Any]) -> Any:
+    def one_of(self, literals: Sequence[Literal]) -> Literal:
         """A literal for `one of these holds`, where at most one can."""
         if len(literals) == 1:
             return literals[0]
@@ -77,10 +34,10 @@ class Encoding:
         self.model.add_exactly_one([~either, *literals])
         return either
 
-    def present(self, label: int) -> Any:
+    def present(self, label: int) -> Literal:
         if label not in self._present:
             occurrences = self._occurrences[label]
-            if self.picks and len(occurrences) == 1:
+            if self.longest == 1 and len(occurrences) == 1:
                 return occurrences[0]
             self._present[label] = present = self.model.new_bool_var("")
             self.model.add(sum(occurrences) >= present)
@@ -120,6 +77,54 @@ class Encoding:
         variables, weights = [term[0] for term in terms], [term[1] for term in terms]
         self.model.add(cp_model.LinearExpr.weighted_sum(variables, weights) <= bound)
 
+
+class CountEncoding(Encoding):
+    """Outputs of any size, known only by how often each label occurs in them."""
+
+    def __init__(self, labels: int, limits: Sequence[Limit]) -> None:
+        bounds = [abs(bound) for limit in limits for bound in (limit.low, limit.high) if bound]
+        super().__init__(labels, longest=min(100_000 + sum(bounds), 1 << 22))
+        self.counts = [self.new_count() for _ in range(labels)]
+        self._occurrences = [[count] for count in self.counts]
+
+    def new_count(self) -> cp_model.IntVar:
+        return self.model.new_int_var(0, self.longest, "")
+
+
+class PickEncoding(Encoding):
+    """Outputs of one shape, with a literal for each option of each slot. It is built once, and copied for each row."""
+
+    def __init__(self, labels: int, occurrences: Ints) -> None:
+        """`occurrences` is (slots, options): the label that each pick is an occurrence of, or -1."""
+        super().__init__(labels, longest=1)
+        self.picks = [self._add_slot(row) for row in occurrences.tolist()]
+        self.literals = np.array([[literal.index for literal in slot] for slot in self.picks])
+        self.pair_literals: Ints = np.zeros(0, int)
+
+    def _add_slot(self, labels: Sequence[int]) -> list[Literal]:
+        options: list[Literal]
+        if len(labels) == 2:
+            second = self.model.new_bool_var("")
+            options = [~second, second]
+        else:
+            options = [self.model.new_bool_var("") for _ in labels]
+            self.model.add_exactly_one(options)
+        for label, literal in zip(labels, options, strict=True):
+            if label >= 0:
+                self._occurrences[label].append(literal)
+        return options
+
+    def add_pairs(self) -> None:
+        """A unit of flow from each slot's pick to the next one's."""
+        indices = []
+        for here, there in pairwise(self.picks):
+            flows = [[self.model.new_bool_var("") for _ in there] for _ in here]
+            for ends, groups in ((here, flows), (there, zip(*flows, strict=True))):
+                for literal, group in zip(ends, groups, strict=True):
+                    self.model.add_exactly_one([~literal, *group])
+            indices += [flow.index for row in flows for flow in row]
+        self.pair_literals = np.array(indices, int)
+
     def for_row(self, costs: Costs) -> tuple[cp_model.CpModel, Ints, Floats]:
         """A copy of the model with one row's forbidden parts and size, and the literals that cost something."""
         model = self.model.clone()
@@ -138,13 +143,11 @@ class Encoding:
         return model, literals[priced], values[priced]
 
     def read(self, solution: Ints) -> Ints:
-        return holds(self.literals, solution).argmax(1)
+        picks: Ints = holds(self.literals, solution).argmax(1)
+        return picks
 
 
 def holds(literals: Ints, solution: Ints) -> Ints:
     """CP-SAT writes the negation of variable i as ~i."""
-    return np.where(
-        literals >= 0,
-        solution[np.maximum(literals, ~literals)],
-        1 - solution[np.maximum(literals, ~literals)],
-    )
+    values = solution[np.maximum(literals, ~literals)]
+    return np.where(literals >= 0, values, 1 - values)

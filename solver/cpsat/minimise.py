@@ -21,6 +21,8 @@ _FINE_BITS = 52  # the magnitudes of an objective sum to less than 2^53
 
 @dataclass(frozen=True)
 class Minimum:
+    """The value of every variable in the best solution found, and a floor under the cost of any."""
+
     status: Status
     solution: Ints | None = None
     bound: float = -math.inf
@@ -33,7 +35,7 @@ def minimise(
     costs: Floats,
     typical: float,
     seconds: float,
-    **parameters: Any,
+    **parameters: float,
 ) -> Minimum:
     """Minimise the summed costs of the literals that hold. The model is changed.
 

@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ortools.sat.python import cp_model
 
@@ -34,12 +34,14 @@ _PARAMETERS = {
 
 
 class Workers:
+    """The threads of one piece of work, and the solvers that are running in them."""
+
     def __init__(self, control: Control) -> None:
         self._control = control
         self._running: set[cp_model.CpSolver] = set()
         self._stopping = threading.Event()
 
-    def solve(self, model: cp_model.CpModel, seconds: float, **parameters: Any) -> tuple[Status, cp_model.CpSolver]:
+    def solve(self, model: cp_model.CpModel, seconds: float, **parameters: float) -> tuple[Status, cp_model.CpSolver]:
         """To be called from a function that was given to `map`."""
         solver = cp_model.CpSolver()
         if seconds <= 0 or self._stopping.is_set():

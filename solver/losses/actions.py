@@ -1,137 +1,143 @@
-"""The Bayes decision where a decision is one action, leaf or node."""
+"""Losses where a decision is one action. The Bayes action has the least risk."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cached_property
+from abc import abstractmethod
+from collections.abc import Mapping
+from functools import cached_property, partial
 
 import numpy as np
 
-from decispec.solver.answer import TIE, Answer, Method, Status
+from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.losses.hierarchy import NodeRisks, Nodes
-from decispec.solver.losses.pruning import Pruning, pruning_of
-from decispec.solver.scores.belief import Belief
-from decispec.solver.scores.screening import ABOVE, BELOW
+from decispec.solver.kernels.records import TIE
+from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, FastPath, OwnValues, ZeroOneVariance
+from decispec.solver.losses.tables import CostTable
+from decispec.solver.objectives import Risks, Ties
+from decispec.solver.outputs.choice import ChoiceSpace
+from decispec.solver.outputs.single import SingleSpace
+from decispec.solver.rows import Inputs
+from decispec.solver.scores.belief import Belief, Distribution, Order
+from decispec.solver.scores.readings import ABOVE, BELOW
 from decispec.spec.arithmetic import evaluate
-from decispec.spec.fit import Supply, supply
-from decispec.spec.losses import Matrix
-from decispec.spec.model import Spec
 
 _SMALL_MATRIX = 1024  # cells; above it BLAS wins
 
 
-class Bayes:
-    def __init__(self, spec: Spec, nodes: Nodes | None) -> None:
-        self.spec, self.nodes = spec, nodes
-        self.last = spec.ties == "last"
-        self.tie = 0.0 if supply(spec) in (Supply.VALUES, Supply.ORDER) else TIE
-        self.matrix: Floats | None = None  # (actions, labels), with 0 in the cells that are formulas
-        self.formulas: dict[tuple[int, int], str] = {}
-        if isinstance(spec.loss, Matrix):
-            cells = spec.cells
-            if spec.inputs:
-                self.formulas = {
-                    (a, y): c for a, row in enumerate(cells) for y, c in enumerate(row) if isinstance(c, str)
-                }
-                cells = [[0.0 if isinstance(cell, str) else cell for cell in row] for row in cells]
-            self.matrix = np.array(cells, float)
-        self._is_small = self.matrix is not None and self.matrix.size <= _SMALL_MATRIX and not self.formulas
-        scores = spec.scores
-        as_given = scores.kind == "probabilities" and not (scores.positive or scores.prior or scores.calibration)
-        self.reads_raw_scores = self._is_small and as_given and not spec.inputs and not spec.batch
-        self._slack = scores.tolerance + BELOW
+class ActionLoss(ExpectedLoss):
+    """A loss with a risk for each action."""
 
     @cached_property
-    def _node_risks(self) -> NodeRisks | None:
-        if self.nodes is None or self.spec.loss is None or self.matrix is not None:
-            return None
-        return NodeRisks(self.nodes, self.spec.loss, len(self.spec.actions))
+    def ties(self) -> Ties:
+        """Risks are sums, and are rounded. Values and orders are compared as they were given."""
+        return Ties(self.spec.ties == "last", TIE if self.spec.supply.has_probabilities else 0.0)
+
+    @abstractmethod
+    def risks(self, belief: Belief, inputs: Inputs) -> Floats:
+        """(rows, actions), in an array of its own. For a choice this needs numpy only."""
+
+    def by_kernel(self, belief: Belief) -> Answer | None:
+        """The same as picking the least of `risks`, if there is a kernel for that."""
+        return None
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Risks:
+        return Risks(partial(self.risks, belief, inputs), partial(self.by_kernel, belief), self.ties)
+
+    @property
+    def formulas(self) -> list[str]:
+        """The costs that depend on a row's inputs."""
+        return []
+
+    def table_at(self, inputs: Mapping[str, float]) -> Floats:
+        """(actions, labels): the cost of each action when each label is certain."""
+        return self.risks(Distribution(np.eye(len(self.spec.output.labels))), {}).T
+
+
+@LOSSES.register(NO_LOSS, on=SingleSpace)
+class ActionValues(OwnValues, ActionLoss):
+    """Each action's own utility or cost."""
+
+    def risks(self, belief: Belief, inputs: Inputs) -> Floats:
+        return belief.values.copy()
+
+
+@LOSSES.register("zero_one", on=SingleSpace)
+class WrongLabel(ZeroOneVariance, ActionLoss):
+    """The actions are labels, though maybe not all of them, or in another order."""
 
     @cached_property
-    def pruning(self) -> Pruning | None:
-        if self.nodes is None or self.matrix is None or self.spec.form != "node" or self._is_small:
-            return None
-        return pruning_of(self.nodes, self.matrix)
+    def _label_of_action(self) -> Ints | slice:
+        labels, actions = self.spec.output.labels, self.spec.actions
+        place = {label: i for i, label in enumerate(labels)}
+        return slice(None) if actions == labels else np.array([place[action] for action in actions])
 
-    def risks(self, belief: Belief, inputs: Mapping[str, Floats]) -> Floats:
-        """(rows, actions): what is minimised. For choices this needs numpy only."""
-        if belief.supply in (Supply.VALUES, Supply.ORDER):
-            risks = belief.values.copy() if self.spec.scores.kind == "costs" else -belief.values
-            return risks if belief.supply is Supply.VALUES else risks[:, self._label_of_action]
-        q = belief.probabilities()
-        if self._node_risks is not None:
-            return self._node_risks.all(q)
-        if self.matrix is None:
-            return 1 - q[:, self._label_of_action]
+    def risks(self, belief: Belief, inputs: Inputs) -> Floats:
+        merits = belief.merits()[:, self._label_of_action]
+        return -merits if isinstance(belief, Order) else 1 - merits
+
+
+@LOSSES.register("matrix", on=SingleSpace)
+class ActionMatrix(ActionLoss):
+    """The product of the probabilities and the user's table."""
+
+    @cached_property
+    def table(self) -> CostTable:
+        return CostTable(self.spec)
+
+    @property
+    def formulas(self) -> list[str]:
+        return list(self.table.formulas.values())
+
+    @property
+    def is_small(self) -> bool:
+        return self.table.numbers.size <= _SMALL_MATRIX
+
+    def table_at(self, inputs: Mapping[str, float]) -> Floats:
+        return self.table.at(inputs)
+
+    def risks(self, belief: Belief, inputs: Inputs) -> Floats:
+        q, matrix = belief.probabilities(), self.table.numbers
         # BLAS rounds a row differently from one batch to the next, so it is kept for where it is needed.
-        risks = np.einsum("ry,ay->ra", q, self.matrix) if self.matrix.size <= _SMALL_MATRIX else q @ self.matrix.T
-        for (action, label), formula in self.formulas.items():
+        risks: Floats = np.einsum("ry,ay->ra", q, matrix) if self.is_small else q @ matrix.T
+        for (action, label), formula in self.table.formulas.items():
             risks[:, action] += evaluate(formula, inputs) * q[:, label]
         return risks
 
     @cached_property
-    def _label_of_action(self) -> Ints | slice:
-        """Under zero-one loss the actions are labels, though maybe not all, or in another order."""
-        labels, actions = self.spec.output.labels, self.spec.actions
-        position = {label: i for i, label in enumerate(labels)}
-        return slice(None) if actions == labels else np.array([position[action] for action in actions])
+    def _extremes(self) -> tuple[float, bool]:
+        """The greatest size of a cell, and whether any is negative."""
+        return float(np.abs(self.table.numbers).max()), bool(self.table.numbers.min() < 0)
 
-    def pick(self, risks: Floats) -> Answer:
-        """The least risk of each row, under the rule for ties."""
-        least = risks.min(1, keepdims=True)
-        with np.errstate(invalid="ignore", over="ignore"):
-            tied = (risks == least) | (risks <= least + self.tie * np.abs(least))
-        picks = risks.shape[1] - 1 - tied[:, ::-1].argmax(1) if self.last else tied.argmax(1)
-        answer = Answer.optimal(picks[:, None].astype(np.int32), risks[np.arange(len(risks)), picks], Method.BAYES)
-        answer.status[answer.total == np.inf] = Status.INFEASIBLE
-        return answer
+    def by_kernel(self, belief: Belief) -> Answer | None:
+        if self.table.formulas:
+            return None
+        from decispec.solver.kernels.choice import decide_large, decide_small
 
-    def ranked(self, risks: Floats, k: int) -> list[Answer]:
-        ranks = []
-        for _ in range(k):
-            ranks.append(self.pick(risks))
-            risks[np.arange(len(risks)), ranks[-1].picks[:, 0]] = np.inf
-        return ranks
+        weights, matrix = belief.weights(), self.table.numbers
+        if self.is_small:
+            picks, risks, _ = decide_small(weights, matrix, self.ties.last, np.inf, np.inf)
+        else:
+            picks, risks = decide_large(weights, weights @ matrix.T, matrix, self._extremes, self.ties.last)
+        return Answer.optimal(picks[:, None], risks, Method.BAYES)
 
-    def decide_raw(self, scores: Floats) -> tuple[Ints, Floats] | None:
-        """Screen and decide probabilities in one pass. None if any row needs a closer look."""
-        picks, risks, clean = self._small_kernel(scores, self.matrix, self.last, 1 + ABOVE, self._slack)
-        return (picks, risks) if clean else None
+    def variances(self, belief: Belief, inputs: Inputs, picks: Ints, expected: Floats) -> Floats:
+        return self.table.variances(belief.probabilities(), inputs, picks)
 
-    @cached_property
-    def _small_kernel(self) -> Callable[..., tuple[Ints, Floats, bool]]:
+
+@LOSSES.register("matrix", on=ChoiceSpace)
+class ChoiceMatrix(ActionMatrix):
+    """A small table has a fast path, for serving one row at a time."""
+
+    def fast_path(self) -> FastPath | None:
+        if not self.is_small or self.spec.inputs:
+            return None
         from decispec.solver.kernels.choice import decide_small
 
-        return decide_small
+        matrix, last = self.table.numbers, self.ties.last
+        highest, slack = 1 + ABOVE, self.spec.scores.tolerance + BELOW
 
-    def decide(self, belief: Belief, inputs: Mapping[str, Floats]) -> Answer:
-        """The same as `pick(risks(...))`, through a kernel where there is one."""
-        method = Method.BAYES
-        if self._node_risks is not None and self._node_risks.ratio is not None and self.nodes is not None:
-            from decispec.solver.kernels.hierarchy import best_nodes
+        def decide(probabilities: Floats) -> tuple[Ints, Floats] | None:
+            picks, risks, is_clean = decide_small(probabilities, matrix, last, highest, slack)
+            return (picks, risks) if is_clean else None
 
-            ratio, candidates = self._node_risks.ratio, len(self.spec.actions)
-            picks, risks = best_nodes(belief.weights(), self.nodes.layout, ratio, candidates, self.last)
-            method = Method.HIERARCHY
-        elif self.matrix is None or self.formulas:
-            return self.pick(self.risks(belief, inputs))
-        elif self._is_small:
-            picks, risks, _ = self._small_kernel(belief.weights(), self.matrix, self.last, np.inf, np.inf)
-        elif self.pruning is not None and self.nodes is not None:
-            from decispec.solver.kernels.choice import decide_pruned
-
-            q = belief.probabilities()
-            picks, risks = decide_pruned(q, self.nodes.masses(q), self.matrix, self.pruning, self.last)
-            method = Method.HIERARCHY
-        else:
-            from decispec.solver.kernels.choice import decide_large
-
-            weights = belief.weights()
-            picks, risks = decide_large(weights, weights @ self.matrix.T, self.matrix, self._largest_cells, self.last)
-        return Answer.optimal(picks[:, None], risks, method)
-
-    @cached_property
-    def _largest_cells(self) -> tuple[float, bool]:
-        assert self.matrix is not None
-        return float(np.abs(self.matrix).max()), bool(self.matrix.min() < 0)
+        return decide

@@ -1,93 +1,99 @@
-"""From a belief and a loss to an objective over the parts of a structure."""
+"""Losses that are a sum over the parts of a structure, and the most probable structure."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from decispec.solver.arrays import Floats
-from decispec.solver.losses.hierarchy import ExpectedHF, Lineages, Nodes, Ratio
-from decispec.solver.losses.sets import DrawnSets, ExpectedF
-from decispec.solver.objectives import Costs, Objective, binary
-from decispec.solver.scores.belief import Belief
-from decispec.solver.scores.chain import Chain
-from decispec.spec import losses, outputs
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, OwnValues, ZeroOneVariance
+from decispec.solver.losses.tables import CostTable
+from decispec.solver.objectives import Costs, Objective
+from decispec.solver.outputs import Space
+from decispec.solver.outputs.sequence.space import SequenceSpace
+from decispec.solver.outputs.subset import SubsetSpace
+from decispec.solver.rows import Inputs
+from decispec.solver.scores.belief import Belief, Distribution, Emissions, Marginals
 from decispec.spec.fields import for_each
-from decispec.spec.fit import Supply
-from decispec.spec.model import Spec
+from decispec.spec.kinds import UnknownKindError
+from decispec.spec.losses import Hamming
 
 
-class PartCosts:
-    def __init__(self, spec: Spec, nodes: Nodes | None) -> None:
-        self.spec, self.nodes = spec, nodes
+@LOSSES.register(NO_LOSS, on=Space)
+class PartValues(OwnValues):
+    """The sum of the utilities or costs of the parts that are taken."""
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Costs:
+        return self.space.costs_of_parts(belief.values)
+
+
+@LOSSES.register("hamming", on=Space)
+class WrongParts(ExpectedLoss):
+    """A part that is taken costs the chance that it is false, and one that is left out the chance that it is true."""
+
+    typical_error = 1.0
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Costs:
+        true, false = self.space.part_chances(belief)
+        return self.space.costs_of_parts(taken=false, left_out=true)
+
+
+@LOSSES.register("hamming", on=SubsetSpace)
+class WrongLabels(ExpectedLoss):
+    """The same, with two costs for each label."""
+
+    declared: Hamming
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        labels = self.spec.output.labels
+        self.false_positive: Floats = np.array(for_each(self.declared.false_positive, labels))
+        self.false_negative: Floats = np.array(for_each(self.declared.false_negative, labels))
+        self.typical_error = float(max(self.false_positive.max(), self.false_negative.max()))
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Costs:
+        true, false = belief.chances()
+        return self.space.costs_of_parts(taken=false * self.false_positive, left_out=true * self.false_negative)
+
+
+@LOSSES.register("matrix", on=SequenceSpace)
+class PositionMatrix(ExpectedLoss):
+    """The user's table, at each position."""
 
     @cached_property
-    def chain(self) -> Chain:
-        return Chain.of(self.spec)
+    def table(self) -> CostTable:
+        return CostTable(self.spec)
 
-    @cached_property
-    def _matrix(self) -> Floats:
-        return np.array(self.spec.cells, float)
+    def objective(self, belief: Belief, inputs: Inputs) -> Costs:
+        # Not BLAS, whose rounding depends on where a row falls in the batch.
+        return Costs.of(np.einsum("rty,ay->rta", belief.probabilities(), self.table.numbers))
 
-    @cached_property
-    def _ratio(self) -> Ratio:
-        assert self.nodes is not None and self.spec.loss is not None
-        return self.nodes.ratio(self.spec.loss)
+    def variances(self, belief: Belief, inputs: Inputs, picks: Ints, expected: Floats) -> Floats:
+        return self.table.variances(belief.probabilities(), inputs, picks)
 
-    def objective(self, belief: Belief) -> Objective:
-        loss = self.spec.loss
-        if loss is None:
-            return self._of_parts(0.0, -belief.values if self.spec.scores.kind == "utilities" else belief.values)
-        if isinstance(loss, losses.ZeroOne):
-            return self._mode(belief)
-        if isinstance(loss, losses.FBeta):
-            return ExpectedF(loss, belief)
-        if self.nodes is not None:
-            if isinstance(loss, losses.HFBeta):
-                return ExpectedHF(self.nodes, self._ratio, belief.weights())
-            mass = np.minimum(self.nodes.masses(belief.probabilities()), 1)
-            return self._of_parts(mass, 1 - mass)
-        q = self.chain.marginals(belief.values) if belief.supply is Supply.CHAIN else belief.probabilities()
-        if isinstance(loss, losses.Matrix):
-            # Not BLAS, whose rounding depends on where a row falls in the batch.
-            return Costs.of(np.einsum("rty,ay->rta", q, self._matrix))
-        if belief.supply in (Supply.DISTRIBUTION, Supply.CHAIN):
-            return Costs.of(1 - q)
-        assert isinstance(loss, losses.Hamming)
-        if self.spec.form == "matching":
-            return self._of_parts(q, belief.negated().probabilities())
-        missed, added = (for_each(cost, self.spec.output.labels) for cost in (loss.false_negative, loss.false_positive))
-        return self._of_parts(q * missed, belief.negated().probabilities() * added)
 
-    def _mode(self, belief: Belief) -> Objective:
-        if self.nodes is not None:
-            return Lineages(self.nodes, belief.probabilities())
-        if belief.supply is Supply.DRAWS:
-            return DrawnSets(belief.values)
-        if belief.supply is Supply.CHAIN:
-            table = self.chain.costs(belief.values)
-            return Costs(table, self.chain.log_normaliser(table), self.chain.pairs, is_surprisal=True)
-        if belief.supply is Supply.DISTRIBUTION:
-            return Costs.of(-belief.logs(), is_surprisal=True)
-        return self._of_parts(-belief.negated().logs(), -belief.logs(), is_surprisal=True)
+@LOSSES.register("zero_one", on=Space)
+class Mode(ZeroOneVariance):
+    """The most probable output has the least -log P, which is a sum over parts that are independent, or a CRF's."""
 
-    def _of_parts(self, absent: Floats | float, present: Floats, is_surprisal: bool = False) -> Costs:
-        """Costs for each part, when it is left out and when it is taken."""
-        output = self.spec.output
-        if self.spec.form in ("subset", "node_set"):
-            return Costs.of(binary(absent, present), is_surprisal)
-        if not isinstance(output, outputs.Matching):
-            return Costs.of(present)
-        # A left item is a slot. Its options are the columns, and last of all none.
-        rows, left, right = present.shape
-        table = np.zeros((rows, left, right + 1))
-        table[..., :right] = present
-        if isinstance(absent, np.ndarray):  # running sums from both ends: subtracting would meet inf - inf
-            table[..., 1:] += absent.cumsum(-1)
-            table[..., : max(right - 1, 0)] += absent[..., :0:-1].cumsum(-1)[..., ::-1]
-        left_out = abs(right - left)
-        if output.cover == "none":  # one more row left out is one more column too
-            table[..., right] += 2 * output.unmatched
-            left_out = right - left
-        return Costs(table, np.full(rows, output.unmatched * left_out), is_surprisal=is_surprisal)
+    is_mode = True
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Objective:
+        match belief:
+            case Emissions(values, chain):
+                table = chain.costs(values)
+                costs = Costs(table, chain.log_normaliser(table), chain.pairs)
+            case Distribution():
+                costs = self.space.costs_of_parts(-belief.logs())
+            case Marginals():
+                costs = self.space.costs_of_parts(taken=-belief.logs(), left_out=-belief.negated().logs())
+            case _:
+                raise UnknownKindError(
+                    f"the most probable {self.spec.form} cannot be told from {self.spec.scores.kind}"
+                )
+        return replace(costs, is_surprisal=True)
+
+    def reported(self, total: Floats) -> Floats:
+        return -np.expm1(-np.maximum(total, 0))

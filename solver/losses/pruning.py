@@ -6,20 +6,23 @@ import numpy as np
 
 from decispec.solver.arrays import Floats
 from decispec.solver.kernels.records import Pruning
-from decispec.solver.losses.hierarchy import Nodes
+from decispec.solver.outputs.hierarchy.nodes import Nodes
 
 _MARGIN = 1e-6  # a node is passed over only if it clearly loses, so that ties are kept
 
 
 def pruning_of(nodes: Nodes, matrix: Floats) -> Pruning | None:
-    """Test each step from a parent to its child. None if too few pass for pruning to beat the dense product."""
-    layout, root = nodes.layout, nodes.tree.root
-    ordered = matrix[:, layout.leaf_order]
+    """Test each step from a parent to its child. None if too few pass for pruning to beat the dense product.
+
+    `matrix` is (nodes, leaves). The thresholds are those of Plaud et al. (2025).
+    """
+    arrays, root = nodes.arrays, nodes.tree.root
+    ordered = matrix[:, arrays.leaf_order]
     scope, branch = np.full(nodes.count, root), slice(0, 0)
     floor, ceiling = np.zeros(nodes.count), np.full(nodes.count, np.inf)
     top = root
     for place, node in enumerate(nodes.tree.preorder[1:], 1):
-        under = slice(int(layout.leaves_before[place]), int(layout.leaves_before[layout.after[place]]))
+        under = slice(int(arrays.leaves_before[place]), int(arrays.leaves_before[arrays.after[place]]))
         if nodes.parent[node] == root:
             top, branch = node, under
         gains = ordered[nodes.parent[node]] - ordered[node]

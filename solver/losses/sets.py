@@ -5,22 +5,45 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.objectives import BySize, Costs, Listed, binary
-from decispec.solver.scores.belief import Belief, log
-from decispec.spec.fit import Supply
+from decispec.solver.losses.base import LOSSES, ExpectedLoss
+from decispec.solver.losses.parts import Mode
+from decispec.solver.objectives import BySize, Costs, Listed, Objective, binary
+from decispec.solver.outputs.subset import SubsetSpace
+from decispec.solver.rows import Inputs
+from decispec.solver.scores.belief import Belief, Draws, log
 from decispec.spec.losses import FBeta
 
 
-class ExpectedF(BySize):
-    """1 - F. In a set of size k, label i is worth E[(1 + b^2) y_i / (k + b^2 |Y|)]."""
+@LOSSES.register("f_beta", on=SubsetSpace)
+class FMeasure(ExpectedLoss):
+    """1 - F."""
 
-    def __init__(self, loss: FBeta, belief: Belief) -> None:
+    declared: FBeta
+    space: SubsetSpace
+
+    def objective(self, belief: Belief, inputs: Inputs) -> ExpectedF:
+        return ExpectedF(self.declared, belief, self.space.sizes)
+
+
+@LOSSES.register("zero_one", on=SubsetSpace)
+class SetMode(Mode):
+    """Samples have a mode of their own."""
+
+    def objective(self, belief: Belief, inputs: Inputs) -> Objective:
+        return DrawnSets(belief.values) if isinstance(belief, Draws) else super().objective(belief, inputs)
+
+
+class ExpectedF(BySize):
+    """In a set of size k, label i is worth E[(1 + b^2) y_i / (k + b^2 |Y|)] (Dembczynski et al., 2011)."""
+
+    def __init__(self, loss: FBeta, belief: Belief, sizes: tuple[int, int]) -> None:
+        self.least, self.most = sizes
         self._weight = loss.beta**2
-        self._draws = belief.values if belief.supply is Supply.DRAWS else None
+        self._draws = belief.values if isinstance(belief, Draws) else None
         self._marginals = belief.probabilities()
         self.shape = self._marginals.shape[1], 2
-        nothing = (1 - self._marginals).prod(1) if self._draws is None else (self._draws.sum(2) == 0).mean(1)
-        self._empty = loss.empty * nothing
+        none_is_true = (1 - self._marginals).prod(1) if self._draws is None else (self._draws.sum(2) == 0).mean(1)
+        self._empty = loss.empty * none_is_true  # what the empty set is worth
 
     def __len__(self) -> int:
         return len(self._marginals)
@@ -53,12 +76,16 @@ class DrawnSets(Listed):
         self._draws = draws.astype(np.int8)
         rows, count, labels = draws.shape
         self.shape = labels, 2
+        # A draw's key is the bytes of its row's number, and then its labels as bits. Equal keys are counted.
         owner = np.repeat(np.arange(rows, dtype=np.int64), count).view(np.uint8).reshape(-1, 8)
         keys = np.hstack([owner, np.packbits(self._draws.reshape(-1, labels), axis=1)])
         _, firsts, times = np.unique(keys.view(f"V{keys.shape[1]}"), return_index=True, return_counts=True)
         self.chances = np.zeros((rows, count))
         self.chances.flat[firsts] = times / count
-        self.fallback = Costs.of(binary(draws.mean(1), 1 - draws.mean(1)))
+
+    def fallback(self) -> Costs:
+        shares = self._draws.mean(1)
+        return Costs.of(binary(shares, 1 - shares))
 
     def at(self, rows: Ints, entries: Ints) -> Ints:
         return self._draws[rows, entries].astype(np.int32)

@@ -1,24 +1,14 @@
-"""One module for each output space."""
+"""One module or folder for each kind of output. Importing one registers its spaces."""
 
-from decispec.solver.outputs.base import Space
-from decispec.solver.outputs.matching import MatchingSpace
-from decispec.solver.outputs.sequence import SequenceSpace
-from decispec.solver.outputs.sets import NodeSetSpace, SubsetSpace
-from decispec.solver.outputs.single import SingleSpace
-from decispec.solver.outputs.tree import TreeSpace
+from decispec.solver.outputs import choice, matching, subset, tree
+from decispec.solver.outputs.base import SPACES, Space
+from decispec.solver.outputs.hierarchy import spaces as hierarchy_spaces
+from decispec.solver.outputs.sequence import space as sequence_space
 from decispec.spec.model import Spec
 
-_SPACES: dict[str, type[Space]] = {
-    "choice": SingleSpace,
-    "leaf": SingleSpace,
-    "node": SingleSpace,
-    "subset": SubsetSpace,
-    "node_set": NodeSetSpace,
-    "sequence": SequenceSpace,
-    "matching": MatchingSpace,
-    "tree": TreeSpace,
-}
+__all__ = ["SPACES", "Space", "choice", "hierarchy_spaces", "matching", "sequence_space", "space_of", "subset", "tree"]
 
 
 def space_of(spec: Spec) -> Space:
-    return _SPACES[spec.form](spec)
+    """A space builds its tables when they are first used, so this costs nothing."""
+    return SPACES.find(spec.form)(spec)

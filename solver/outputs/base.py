@@ -1,26 +1,39 @@
-"""What an output space is. Side constraints, k-best and conflicts are written once, over this."""
+"""What an output space is. Side constraints, k-best, conflicts, audits and evaluation are written once, over this."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from decispec.solver.answer import FOUND, IMPOSSIBLE, Method
-from decispec.solver.arrays import Array, Ints, Mask, Shape
-from decispec.solver.constraints.limits import Limit, LimitCheck, limits_of
+from decispec.solver.answer import Answer, Method
+from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
+from decispec.solver.constraints.checking import Recheck, Seen, tally
+from decispec.solver.constraints.limits import Limit, Restriction
+from decispec.solver.constraints.lowering import lower
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
 from decispec.solver.objectives import Costs
-from decispec.spec.errors import suggest
+from decispec.solver.outputs.probing import Probing
+from decispec.solver.scores.belief import Belief
+from decispec.solver.scores.layouts import Layout, Sizes
+from decispec.spec.kinds import Registry, UnknownKindError
 from decispec.spec.model import Spec
+from decispec.spec.outputs.base import Decision
 
-if TYPE_CHECKING:
-    from decispec.solver.cpsat.encoding import Encoding
+if TYPE_CHECKING:  # both are slow to load
+    import pyarrow as pa
+
+    from decispec.solver.cpsat.encoding import CountEncoding, Encoding, PickEncoding
 
 # Solves the problem, or a relaxation of it, to optimality: (picks, verdicts).
 Kernel = Callable[[Costs], tuple[Ints, Ints]]
+
+
+class UndecidedError(Exception):
+    """A question on the feasible outputs was given up, with neither a yes nor a no."""
 
 
 class Reach(NamedTuple):
@@ -31,110 +44,243 @@ class Reach(NamedTuple):
     is_complete: bool = False
 
 
+class Confusion(NamedTuple):
+    """What was decided against what was true. Each array holds places in its list of names."""
+
+    decided: Ints | Mask
+    decided_names: Sequence[str]
+    true: Ints | Mask
+    true_names: Sequence[str]
+
+
 class Space(ABC):
-    """A decision picks one option for each slot. Each pick may be an occurrence of a label."""
+    """A decision picks one option for each slot. Each pick may be an occurrence of a label.
+
+    `picks` and `truth` are (rows, slots). A default either follows from the other answers or claims nothing.
+    """
 
     def __init__(self, spec: Spec) -> None:
-        self.spec = spec
-        self.index = {name: i for i, name in enumerate(spec.countable)}
-        self.label_count = len(self.index) or 1
-        self.limits: list[Limit] = [
-            limit for constraint in spec.output.constraints for limit in limits_of(constraint, self.index)
-        ]
+        self.spec, self.output = spec, spec.output
+
+    # Its scores.
+
+    @property
+    @abstractmethod
+    def layout(self) -> Layout: ...
+
+    @property
+    @abstractmethod
+    def probing(self) -> Probing: ...
 
     @abstractmethod
-    def occurrences(self, shape: Shape) -> Ints:
-        """(slots, options): the label that each pick is an occurrence of, or -1."""
-
-    @abstractmethod
-    def well_formed(self, picks: Ints, shape: Shape) -> Mask:
-        """Whether each row is a structure of this kind, side constraints apart."""
-
-    @abstractmethod
-    def encode(self, encoding: Encoding) -> None:
-        """Write the same condition to CP-SAT."""
-
-    def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
-        """Cheapest first. Each gets only the rows that the ones before it did not settle."""
-        return iter(())
-
-    @abstractmethod
-    def outputs(self, picks: Ints, shape: Shape) -> list[Any]:
-        """Plain Python, one decision for each row."""
-
-    @abstractmethod
-    def picks_of(self, decision: Any, shape: Shape) -> Sequence[int]:
-        """The inverse of `outputs`, for one decision. Raises ValueError on one that has no such form."""
-
-    def indices(self, picks: Ints, shape: Shape) -> Array:
-        """The public array form."""
-        return picks
-
-    def shape_of(self, scores: tuple[int, ...]) -> Shape:
-        """From the shape of a block of scores."""
-        return scores[1], scores[2]
+    def shape_of(self, dense_row: Sizes) -> Shape:
+        """The slots and options of a decision, from the shape of its scores."""
 
     @property
     def fixed_shape(self) -> Shape | None:
         """The shape of every row, if the spec fixes it."""
         return None
 
-    def census(self, encoding: Encoding) -> None:
-        """Where the shape is not fixed: tie `encoding.counts` to the label counts of outputs of any size."""
-        raise NotImplementedError
+    # Its parts.
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The number of each label that constraints may mention."""
+        return {name: i for i, name in enumerate(self.spec.countable)}
+
+    @cached_property
+    def label_count(self) -> int:
+        return len(self.index) or 1
+
+    @abstractmethod
+    def occurrences(self, shape: Shape) -> Ints:
+        """(slots, options): the label that each pick is an occurrence of, or -1."""
+
+    def part_chances(self, belief: Belief) -> tuple[Floats, Floats]:
+        """The probability that each part is true, and that it is not."""
+        return belief.chances()
+
+    @abstractmethod
+    def costs_of_parts(self, taken: Floats, left_out: Floats | None = None) -> Costs:
+        """From what each part costs when it is taken and when it is not, both shaped as the dense scores."""
+
+    # What is feasible.
+
+    @abstractmethod
+    def well_formed(self, picks: Ints, shape: Shape) -> Mask:
+        """Whether each row is a structure of this kind, side constraints apart."""
+
+    def seen(self, picks: Ints, shape: Shape) -> Seen:
+        labels = self.occurrences(shape)[np.arange(shape[0]), picks]
+        return Seen(tally(labels + 1, self.label_count + 1)[:, 1:])
+
+    @cached_property
+    def _recheck(self) -> Recheck:
+        return Recheck(self.output.constraints, self.index)
+
+    def feasible(self, picks: Ints, shape: Shape) -> Mask:
+        """This shares nothing with `restrictions`, which is what the solvers are given."""
+        well_formed = self.well_formed(picks, shape)
+        if not self.output.constraints:
+            return well_formed
+        return well_formed & self._recheck.holds(self.seen(picks, shape))
+
+    def takes(self, restriction: Restriction) -> bool:
+        """Whether it hands this form of restriction to CP-SAT."""
+        return isinstance(restriction, Limit) and not restriction.per_head
+
+    @cached_property
+    def restrictions(self) -> list[Restriction]:
+        found = []
+        for constraint in self.output.constraints:
+            for restriction in lower(constraint, self.index):
+                if not self.takes(restriction):
+                    raise UnknownKindError(f"a {self.spec.form} cannot enforce this `{constraint.kind}`")
+                found.append(restriction)
+        return found
+
+    @cached_property
+    def limits(self) -> list[Limit]:
+        return [each for each in self.restrictions if isinstance(each, Limit)]
 
     def reach(self) -> Reach:
         """What can be told of the feasible outputs without CP-SAT."""
         return Reach()
 
-    def shortfall(self, costs: Costs) -> str | None:
-        """Why one row has no output even without side constraints, if the space can put that in words."""
+    def is_expected_out(self, label: int) -> bool:
+        """Whether the constraints so plainly keep this label out that nobody needs to be told."""
+        return False
+
+    @property
+    def may_hide_labels(self) -> bool:
+        """Whether it is worth looking for labels that no feasible output holds."""
+        return True
+
+    def why_empty(self, forbidden: Mask) -> str | None:
+        """Why these forbidden options leave one row no output even without side constraints, if it can tell."""
         return None
 
-    @cached_property
-    def _check(self) -> LimitCheck | None:
-        overall = [limit for limit in self.limits if not limit.per_head]
-        return LimitCheck(overall, self.label_count) if overall else None
+    # How it is solved.
 
-    def counts(self, picks: Ints, shape: Shape) -> Ints:
-        labels = self.occurrences(shape)[np.arange(shape[0]), picks]
-        return tally(labels + 1, self.label_count + 1)[:, 1:]
+    @property
+    @abstractmethod
+    def method(self) -> str:
+        """Words for how a row is decided, to follow "found by"."""
 
-    def feasible(self, picks: Ints, shape: Shape) -> Mask:
-        well_formed = self.well_formed(picks, shape)
-        return well_formed if self._check is None else well_formed & self._check.holds(self.counts(picks, shape))
+    def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
+        """Cheapest first. Each gets only the rows that the ones before it did not settle."""
+        return iter(())
+
+    @abstractmethod
+    def encode(self, encoding: PickEncoding) -> None:
+        """Write `well_formed` to CP-SAT."""
+
+    def encode_counts(self, encoding: CountEncoding) -> None:
+        """Where the shape is not fixed: tie the counts to those of well-formed outputs of any size."""
+        raise UndecidedError
+
+    def encoding(self, shape: Shape, with_pairs: bool = False) -> PickEncoding:
+        from decispec.solver.cpsat.encoding import PickEncoding
+
+        encoding = PickEncoding(self.label_count, self.occurrences(shape))
+        self.encode(encoding)
+        self._add_limits(encoding)
+        if with_pairs:
+            encoding.add_pairs()
+        return encoding
+
+    def encoding_of_any_size(self) -> Encoding:
+        from decispec.solver.cpsat.encoding import CountEncoding
+
+        if self.fixed_shape:
+            return self.encoding(self.fixed_shape)
+        encoding = CountEncoding(self.label_count, self.limits)
+        self.encode_counts(encoding)
+        self._add_limits(encoding)
+        return encoding
+
+    def _add_limits(self, encoding: Encoding) -> None:
+        for limit in self.limits:
+            if not limit.per_head:  # those are the space's own to write
+                encoding.add_limit(limit)
+
+    # Its decisions, as users read and write them.
+
+    @abstractmethod
+    def outputs(self, picks: Ints, shape: Shape) -> list[Decision]:
+        """Plain Python, one decision for each row."""
+
+    @abstractmethod
+    def picks_of(self, decision: Decision, shape: Shape) -> Sequence[int]:
+        """The inverse of `outputs`, for one decision. Raises ValueError on one that has no such form."""
+
+    def canonical(self, decision: Decision) -> Decision:
+        """A form in which equal decisions of two specs compare equal."""
+        return decision
+
+    def indices(self, picks: Ints, shape: Shape) -> Array:
+        """The public array form."""
+        return picks
+
+    def blank_indices(self, rows: int, slots: int) -> Array:
+        """That array for rows with no decision."""
+        return np.full((rows, slots), -1, np.int32)
+
+    def to_arrow(self, outputs: Callable[[], list[Decision]], indices: Callable[[], Array]) -> pa.Array:
+        """A column of decisions, from whichever form is nearer. Its type depends on the spec alone."""
+        import pyarrow as pa
+
+        return pa.array(outputs(), pa.list_(pa.string() if self.output.names else pa.int64()))
+
+    def compact(self, answer: Answer) -> Answer:
+        """The answer as a result holds it."""
+        return answer
+
+    def member_probabilities(self, picks: Ints, belief: Callable[[], Belief]) -> Floats | None:
+        """What a result holds beside the picks, if anything."""
+        return None
+
+    # Its truth.
+
+    def true_picks(self, entry: Decision, shape: Shape) -> Sequence[int]:
+        """One row's truth. Raises ValueError."""
+        return self.picks_of(entry, shape)
+
+    def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
+        """The truth of these rows, if it came in a form that needs no loop."""
+        return None
+
+    def truth_is_listed(self, cells_hold_lists: bool) -> bool:
+        """Whether each cell of a table's truth column is a list."""
+        return True
+
+    def truth_from_marks(self, marks: Mask) -> Array | list[Decision]:
+        """From (rows of a table, labels), with a mark on each true label."""
+        truth: Array = np.array(self.output.labels, object)[marks.argmax(1)]
+        return truth
+
+    def indicator(self, truth: Ints, shape: Shape) -> Floats:
+        """The truth as probabilities of 0 and 1, in the shape of the scores' probabilities."""
+        return np.equal(truth[..., None], np.arange(shape[1])).astype(float)
+
+    def right_picks(self, truth: Ints) -> Ints:
+        """The decision of one who knows the truth."""
+        return truth
+
+    @abstractmethod
+    def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
+        """In as few classes as the output allows."""
+
+    @property
+    def widened(self) -> Spec | None:
+        """The spec under which an infeasible decision has a loss too. None if there is none."""
+        return self.spec
 
 
-def tally(values: Ints, bins: int) -> Ints:
-    """For each row, how often each of 0 .. bins - 1 stands in it."""
-    rows = len(values)
-    return np.bincount((values + bins * np.arange(rows)[:, None]).ravel(), minlength=rows * bins).reshape(rows, bins)
+SPACES: Registry[type[Space]] = Registry("space")
 
 
 def part_by_part(costs: Costs) -> tuple[Ints, Ints]:
     """The relaxation that ignores all structure."""
     picks = costs.table.argmin(2).astype(np.int32)
     return picks, np.where((costs.chosen(picks) == np.inf).any(1), IMPOSSIBLE, FOUND)
-
-
-def look_up(name: Any, index: dict[str, int], what: str = "label") -> int:
-    if isinstance(name, float | np.floating) and str(name) not in index and float(name).is_integer():
-        name = int(name)  # a column of whole numbers with gaps is read as floats
-    if str(name) not in index:
-        raise ValueError(f"unknown {what} {str(name)!r}; {suggest(str(name), index)}")
-    return index[str(name)]
-
-
-def as_list(decision: Any, length: int | None = None) -> list[Any]:
-    if isinstance(decision, str | bytes | dict) or not isinstance(decision, Collection):
-        raise ValueError(f"expected a list, found {decision!r}")
-    if length is not None and len(decision) != length:
-        raise ValueError(f"expected {length} entries, as in the scores, found {len(decision)}")
-    return list(decision)
-
-
-def whole_number(value: Any, below: int, what: str) -> int:
-    text = str(value).removesuffix(".0")
-    if not (text.isdecimal() and int(text) < below):
-        raise ValueError(f"expected a {what} from 0 to {below - 1}, found {str(value)!r}")
-    return int(text)

@@ -3,38 +3,115 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from decispec.solver.answer import Method
-from decispec.solver.arrays import Array, Ints, Mask, Shape
+from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
+from decispec.solver.constraints.checking import tally
 from decispec.solver.objectives import Costs
-from decispec.solver.outputs.base import Kernel, Reach, Space, as_list, look_up, tally, whole_number
+from decispec.solver.outputs.base import SPACES, Confusion, Kernel, Reach, Space
+from decispec.solver.outputs.names import as_list, look_up, whole_number
+from decispec.solver.outputs.probing import Probing, random_marginals
+from decispec.solver.scores.layouts import Axis, Layout, Sizes
 from decispec.spec.errors import listing
 from decispec.spec.fields import NULLS
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Matching
+from decispec.spec.outputs.base import Decision
 
-if TYPE_CHECKING:
-    from decispec.solver.cpsat.encoding import Encoding
+if TYPE_CHECKING:  # it is slow to load
+    from decispec.solver.cpsat.encoding import CountEncoding, PickEncoding
 
 
+class Pairs(Layout):
+    """A score for each pair of a left and a right item. A side with no names has any size."""
+
+    def __init__(self, spec: Spec, left: int, right: int) -> None:
+        super().__init__(spec)
+        self._left, self._right = left, right
+
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [Axis("left", self._left or None), Axis("right", self._right or None)]
+
+    def cell_name(self, at: Sizes) -> str:
+        return f"of the pair ({at[0]}, {at[1]})"
+
+    def room(self, shape: Sizes) -> int:
+        return shape[0]
+
+    def from_columns(self, table: Floats) -> Floats:
+        has_every_pair = table.shape[1] == self._left * self._right
+        return table.reshape(len(table), self._left, self._right) if has_every_pair else table
+
+
+class PairProbing(Probing):
+    """A side with no names is made as large as the other, or 2."""
+
+    def __init__(self, left: int, right: int) -> None:
+        unnamed = max(left, right) or 2
+        self._pairs = left or unnamed, right or unnamed
+
+    def shapes(self, longest: int) -> list[Shape]:
+        left, right = self._pairs
+        return [(left, right + 1)]
+
+    def flat(self, shape: Shape) -> Floats:
+        return np.full(self._pairs, 0.5)
+
+    def draw(self, shape: Shape, rng: np.random.Generator) -> Floats:
+        return random_marginals(self._pairs, rng)
+
+    def favouring(self, picks: Ints, shape: Shape, threshold: float) -> Floats:
+        return np.where(picks[:, None] == np.arange(shape[1] - 1), 0.6, 0.1)
+
+
+@SPACES.register("matching")
 class MatchingSpace(Space):
+    """No column is used twice, and a covered side has no item left out."""
+
+    output: Matching
+
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        assert isinstance(spec.output, Matching)
-        self.output = spec.output
-        self.all_rows = self.output.cover in ("rows", "both")
-        self.all_columns = self.output.cover in ("columns", "both")
+        self.all_rows, self.all_columns = self.output.covers_rows, self.output.covers_columns
         self._columns = {name: i for i, name in enumerate(self.output.names)}
+        self._named = len(self.output.rows or ()), len(self._columns)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Pairs(self.spec, *self._named)
+
+    @cached_property
+    def probing(self) -> Probing:
+        return PairProbing(*self._named)
+
+    @property
+    def method(self) -> str:
+        return "shortest augmenting paths"
 
     @property
     def fixed_shape(self) -> Shape | None:
-        return (len(self.output.rows), len(self._columns) + 1) if self.output.rows and self._columns else None
+        return self.shape_of(self._named) if all(self._named) else None
 
-    def shape_of(self, scores: tuple[int, ...]) -> Shape:
-        return scores[1], scores[2] + 1
+    def shape_of(self, dense_row: Sizes) -> Shape:
+        return dense_row[0], dense_row[1] + 1
+
+    def costs_of_parts(self, taken: Floats, left_out: Floats | None = None) -> Costs:
+        rows, left, right = taken.shape
+        table = np.zeros((rows, left, right + 1))
+        table[..., :right] = taken
+        if left_out is not None:  # running sums from both ends: subtracting would meet inf - inf
+            table[..., 1:] += left_out.cumsum(-1)
+            table[..., : max(right - 1, 0)] += left_out[..., :0:-1].cumsum(-1)[..., ::-1]
+        always_unmatched = abs(right - left)
+        if self.output.cover == "none":  # one more row left out is one more column too
+            table[..., right] += 2 * self.output.unmatched
+            always_unmatched = right - left
+        return Costs(table, np.full(rows, self.output.unmatched * always_unmatched))
 
     def occurrences(self, shape: Shape) -> Ints:
         labels = np.full(shape, -1)
@@ -43,7 +120,8 @@ class MatchingSpace(Space):
 
     def well_formed(self, picks: Ints, shape: Shape) -> Mask:
         uses = tally(picks, shape[1])
-        fine: Mask = (uses[:, :-1] == 1).all(1) if self.all_columns else (uses[:, :-1] <= 1).all(1)
+        of_columns = uses[:, :-1] == 1 if self.all_columns else uses[:, :-1] <= 1
+        fine = np.asarray(of_columns.all(1))
         return fine & (uses[:, -1] == 0) if self.all_rows else fine
 
     def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
@@ -51,10 +129,13 @@ class MatchingSpace(Space):
 
         yield Method.AUGMENTING_PATHS, lambda costs: assign(costs.table, self.all_rows, self.all_columns)
 
-    def encode(self, encoding: Encoding) -> None:
+    def encode(self, encoding: PickEncoding) -> None:
         *columns, unmatched = zip(*encoding.picks, strict=True)
         for column in columns:
-            (encoding.model.add_exactly_one if self.all_columns else encoding.model.add_at_most_one)(column)
+            if self.all_columns:
+                encoding.model.add_exactly_one(column)
+            else:
+                encoding.model.add_at_most_one(column)
         if self.all_rows:
             encoding.model.add_bool_and([~literal for literal in unmatched])
 
@@ -65,34 +146,29 @@ class MatchingSpace(Space):
         possible = (left < options or not self.all_rows) and (left >= options - 1 or not self.all_columns)
         return Reach(possible, range(self.label_count) if possible else (), is_complete=True)
 
-    def census(self, encoding: Encoding) -> None:
+    def encode_counts(self, encoding: CountEncoding) -> None:
         """At most one side has names, and so a size."""
         pairs = encoding.counts[0]
         for names, covered in ((self.output.rows, self.all_rows), (self.output.columns, self.all_columns)):
             if names:
                 encoding.model.add(pairs == len(names) if covered else pairs <= len(names))
 
-    def shortfall(self, costs: Costs) -> str | None:
+    def why_empty(self, forbidden: Mask) -> str | None:
         """Hall's condition: some items on a covered side have too few partners between them."""
-        allowed = np.isfinite(costs.table[0, :, :-1]) | costs.is_surprisal
-        rows: tuple[str, Sequence[Any]] = "row", self.output.rows or range(allowed.shape[0])
-        columns: tuple[str, Sequence[Any]] = "column", self.output.columns or range(allowed.shape[1])
-        sides = (self.all_rows, allowed, rows, columns), (self.all_columns, allowed.T, columns, rows)
-        for covered, edges, (side, names), (other, other_names) in sides:
-            if covered and (short := _too_few_partners(edges)):
-                items, partners = [names[i] for i in short[0]], [other_names[j] for j in short[1]]
-                may_use = f"only {_some(other, partners)}" if partners else f"no {other}"
-                return f"every {side} must be matched, but {_some(side, items)} may use {may_use}"
-        return None
+        allowed = ~forbidden[:, :-1]
+        rows = "row", self.output.rows or range(allowed.shape[0])
+        columns = "column", self.output.columns or range(allowed.shape[1])
+        of_rows = _hall_violation(allowed, rows, columns) if self.all_rows else None
+        return of_rows or (_hall_violation(allowed.T, columns, rows) if self.all_columns else None)
 
     def indices(self, picks: Ints, shape: Shape) -> Array:
         return np.where(picks == shape[1] - 1, -1, picks)
 
-    def outputs(self, picks: Ints, shape: Shape) -> list[Any]:
+    def outputs(self, picks: Ints, shape: Shape) -> list[Decision]:
         return list(np.array([*(self._columns or range(shape[1] - 1)), None], object)[picks].tolist())
 
-    def picks_of(self, decision: Any, shape: Shape) -> list[int]:
-        def pick(column: Any) -> int:
+    def picks_of(self, decision: Decision, shape: Shape) -> list[int]:
+        def pick(column: object) -> int:
             if column is None or (str(column) not in self._columns and str(column) in (*NULLS, "-1", "nan")):
                 return shape[1] - 1
             if self._columns:
@@ -101,9 +177,32 @@ class MatchingSpace(Space):
 
         return [pick(column) for column in as_list(decision, shape[0])]
 
+    def truth_from_marks(self, marks: Mask) -> list[Decision]:
+        grid = marks.reshape(len(marks), -1, len(self._columns))
+        picks = np.where(grid.any(2), grid.argmax(2), len(self._columns))
+        return self.outputs(picks, self.shape_of(grid.shape[1:]))
 
-def _some(noun: str, names: Sequence[Any]) -> str:
-    return f"the {noun}{'s' * (len(names) > 1)} {listing(names)}"
+    def indicator(self, truth: Ints, shape: Shape) -> Floats:
+        return super().indicator(truth, (shape[0], shape[1] - 1))
+
+    def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
+        return Confusion(picks == shape[1] - 1, ("matched", "unmatched"), picks != truth, ("right", "wrong"))
+
+
+Side = tuple[str, Sequence[object]]  # what its items are called, and their names
+
+
+def _some(side: Side, items: list[int]) -> str:
+    noun, names = side
+    return f"the {noun}{'s' * (len(items) > 1)} {listing(names[i] for i in items)}"
+
+
+def _hall_violation(edges: Mask, covered: Side, other: Side) -> str | None:
+    if (short := _too_few_partners(edges)) is None:
+        return None
+    items, partners = short
+    may_use = f"only {_some(other, partners)}" if partners else f"no {other[0]}"
+    return f"every {covered[0]} must be matched, but {_some(covered, items)} may use {may_use}"
 
 
 def _too_few_partners(edges: Mask) -> tuple[list[int], list[int]] | None:

@@ -1,49 +1,115 @@
-"""One action, leaf or node: a single slot."""
+"""What choices and hierarchies share: a truth that is one label, and a decision that is one action."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decispec.solver.arrays import Array, Ints, Mask, Shape
-from decispec.solver.outputs.base import Space, look_up
+from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
+from decispec.solver.objectives import Costs
+from decispec.solver.outputs.base import Reach, Space
+from decispec.solver.outputs.names import look_up
+from decispec.solver.scores.layouts import Sizes
+from decispec.spec.outputs.base import Decision
 
-if TYPE_CHECKING:
-    from decispec.solver.cpsat.encoding import Encoding
+if TYPE_CHECKING:  # both are slow to load
+    import pyarrow as pa
+
+    from decispec.solver.cpsat.encoding import PickEncoding
 
 
-class SingleSpace(Space):
+class OneTrueLabel(Space):
+    """The truth is (rows, 1), and holds the place of the true one among `true_names`."""
+
+    @property
+    def true_names(self) -> Sequence[str]:
+        return self.output.labels
+
+    @cached_property
+    def _true_index(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.true_names)}
+
+    def true_picks(self, entry: Decision, shape: Shape) -> Sequence[int]:
+        return [look_up(entry, self._true_index)]
+
+    def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
+        entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
+        if not all(isinstance(entry, str | int) for entry in entries):
+            return None
+        places = {entry: self._true_index.get(str(entry), -1) for entry in set(entries)}
+        if -1 in places.values():
+            return None
+        return np.array([places[entry] for entry in entries], np.int32).reshape(-1, 1)
+
+    def truth_is_listed(self, cells_hold_lists: bool) -> bool:
+        return False
+
+    def indicator(self, truth: Ints, shape: Shape) -> Floats:
+        return np.equal(truth, np.arange(len(self.output.labels))).astype(float)
+
+
+class SingleSpace(OneTrueLabel):
+    """One slot, whose options are the actions."""
+
     @cached_property
     def fixed_shape(self) -> Shape:
         return 1, len(self.spec.actions)
 
+    def shape_of(self, dense_row: Sizes) -> Shape:
+        return self.fixed_shape
+
+    @property
+    def true_names(self) -> Sequence[str]:
+        """Under utilities or costs the truth is the right action."""
+        return self.output.labels if self.spec.scores.positive else self.spec.columns
+
+    def occurrences(self, shape: Shape) -> Ints:
+        return np.full(shape, -1)
+
+    def costs_of_parts(self, taken: Floats, left_out: Floats | None = None) -> Costs:
+        return Costs.of(taken[:, None])
+
+    def well_formed(self, picks: Ints, shape: Shape) -> Mask:
+        return picks[:, 0] < shape[1]  # a heuristic may answer an inner node where a leaf is asked for
+
+    def reach(self) -> Reach:
+        return Reach(True, range(self.label_count), is_complete=True)
+
+    @property
+    def may_hide_labels(self) -> bool:
+        return False
+
+    def why_empty(self, forbidden: Mask) -> str:
+        return "its scores forbid every action"
+
+    def encode(self, encoding: PickEncoding) -> None:
+        """Picking one option is all there is to it."""
+
     @cached_property
     def _names(self) -> Array:
-        return np.array(self.spec.output.names, object)
+        return np.array(self.output.names, object)
 
     @cached_property
     def _actions(self) -> dict[str, int]:
         return {name: i for i, name in enumerate(self.spec.actions)}
 
-    def shape_of(self, scores: tuple[int, ...]) -> Shape:
-        return self.fixed_shape
+    def outputs(self, picks: Ints, shape: Shape) -> list[Decision]:
+        return list(self._names[picks[:, 0]].tolist())
 
-    def occurrences(self, shape: Shape) -> Ints:
-        return np.full(shape, -1)
-
-    def well_formed(self, picks: Ints, shape: Shape) -> Mask:
-        return picks[:, 0] < shape[1]  # a heuristic may answer an inner node where a leaf is asked for
-
-    def encode(self, encoding: Encoding) -> None:
-        """Picking one option is all there is to it."""
+    def picks_of(self, decision: Decision, shape: Shape) -> list[int]:
+        return [look_up(decision, self._actions, "action")]
 
     def indices(self, picks: Ints, shape: Shape) -> Array:
         return picks[:, 0]
 
-    def outputs(self, picks: Ints, shape: Shape) -> list[Any]:
-        return list(self._names[picks[:, 0]].tolist())
+    def blank_indices(self, rows: int, slots: int) -> Array:
+        return np.full(rows, -1, np.int32)
 
-    def picks_of(self, decision: Any, shape: Shape) -> list[int]:
-        return [look_up(decision, self._actions, "action")]
+    def to_arrow(self, outputs: Callable[[], list[Decision]], indices: Callable[[], Array]) -> pa.Array:
+        import pyarrow as pa
+
+        actions = indices()
+        return pa.array(self.spec.actions, pa.string()).take(pa.array(actions, mask=actions < 0))

@@ -1,16 +1,16 @@
-"""From scores to what they say: the declared transform, then the calibration, then the prior."""
+"""What a block of scores says: one class for each supply."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
 
 from decispec.solver.arrays import Floats
-from decispec.spec.fields import for_each, in_order
-from decispec.spec.fit import SUPPLIES, Supply, supply
-from decispec.spec.model import Spec
-from decispec.spec.scores import Platt, Temperature
+from decispec.solver.scores.chain import Chain
+from decispec.spec.errors import DecispecError
+from decispec.spec.supply import Supply
 
 SURE = 745.0  # log-odds beyond this are a probability of 0 or 1 in float64
 
@@ -26,124 +26,166 @@ def log_sigmoid(values: Floats) -> Floats:
 
 def sigmoid(values: Floats) -> Floats:
     small = np.exp(-np.abs(values))
-    return np.where(values >= 0, 1, small) / (1 + small)
-
-
-def total(values: Floats) -> Floats:
-    """The sum over the last axis, kept as an axis."""
-    return values.sum(-1, keepdims=True)
+    probabilities: Floats = np.where(values >= 0, 1, small) / (1 + small)
+    return probabilities
 
 
 @dataclass(frozen=True)
-class Belief:
-    """Probabilities, held as logits or log-odds where that keeps their digits. Other supplies are held as given."""
+class Belief(ABC):
+    """The first axis of `values` is the rows, and the last the labels or options."""
 
-    supply: Supply
     values: Floats
+
+    @abstractmethod
+    def probabilities(self) -> Floats:
+        """Of each label, or of each part."""
+
+    def chances(self) -> tuple[Floats, Floats]:
+        """The probability that each part is true, and that it is not."""
+        true = self.probabilities()
+        return true, 1 - true
+
+    def weights(self) -> Floats:
+        """A distribution up to a factor near 1."""
+        return self.probabilities()
+
+    def logs(self) -> Floats:
+        return log(self.probabilities())
+
+    def merits(self) -> Floats:
+        """What a deployed rule compares. More is better."""
+        return self.probabilities()
+
+
+@dataclass(frozen=True)
+class Calibrable(Belief):
+    """A belief that a calibration can take."""
+
+    @abstractmethod
+    def logits(self) -> Floats:
+        """What a temperature divides."""
+
+    @abstractmethod
+    def evidence(self) -> Floats:
+        """What a Platt or isotonic map reads: each label's margin, or its log-odds against the rest."""
+
+
+@dataclass(frozen=True)
+class Distribution(Calibrable):
+    """One option on the last axis is true. It is held as logits where that keeps its digits."""
+
     is_log: bool = False
 
     def _shifted(self) -> Floats:
         with np.errstate(over="ignore"):
-            return self.values - self.values.max(-1, keepdims=True)
-
-    def probabilities(self) -> Floats:
-        if self.supply is Supply.DRAWS:
-            return self.values.mean(1)
-        if self.supply is Supply.MARGINALS:
-            return sigmoid(self.values) if self.is_log else np.clip(self.values, 0, 1)
-        weights = self.weights()
-        return weights / total(weights)
+            shifted: Floats = self.values - self.values.max(-1, keepdims=True)
+        return shifted
 
     def weights(self) -> Floats:
-        """A distribution up to a factor near 1, with no copy where the scores are one already."""
+        """With no copy where the scores are a distribution already."""
         if self.is_log:
             return np.exp(self._shifted())
         return self.values if self.values.min(initial=0) >= 0 else np.maximum(self.values, 0)
 
+    def probabilities(self) -> Floats:
+        weights = self.weights()
+        totals: Floats = weights.sum(-1, keepdims=True)
+        return weights / totals
+
     def logs(self) -> Floats:
         if not self.is_log:
             return log(self.probabilities())
-        if self.supply is Supply.MARGINALS:
-            return log_sigmoid(self.values)
         shifted = self._shifted()
-        return shifted - np.log(total(np.exp(shifted)))
+        return shifted - log(np.exp(shifted).sum(-1, keepdims=True))
 
-    def negated(self) -> Belief:
-        """For marginals: the belief that each part is absent."""
-        if self.is_log:
-            return Belief(self.supply, -self.values, True)
-        return Belief(Supply.MARGINALS, 1 - self.probabilities())
+    def logits(self) -> Floats:
+        return self.logs()
 
     def evidence(self) -> Floats:
-        """What a Platt or isotonic map reads: each label's margin, or its log-odds against the rest."""
-        if self.supply is Supply.ORDER:
-            return self.values
         logs = self.logs()
-        rest = self.negated().logs() if self.supply is Supply.MARGINALS else log(-np.expm1(logs))
-        return np.clip(logs - rest, -SURE, SURE)
+        return np.clip(logs - log(-np.expm1(logs)), -SURE, SURE)
 
 
-def declared(spec: Spec, values: Floats) -> Belief:
-    """One column of a two-label choice counts as that label's marginal."""
-    kind, supplied = spec.scores.kind, SUPPLIES[spec.scores.kind]
-    if spec.scores.positive is not None and kind == "probabilities":
-        supplied = Supply.MARGINALS
-    return Belief(supplied, values, kind in ("logits", "log_probabilities", "log_odds"))
+@dataclass(frozen=True)
+class Marginals(Calibrable):
+    """Each part is true or not. They are held as log-odds where that keeps their digits."""
+
+    is_log: bool = False
+
+    def probabilities(self) -> Floats:
+        return sigmoid(self.values) if self.is_log else np.clip(self.values, 0, 1)
+
+    def negated(self) -> Marginals:
+        """The belief that each part is absent."""
+        return Marginals(-self.values, is_log=True) if self.is_log else Marginals(1 - self.probabilities())
+
+    def chances(self) -> tuple[Floats, Floats]:
+        return self.probabilities(), self.negated().probabilities()
+
+    def logs(self) -> Floats:
+        return log_sigmoid(self.values) if self.is_log else log(self.probabilities())
+
+    def logits(self) -> Floats:
+        return self.logs() - self.negated().logs()
+
+    def evidence(self) -> Floats:
+        return np.clip(self.logits(), -SURE, SURE)
 
 
-def calibrated(spec: Spec, values: Floats) -> Belief:
-    """The model's own belief, before any prior."""
-    belief, positive = declared(spec, values), spec.scores.positive
-    if spec.scores.calibration:
-        belief = _calibrate(spec, belief)
-    if positive is None:
-        return belief
-    if belief.is_log or belief.supply is Supply.ORDER:
-        pair = [np.minimum(-belief.values, 0), np.minimum(belief.values, 0)]  # finite or -inf, never +inf
-    else:
-        pair = [belief.negated().values, belief.probabilities()]
-    return Belief(supply(spec), np.stack(pair[:: 1 if positive == spec.output.labels[1] else -1], -1), belief.is_log)
+@dataclass(frozen=True)
+class Order(Calibrable):
+    """Which label is likelier, and no more."""
+
+    def probabilities(self) -> Floats:
+        raise DecispecError("an order gives no probabilities")
+
+    def merits(self) -> Floats:
+        return self.values
+
+    def logits(self) -> Floats:
+        return self.values
+
+    def evidence(self) -> Floats:
+        return self.values
 
 
-def believe(spec: Spec, values: Floats) -> Belief:
-    belief, prior = calibrated(spec, values), spec.scores.prior
-    if prior is None:
-        return belief
-    trained, deployed = (np.array(in_order(shares, spec.output.labels)) for _, shares in prior)
-    if belief.supply is Supply.MARGINALS:
-        shift = np.log(deployed / (1 - deployed)) - np.log(trained / (1 - trained))
-        return Belief(belief.supply, belief.logs() - belief.negated().logs() + shift, True)
-    return Belief(belief.supply, belief.logs() + log(deployed) - np.log(trained), True)
+@dataclass(frozen=True)
+class Values(Belief):
+    """What each action or part costs. A utility is held negated."""
+
+    def probabilities(self) -> Floats:
+        raise DecispecError("utilities and costs give no probabilities")
+
+    def merits(self) -> Floats:
+        return -self.values
 
 
-def _calibrate(spec: Spec, belief: Belief) -> Belief:
-    fitted, columns = spec.scores.calibration, spec.columns
-    assert fitted is not None
-    target = Supply.MARGINALS if spec.scores.positive is not None else supply(spec)
-    if isinstance(fitted, Temperature):
-        if target is Supply.DISTRIBUTION:
-            logits = Belief(target, belief.values, True).logs() if belief.supply is Supply.ORDER else belief.logs()
-        else:
-            logits = belief.values if belief.supply is Supply.ORDER else belief.logs() - belief.negated().logs()
-        with np.errstate(over="ignore"):
-            return Belief(target, logits / fitted.temperature, True)
+@dataclass(frozen=True)
+class Draws(Belief):
+    """(rows, draws, labels): sets drawn from the joint distribution."""
 
-    x = np.clip(belief.evidence(), -1e150, 1e150)
-    if isinstance(fitted, Platt):
-        slope, intercept = (
-            np.array(in_order(number, columns)) if isinstance(number, dict) else number
-            for number in (fitted.slope, fitted.intercept)
-        )
-        each = Belief(Supply.MARGINALS, slope * x + intercept, True)
-    elif isinstance(fitted.knots, dict) and len(columns) > 1:
-        maps = [np.interp(x[..., i], *np.transpose(fitted.knots[label])) for i, label in enumerate(columns)]
-        each = Belief(Supply.MARGINALS, np.stack(maps, -1))
-    else:
-        knots = for_each(fitted.knots, columns or ("",))[0]
-        each = Belief(Supply.MARGINALS, np.interp(x, *np.transpose(knots)))
-    if target is Supply.MARGINALS:
-        return each
-    # One against the rest, then renormalised. What the scores rule out stays ruled out.
-    possible = (belief.values if belief.supply is Supply.ORDER else belief.logs()) > -np.inf
-    logs = np.where(possible, each.logs(), -np.inf)
-    return Belief(target, np.where(logs.max(-1, keepdims=True) == -np.inf, log(possible * 1.0), logs), True)
+    def probabilities(self) -> Floats:
+        shares: Floats = self.values.mean(1)
+        return shares
+
+
+@dataclass(frozen=True)
+class Emissions(Belief):
+    """(rows, positions, labels): the potentials that a chain CRF gives each label."""
+
+    chain: Chain
+
+    def probabilities(self) -> Floats:
+        return self.chain.marginals(self.values)
+
+    def merits(self) -> Floats:
+        return self.values
+
+
+def belief_of(supply: Supply, values: Floats, is_log: bool = False) -> Distribution | Marginals:
+    """Probabilities, in one of the two supplies that are no more than that."""
+    if supply is Supply.DISTRIBUTION:
+        return Distribution(values, is_log)
+    if supply is Supply.MARGINALS:
+        return Marginals(values, is_log)
+    raise DecispecError(f"probabilities alone do not give {supply.value}")

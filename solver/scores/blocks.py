@@ -1,33 +1,16 @@
-"""Cutting scores into dense blocks of rows of one shape, so that no solver ever meets padding."""
+"""Cutting rows into dense blocks of one shape, so that no solver ever meets padding."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from decispec.solver.arrays import Array, Floats, Ints, Mask
-from decispec.spec.errors import ScoreError, listing
-from decispec.spec.model import Spec
-from decispec.spec.outputs import Matching
-
-BLOCK_NUMBERS = 1 << 18  # a block and its temporaries stay in cache
-_NOTHING = {"probabilities": 0.0, "costs": np.inf}  # for a word as its own head; otherwise -inf
-
-
-@dataclass(frozen=True)
-class Block:
-    """A tree's scores are (rows, words, heads x labels) here: row 0 is gone and the diagonal is impossible."""
-
-    rows: Ints
-    values: Floats
-    inputs: Mapping[str, Floats] = field(default_factory=dict)
-
-    def take(self, rows: Ints | Mask | list[int]) -> Block:
-        return Block(self.rows[rows], self.values[rows], {name: x[rows] for name, x in self.inputs.items()})
+from decispec.solver.arrays import Array, Floats, Ints
+from decispec.solver.rows import Block, Rows
+from decispec.solver.scores.layouts import Layout, Sizes
+from decispec.spec.errors import ScoreError
 
 
 def as_array(values: Any, what: str = "scores") -> Array:
@@ -48,106 +31,72 @@ def as_array(values: Any, what: str = "scores") -> Array:
     return array
 
 
-def _axes(spec: Spec) -> list[tuple[str, int | None]]:
-    """The name of each axis of one row, and its size where the spec fixes it."""
-    output = spec.output
-    if spec.scores.positive is not None:
-        return []
-    if isinstance(output, Matching):
-        return [("left", len(output.rows or ()) or None), ("right", len(output.names) or None)]
-    last = ("labels" if spec.columns == output.labels else "actions", len(spec.columns))
-    if spec.form == "tree":
-        return [("words + 1", None), ("words + 1", None), *([last] if output.labels else [])]
-    if spec.form == "sequence":
-        return [("positions", None), last]
-    return [("draws", None), last] if spec.scores.kind == "samples" else [last]
+def _is_list_of_rows(scores: object) -> bool:
+    if isinstance(scores, np.ndarray):
+        return scores.dtype == object and scores.ndim == 1
+    return isinstance(scores, Sequence) and not isinstance(scores, str | bytes)
 
 
-def _fits(spec: Spec, shape: tuple[int, ...]) -> bool:
-    axes = _axes(spec)
-    if len(shape) != len(axes) or any(size not in (None, found) for (_, size), found in zip(axes, shape, strict=True)):
-        return False
-    if spec.form == "tree":
-        return shape[0] == shape[1] > 0
-    return spec.scores.kind != "samples" or shape[0] > 0
+class Blocks:
+    """Rows whose shapes were checked. Their values are screened block by block."""
 
-
-def _shape_error(spec: Spec, shape: tuple[int, ...], row: int | None = None) -> ScoreError:
-    names = ["rows"] * (row is None) + [f"{size} {name}" if size else name for name, size in _axes(spec)]
-    cause = f"expected scores of shape ({', '.join(names)}), found {shape}"
-    own = slice(row is None, None)
-    if len(shape) > 1 and _fits(spec, (*shape[:-2], shape[-1], shape[-2])[own]):
-        cause += "; the transposed array would fit"
-    elif spec.form == "choice" and len(spec.columns) == 2 and shape[own] in ((), (1,)):
-        cause += f"; if this is one column, say which label it scores with `positive` ({listing(spec.columns)})"
-    if row is None and _fits(spec, shape):
-        cause += "; for a single row, pass [scores]"
-    return ScoreError(cause, row)
-
-
-class Batch:
-    """Scores whose shapes were checked. Their values are screened block by block."""
-
-    def __init__(self, spec: Spec, scores: Any, lengths: Any = None, inputs: Any = None) -> None:
-        self.spec = spec
-        self._scores = self._read(scores)
+    def __init__(self, layout: Layout, rows: Rows) -> None:
+        self._layout = layout
+        self._scores = self._read(rows.scores)
         self.size = len(self._scores)
-        self._lengths = None if lengths is None else self._read_lengths(lengths)
-        self.inputs = {name: self._read_input(name, inputs) for name in spec.inputs}
+        self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
+        self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.inputs}
 
     @property
     def padded_length(self) -> int:
-        """The positions, words or left items that an array of scores has room for."""
-        if isinstance(self._scores, list) or self._scores.ndim < 3 or self.spec.form == "subset":
+        """The slots that an array of scores has room for."""
+        if isinstance(self._scores, list) or self._scores.ndim == 1:
             return 0
-        return int(self._scores.shape[1]) - (self.spec.form == "tree")
+        return self._layout.room(self._scores.shape[1:])
 
     def _read(self, scores: Any) -> Array | list[Array]:
-        is_list = isinstance(scores, Sequence) and not isinstance(scores, str | bytes)
-        is_list = is_list or (isinstance(scores, np.ndarray) and scores.dtype == object and scores.ndim == 1)
-        axes = _axes(self.spec)
+        layout, is_list = self._layout, _is_list_of_rows(scores)
         if is_list and not len(scores):
             return []
-        if is_list and (len(axes) > 1 or hasattr(scores[0], "detach")):
-            return [self._read_row(row, i) for i, row in enumerate(scores)]
+        if is_list and (len(layout.axes) > 1 or hasattr(scores[0], "detach")):
+            return self._read_each(scores)
         try:
-            array = as_array(scores)
+            array = layout.tidy_rows(as_array(scores))
         except ScoreError:
             if not is_list:
                 raise
-            return [self._read_row(row, i) for i, row in enumerate(scores)]
-        if not axes and array.shape[1:] == (1,):
-            array = array[:, 0]
-        if array.ndim == 0 or not (_fits(self.spec, array.shape[1:]) or array.shape == (0,)):
-            raise _shape_error(self.spec, array.shape)
+            return self._read_each(scores)  # which names the row at fault
+        if array.ndim == 0 or not (layout.fits(array.shape[1:]) or array.shape == (0,)):
+            raise layout.shape_error(array.shape)
         return array
 
-    def _read_row(self, row: Any, index: int) -> Array:
-        try:
-            array = as_array(row)
-        except ScoreError as error:
-            raise ScoreError(error.cause, index) from None
-        if array.shape == (0,) and self.spec.form == "sequence":
-            array = array.reshape(0, len(self.spec.columns))
-        if not _fits(self.spec, array.shape):
-            raise _shape_error(self.spec, array.shape, index)
-        return array
+    def _read_each(self, scores: Any) -> list[Array]:
+        rows = []
+        for index, given in enumerate(scores):
+            try:
+                row = self._layout.tidy_row(as_array(given))
+            except ScoreError as error:
+                raise ScoreError(error.cause, index) from None
+            if not self._layout.fits(row.shape):
+                raise self._layout.shape_error(row.shape, index)
+            rows.append(row)
+        return rows
 
     def _read_lengths(self, given: Any) -> Ints:
-        if self.spec.form not in ("sequence", "tree"):
+        layout = self._layout
+        if not layout.spec.traits.has_lengths:
             raise ScoreError("only sequences and trees take lengths")
         lengths = as_array(given, "lengths")
         if lengths.shape != (self.size,):
             raise ScoreError(f"expected {self.size} lengths, one for each row, found shape {lengths.shape}")
-        if not self.size:
-            return lengths.astype(np.int64)
-        sizes = [len(row) for row in self._scores] if isinstance(self._scores, list) else self._scores.shape[1]
-        room = np.broadcast_to(sizes, self.size) - (self.spec.form == "tree")
+        if isinstance(self._scores, list):
+            room = np.array([layout.room(row.shape) for row in self._scores], int)
+        else:
+            room = np.full(self.size, self.padded_length)
         wrong = ~((lengths >= 0) & (lengths <= room) & (lengths == np.round(lengths)))
         if wrong.any():
             row = int(wrong.argmax())
-            note = " (the root does not count)" if self.spec.form == "tree" else ""
-            raise ScoreError(f"its length is {lengths[row]}, not a whole number from 0 to {room[row]}{note}", row)
+            raise ScoreError(layout.length_error(lengths[row], room[row]), row)
         return lengths.astype(np.int64)
 
     def _read_input(self, name: str, inputs: Any) -> Floats:
@@ -160,46 +109,34 @@ class Batch:
             raise ScoreError(f"expected {self.size} values of {name!r}, one for each row, found {values.shape}")
         return np.broadcast_to(values, self.size)
 
-    def _groups(self) -> Iterator[tuple[Ints | range, tuple[int, ...]]]:
+    def _groups(self) -> Iterator[tuple[Ints | range, Sizes]]:
         """Rows of one shape, and that shape without its padding."""
-        is_tree = self.spec.form == "tree"
-
-        def trimmed(shape: tuple[int, ...], length: int) -> tuple[int, ...]:
-            return (length + 1, length + 1, *shape[2:]) if is_tree else (length, *shape[1:])
-
+        trimmed = self._layout.trimmed
         if isinstance(self._scores, list):
-            groups: dict[tuple[int, ...], list[int]] = {}
+            groups: dict[Sizes, list[int]] = {}
             for i, row in enumerate(self._scores):
                 shape = row.shape if self._lengths is None else trimmed(row.shape, self._lengths[i])
                 groups.setdefault(shape, []).append(i)
-            yield from ((np.array(rows), shape) for shape, rows in groups.items())
+            for shape, rows in groups.items():
+                yield np.array(rows), shape
         elif self._lengths is None:
             yield range(self.size), self._scores.shape[1:]
         else:
             for length in np.unique(self._lengths):
                 yield np.flatnonzero(self._lengths == length), trimmed(self._scores.shape[1:], int(length))
 
+    def _cut(self, rows: Ints, shape: Sizes) -> Array:
+        window = tuple(map(slice, shape))
+        if isinstance(self._scores, list):
+            return np.stack([self._scores[row][window] for row in rows])
+        are_adjacent = rows[-1] - rows[0] == len(rows) - 1  # a slice makes no copy
+        return self._scores[(slice(rows[0], rows[-1] + 1) if are_adjacent else rows, *window)]
+
     def __iter__(self) -> Iterator[Block]:
         for group, shape in self._groups():
-            size = max(1, math.prod(shape), len(self.spec.actions))
-            # A dense product needs more rows at once than the cache holds, to pay for reading its matrix.
-            step = max(1, BLOCK_NUMBERS // size, min(len(self.spec.cells), 1024) if self.spec.is_single else 0)
-            window = tuple(map(slice, shape))
+            step = self._layout.rows_per_block(shape)
             for start in range(0, len(group), step):
                 part = group[start : start + step]
                 rows = np.arange(part.start, part.stop) if isinstance(part, range) else part
-                if isinstance(self._scores, list):
-                    values = np.stack([self._scores[row][window] for row in rows])
-                elif rows[-1] - rows[0] == len(rows) - 1:
-                    values = self._scores[(slice(rows[0], rows[-1] + 1), *window)]
-                else:
-                    values = self._scores[(rows, *window)]
-                yield Block(rows, self._dense(values), {name: x[rows] for name, x in self.inputs.items()})
-
-    def _dense(self, values: Array) -> Floats:
-        if self.spec.form != "tree":
-            return np.ascontiguousarray(values, np.float64)
-        arcs = np.array(values[:, 1:], np.float64, order="C")
-        words = np.arange(arcs.shape[1])
-        arcs[:, words, words + 1] = _NOTHING.get(self.spec.scores.kind, -np.inf)
-        return arcs.reshape(len(arcs), len(words), math.prod(arcs.shape[2:]))
+                inputs = {name: values[rows] for name, values in self.inputs.items()}
+                yield Block(rows, self._layout.dense(self._cut(rows, shape)), inputs)

@@ -15,11 +15,11 @@ LONG = 4096  # positions; so few such rows fit in a block that they gain nothing
 
 @dataclass(frozen=True)
 class Chain:
-    """Costs are potentials negated: `pairs[a, b]` is paid when b follows a."""
+    """A linear-chain CRF (Lafferty, McCallum and Pereira, 2001). Costs are its potentials negated."""
 
-    pairs: Floats
-    start: Floats
-    end: Floats
+    pairs: Floats  # (labels, labels): `pairs[a, b]` is paid when b follows a
+    start: Floats  # (labels,)
+    end: Floats  # (labels,)
 
     @staticmethod
     def of(spec: Spec) -> Chain:
@@ -28,6 +28,11 @@ class Chain:
         pairs = [in_order(row, labels) for row in in_order(scores.transitions, labels)]
         start, end = (in_order(ends, labels) if ends else [0.0] * len(labels) for ends in (scores.start, scores.end))
         return Chain(-np.array(pairs), -np.array(start), -np.array(end))
+
+    @property
+    def favours_nothing(self) -> bool:
+        """Whether the positions are independent."""
+        return all(costs.min() == costs.max() for costs in (self.pairs, self.start, self.end))
 
     def costs(self, emissions: Floats) -> Floats:
         """Each position's costs, counted from its best emission so that a common offset loses no digits."""

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, assert_never
 
 import numpy as np
 
-from decispec.solver.answer import FOUND, IMPOSSIBLE, Answer, Control, Method, Status
+from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.objectives import BySize, Costs, Listed, Objective
-from decispec.solver.outputs.base import Space
-from decispec.solver.outputs.sets import SubsetSpace
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
+from decispec.solver.objectives import BySize, Costs, Listed, OverParts
+from decispec.solver.outputs import Space
 from decispec.solver.scores.belief import log
 
-if TYPE_CHECKING:
-    from decispec.solver.cpsat.rows import RowSolver
+if TYPE_CHECKING:  # it is slow to load
+    from decispec.solver.search.cpsat import RowSolver
+
+# "plain" decides single actions with numpy alone, which spares a check the time to load numba.
+Engine = Literal["auto", "cpsat", "plain"]
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,30 @@ class Request:
 
 
 class Search:
-    def __init__(self, space: Space, use_kernels: bool = True) -> None:
-        self.space, self.use_kernels = space, use_kernels
+    """It holds nothing that a call changes, so threads may share it."""
+
+    def __init__(self, space: Space, engine: Engine = "auto") -> None:
+        self.space, self.engine = space, engine
+        self.use_kernels = engine != "cpsat"
 
     @cached_property
     def _cpsat(self) -> RowSolver:
-        from decispec.solver.cpsat.rows import RowSolver
+        from decispec.solver.search.cpsat import RowSolver
 
         return RowSolver(self.space)
 
-    def minimise(self, objective: Objective, request: Request) -> Answer:
+    def minimise(self, objective: OverParts, request: Request) -> Answer:
         request.control.check()
-        if isinstance(objective, BySize):
-            return self._by_size(objective, request)
-        if isinstance(objective, Listed):
-            return self._listed(objective, request)
-        costs = objective.take(request.rows)
+        match objective:
+            case Costs():
+                return self._summed(objective.take(request.rows), request)
+            case BySize():
+                return self._by_size(objective, request)
+            case Listed():
+                return self._listed(objective, request)
+        assert_never(objective)
+
+    def _summed(self, costs: Costs, request: Request) -> Answer:
         answer = self._linear(costs, request)
         if costs.is_surprisal and len(stuck := np.flatnonzero(answer.status == Status.INFEASIBLE)):
             # Every feasible output has probability 0. Take the one with the fewest impossible parts.
@@ -75,7 +86,8 @@ class Search:
         return answer
 
     def _linear(self, costs: Costs, request: Request) -> Answer:
-        costs, (slots, _) = costs.within(request.allowed), costs.shape
+        costs = costs.within(request.allowed)
+        slots = costs.shape[0]
         answer = Answer.blank(len(costs), slots)
         if not slots:
             answer = Answer.optimal(answer.picks, costs.offset.copy(), Method.PART_BY_PART)
@@ -117,24 +129,22 @@ class Search:
                 break
 
     def _by_size(self, objective: BySize, request: Request) -> Answer:
-        space = self.space
-        assert isinstance(space, SubsetSpace)
-        is_plain = self.use_kernels and request.allowed is None and space.least <= space.most
-        picks = objective.relaxed(space.least, space.most) if is_plain else None
+        is_plain = self.use_kernels and request.allowed is None and objective.least <= objective.most
+        picks = objective.relaxed() if is_plain else None
         if picks is None:
             return self._size_by_size(objective, request)
         answer = Answer.optimal(picks, objective.total(picks), Method.HIERARCHY)
-        if len(rows := np.flatnonzero(~space.feasible(picks, objective.shape))):
+        if len(rows := np.flatnonzero(~self.space.feasible(picks, objective.shape))):
             answer.put(rows, self._size_by_size(objective, request.take(rows)))
         return answer
 
     def _size_by_size(self, objective: BySize, request: Request) -> Answer:
         """Try the sizes in the order of their bounds, until none is left that could beat the best so far."""
-        space, count = self.space, len(request.rows)
-        assert isinstance(space, SubsetSpace)
+        count = len(request.rows)
         distinct, copies = np.unique(request.rows, return_inverse=True)
-        bounds, sizes = objective.bounds(distinct)[copies], np.arange(objective.shape[0] + 1)
-        bounds[:, (sizes < space.least) | (sizes > space.most)] = np.inf
+        bounds = objective.bounds(distinct)[copies]  # (rows, sizes)
+        sizes = np.arange(objective.shape[0] + 1)
+        bounds[:, (sizes < objective.least) | (sizes > objective.most)] = np.inf
         if request.allowed is not None:
             forced, open_ = (~request.allowed[..., 0]).sum(1), request.allowed[..., 1].sum(1)
             bounds[(sizes < forced[:, None]) | (sizes > open_[:, None])] = np.inf
@@ -158,6 +168,7 @@ class Search:
         return best
 
     def _listed(self, objective: Listed, request: Request) -> Answer:
+        """Try the outputs that have any probability, likeliest first."""
         answer = Answer.blank(len(request.rows), objective.shape[0])
         chances = objective.chances[request.rows]
         for entries in np.argsort(-chances, axis=1, kind="stable").T:
@@ -168,5 +179,5 @@ class Search:
             fine = self.space.feasible(picks, objective.shape) & request.take(rows).admits(picks)
             answer.put(rows[fine], Answer.optimal(picks[fine], -log(chance[rows[fine]]), Method.MODE))
         if len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
-            answer.put(rows, self._improbable(objective.fallback.take(request.rows[rows]), request.take(rows)))
+            answer.put(rows, self._improbable(objective.fallback().take(request.rows[rows]), request.take(rows)))
         return answer

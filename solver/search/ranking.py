@@ -1,4 +1,4 @@
-"""The k best outputs of any space, by Lawler's partition of what is left after each answer."""
+"""The k best outputs of any space, by the partition of Lawler (1972) of what is left after each answer."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from decispec.solver.answer import Answer, Status
+from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Ints, Mask, Shape
-from decispec.solver.objectives import Objective
-from decispec.solver.scores.blocks import BLOCK_NUMBERS
+from decispec.solver.objectives import Costs, Objective, OverParts, Risks
+from decispec.solver.scores.layouts import BLOCK_NUMBERS
 from decispec.solver.search.minimise import Request, Search
 
 
@@ -32,7 +32,8 @@ class _Region:
 
     def without(self, picks: Ints) -> Iterator[_Region]:
         for slot in range(self.slot, len(picks)):
-            yield _Region(picks, slot, (*(self.banned if slot == self.slot else ()), int(picks[slot])))
+            already = self.banned if slot == self.slot else ()
+            yield _Region(picks, slot, (*already, int(picks[slot])))
 
 
 @dataclass(order=True, frozen=True)
@@ -47,8 +48,39 @@ class _Candidate:
     index: int = field(compare=False)
 
 
-def best_k(search: Search, objective: Objective, request: Request, k: int) -> list[Answer]:
+def best_k(search: Search, objective: Objective, control: Control, k: int) -> list[Answer]:
+    """An answer for each rank, best first."""
+    if isinstance(objective, Risks):
+        return _best_actions(search, objective, control, k)
+    return _best_structures(search, objective, Request.all(len(objective), control), k)
+
+
+def _best_actions(search: Search, risks: Risks, control: Control, k: int) -> list[Answer]:
+    if k == 1 and search.engine == "auto" and (answer := risks.by_kernel()) is not None:
+        return [answer]
+    ranks, left = [risks.ties.pick(risks.table)], risks.table
+    while len(ranks) < k:
+        left = np.where(np.arange(left.shape[1]) == ranks[-1].picks, np.inf, left)
+        ranks.append(risks.ties.pick(left))
+    if search.engine == "cpsat":
+        ranks[0] = _best_action_by_cpsat(search, risks, control)
+    return ranks
+
+
+def _best_action_by_cpsat(search: Search, risks: Risks, control: Control) -> Answer:
+    """CP-SAT knows nothing of the rule for ties, which is applied to the actions as good as its own."""
+    found = search.minimise(Costs.of(risks.table[:, None]), Request.all(len(risks.table), control))
+    least = found.total[:, None]
+    best = risks.ties.pick(np.where(risks.table <= least + 1e-9 * np.abs(least), risks.table, np.inf))
+    best.put(~found.decided, found.take(~found.decided))
+    best.method[:] = Method.CPSAT
+    return best
+
+
+def _best_structures(search: Search, objective: OverParts, request: Request, k: int) -> list[Answer]:
     ranks = [search.minimise(objective, request)]
+    if k == 1:
+        return ranks
     ranks += [Answer.blank(len(objective), objective.shape[0], Status.INFEASIBLE) for _ in range(k - 1)]
     for row in range(len(objective)):
         runners_up = _runners_up(search, objective, request.take(np.array([row])), ranks[0].take([row]))
@@ -57,7 +89,7 @@ def best_k(search: Search, objective: Objective, request: Request, k: int) -> li
     return ranks
 
 
-def _runners_up(search: Search, objective: Objective, request: Request, best: Answer) -> Iterator[Answer]:
+def _runners_up(search: Search, objective: OverParts, request: Request, best: Answer) -> Iterator[Answer]:
     heap: list[_Candidate] = []
     order, shape = itertools.count(), objective.shape
 

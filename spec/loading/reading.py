@@ -16,7 +16,6 @@ from decispec.spec.fields import Plain, UnknownKey, describe
 from decispec.spec.loading.includes import include_files
 from decispec.spec.loading.tables.encoding import decode_text
 from decispec.spec.model import Spec
-from decispec.spec.references import reference_faults
 from decispec.spec.source import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Source
 from decispec.spec.taxonomy import edges_from
 
@@ -49,7 +48,7 @@ def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Fi
     """
     if isinstance(given, Spec):
         given = given.model_copy()  # a table by name is a dict, and may have been changed in place
-        return given, [given.finding("invalid-spec", "error", fault) for fault in reference_faults(given)]
+        return given, [given.finding("invalid-spec", "error", fault) for fault in given.faults()]
     try:
         if isinstance(given, str | os.PathLike):
             source = read_source(Path(given))
@@ -69,7 +68,8 @@ def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Fi
     if spec is not None:
         spec._source = source
         lost = {fault.keys[0] for fault in faults if fault.keys} - set(data)
-        faults += [] if "inputs" in lost else reference_faults(spec)
+        if "inputs" not in lost:  # without them, every formula would seem to be at fault
+            faults += spec.faults()
     return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
 
 

@@ -5,7 +5,8 @@ import pytest
 from by_definition import TRIAGE, choice, hierarchy, make, matrix, random_scores, regret_of, sequence, subset
 
 import decispec
-from decispec.verify.difference import Difference, changes
+from decispec.verify.changes import changes
+from decispec.verify.difference import Difference
 
 PLAIN = make("probabilities", choice(), matrix(TRIAGE))
 PRIOR = {"trained": {"A": 1, "B": 1, "C": 1}, "deployed": {"A": 5, "B": 1, "C": 1}}

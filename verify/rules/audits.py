@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from decispec.solver.answer import Answer
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.scores.belief import believe
-from decispec.solver.scores.blocks import Block
-from decispec.solver.truth import indicator, realised
-from decispec.spec.arithmetic import evaluate
-from decispec.spec.definitions import violations
+from decispec.solver.head import Head
+from decispec.solver.rows import Block
 from decispec.spec.errors import Fault, listing
-from decispec.spec.fields import for_each
-from decispec.spec.fit import Supply
-from decispec.spec.losses import Hamming, Matrix
-from decispec.verify.context import Context
+from decispec.spec.supply import Supply
+from decispec.verify.context import Context, Decided
 from decispec.verify.registry import Outcomes, rule
 
 _KIND = ("scores", "kind")
@@ -38,24 +33,24 @@ def columns_permuted(context: Context) -> Outcomes:
 
     Fix: list `labels` in the model's order, or pass a frame, whose columns are matched by name.
     """
-    spec, sample, program = context.spec, context.sample, context.program
+    spec, sample, head = context.spec, context.sample, context.head
     if sample is None or not sample.has_truth:
         yield "Not run, for want of the truth: the audits of column order, calibration and feasibility."
         return
     labels = spec.output.labels
-    if spec.form in ("tree", "matching") or program.supply is Supply.VALUES or len(labels) < 2:
+    if not spec.traits.has_classes or spec.supply is Supply.VALUES or len(labels) < 2:
         return
     if sample.size < FEWEST_ROWS or len(labels) > MOST_LABELS:
         yield f"Not run: the audit of column order, which needs {FEWEST_ROWS} rows and at most {MOST_LABELS:,} labels."
         return
     p = np.concatenate([_beliefs(context, block).reshape(-1, len(labels)) for block in sample.blocks()])
-    y = np.concatenate([indicator(program, *pair).reshape(-1, len(labels)) for pair in sample.labelled()])
+    y = np.concatenate([head.indicator(*pair).reshape(-1, len(labels)) for pair in sample.labelled()])
     if (columns := _better_order(p, y, labels)) is None:
         return
     order = [labels[label] for label in np.argsort(columns)]
     moved = [f"{ours!r} as {theirs!r}" for ours, theirs in zip(labels, order, strict=True) if ours != theirs]
     if spec.scores.positive:
-        hint = f"write `positive: {labels[1 - labels.index(spec.scores.positive)]}`"
+        hint = f"write `positive: {labels[1 - spec.positive_side]}`"
     elif len(order) <= 12:
         hint = f"if that is the model's order, write `labels: [{', '.join(order)}]`"
     else:
@@ -65,7 +60,7 @@ def columns_permuted(context: Context) -> Outcomes:
     yield Fault(("output", "labels"), message, hint, {"labels": order})
 
 
-def _better_order(p: Floats, y: Floats, labels: tuple[str, ...]) -> Ints | None:
+def _better_order(p: Floats, y: Floats, labels: Sequence[str]) -> Ints | None:
     """For each label the column that scores it, if that is clearly not its own."""
     is_even, reordered = np.arange(len(p)) % 2 == 0, np.empty(p.shape)
     for held_out in (is_even, ~is_even):  # each half tries the order that the other half favours
@@ -92,10 +87,11 @@ def _is_clear_gain(change: Floats, p: Floats, y: Floats) -> bool:
 
 
 def _beliefs(context: Context, block: Block) -> Floats:
-    if context.program.supply is not Supply.ORDER:
-        return context.program.probabilities(block)
-    order = believe(context.spec, block.values).values
-    return 1.0 * (order == order.max(1, keepdims=True))
+    if context.spec.supply is not Supply.ORDER:
+        return context.head.probabilities(block)
+    order = context.head.belief(block).values
+    is_first: Floats = 1.0 * (order == order.max(1, keepdims=True))
+    return is_first
 
 
 def _best_order(p: Floats, y: Floats) -> Ints:
@@ -103,7 +99,8 @@ def _best_order(p: Floats, y: Floats) -> Ints:
     from scipy.optimize import linear_sum_assignment
 
     agreement = y.T @ p
-    return linear_sum_assignment(agreement + 1e-9 * np.eye(len(agreement)), maximize=True)[1]
+    columns: Ints = linear_sum_assignment(agreement + 1e-9 * np.eye(len(agreement)), maximize=True)[1]
+    return columns
 
 
 @rule("miscalibrated", "warning", "audit")
@@ -115,20 +112,21 @@ def miscalibrated(context: Context) -> Outcomes:
 
     Fix: run `decispec calibrate`, and declare the `calibration`.
     """
-    sample, program = context.sample, context.program
-    if sample is None or not sample.has_truth or not program.has_loss:
+    sample, head = context.sample, context.head
+    if sample is None or not sample.has_truth or not head.has_probabilities:
         return
     if not sample.has_inputs:
         yield "Not run, for want of the inputs: the audit of calibration."
         return
-    outcomes = [outcome for outcome in context.outcomes if len(outcome[1])]
-    if (rows := sum(len(truth) for _, truth, _ in outcomes)) < FEWEST_ROWS:
+    decided = context.decided
+    if (rows := sum(len(each.truth) for each in decided)) < FEWEST_ROWS:
         yield f"Not run: the audit of calibration, which needs {FEWEST_ROWS} decided rows."
         return
-    expected = np.concatenate([program.loss(answer.total) for _, _, answer in outcomes])
-    actual = np.concatenate([realised(program, block, truth, answer.picks) for block, truth, answer in outcomes])
+    expected = np.concatenate([head.loss.reported(each.answer.total) for each in decided])
+    actual = np.concatenate([head.realised(block, truth, answer.picks) for block, truth, answer in decided])
     difference = actual - expected
-    error = math.sqrt(max(difference.var(), _predicted_variance(context, outcomes, expected)) / rows)
+    predicted_variance = np.concatenate([_predicted_variances(head, each) for each in decided]).mean()
+    error = math.sqrt(max(difference.var(), predicted_variance) / rows)
     size = max(np.abs(expected).mean(), np.abs(actual).mean())
     if abs(difference.mean()) > max(SIGMAS * error, MATTERS * size):
         low, high = expected.mean() - SIGMAS * error, expected.mean() + SIGMAS * error
@@ -145,35 +143,10 @@ def miscalibrated(context: Context) -> Outcomes:
         )
 
 
-def _predicted_variance(context: Context, outcomes: list[tuple[Block, Ints, Answer]], expected: Floats) -> float:
-    """The variance of the loss if the scores are right. The data understate it when a rare, dear error is absent."""
-    spec, program = context.spec, context.program
-    if spec.loss is not None and spec.loss.kind == "zero_one":
-        return float((expected * (1 - expected)).mean())
-    if isinstance(spec.loss, Matrix):
-        return float(np.concatenate([_table_variances(context, block, a.picks) for block, _, a in outcomes]).mean())
-    # Rare errors that each cost c have a variance of about c times their mean.
-    dearest = 0.25  # a typical error under the losses that end at 1
-    if isinstance(spec.loss, Hamming):
-        costs = (spec.loss.false_positive, spec.loss.false_negative)
-        dearest = max(max(for_each(cost, spec.output.labels or ("",))) for cost in costs)
-    elif program.nodes is not None and spec.loss is not None and spec.loss.kind in ("tree_distance", "lca_height"):
-        dearest = 1.0
-    return float(np.abs(expected).mean()) * dearest / 2
-
-
-def _table_variances(context: Context, block: Block, picks: Ints) -> Floats:
-    """For each row under a matrix loss, with a sequence's positions taken as independent."""
-    cells, q = context.spec.cells, context.program.probabilities(block)
-    q = q.reshape(*picks.shape, -1)
-    costs = np.empty(q.shape)
-    for action in np.unique(picks).tolist():
-        rows, slots = np.nonzero(picks == action)
-        inputs = {name: values[rows] for name, values in block.inputs.items()}
-        for label, cell in enumerate(cells[action]):
-            costs[rows, slots, label] = evaluate(cell, inputs) if isinstance(cell, str) else cell
-    deviations = costs - (q * costs).sum(2, keepdims=True)
-    return (q * deviations**2).sum((1, 2))
+def _predicted_variances(head: Head, decided: Decided) -> Floats:
+    """Of each row's loss, if the scores are right. The data understate it when a rare, dear error is absent."""
+    block, _, answer = decided
+    return head.loss.variances(head.belief(block), block.inputs, answer.picks, head.loss.reported(answer.total))
 
 
 @rule("truth-infeasible", "warning", "audit")
@@ -185,18 +158,18 @@ def truth_infeasible(context: Context) -> Outcomes:
 
     Fix: correct the constraint or the labels, or ignore this code if the constraint is a policy.
     """
-    spec, program = context.spec, context.program
-    if spec.is_single or context.sample is None:
+    spec, head = context.spec, context.head
+    if spec.is_single or context.sample is None:  # any one label can be true
         return
     count, example = 0, None
     for block, truth in context.sample.labelled():
-        picks, shape = program.nodes.lineages(truth[:, 0]) if program.nodes else truth, program.shape(block)
-        broken = ~program.space.feasible(picks, shape)
+        picks, shape = head.space.right_picks(truth), head.shape(block)
+        broken = ~head.space.feasible(picks, shape)
         count += int(broken.sum())
         if example is None and broken.any():
             example = context.output(block, picks[broken.argmax()]), shape[1] - 1
     if example:
-        names = violations(spec, *example)
+        names = spec.output.violations(*example)
         yield Fault(
             ("output", "constraints") if spec.output.constraints else ("output",),
             f"{count:,} of {context.sample.size:,} true outputs are infeasible; one breaks {listing(names)}",

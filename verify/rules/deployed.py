@@ -6,15 +6,17 @@ from itertools import permutations, product
 
 import numpy as np
 
-from decispec.solver.baselines.choice import applies, follow
+from decispec.solver.baselines import applies, baseline_of
+from decispec.solver.baselines.choice import LabelPicker
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import in_order
+from decispec.spec.outputs import Choice
 from decispec.spec.sections import NearestCode
 from decispec.verify.context import Context
 from decispec.verify.deployed import counterexamples, regret
 from decispec.verify.probes import probes_of
 from decispec.verify.registry import Outcomes, Undecided, rule
-from decispec.verify.witnesses import shown, shown_scores
+from decispec.verify.witnesses import Witness, shown, shown_scores
 
 _AT = ("deployed", "kind")
 _SHARES = [*permutations((0.45, 0.2, 0.35)), (0.1, 0.1, 0.8), (0.8, 0.1, 0.1)]
@@ -35,15 +37,19 @@ def deployed_suboptimal(context: Context) -> Outcomes:
     spec, deployed = context.spec, context.spec.deployed
     if deployed is None:
         return
-    if not applies(context.program, deployed):
+    if not applies(context.head, deployed):
         yield Undecided(
             _AT, f"`{deployed.kind}` reads probabilities, and {spec.scores.kind} give none", "calibrate them"
         )
         return
     if spec.batch:
         yield "The deployed rule is judged row by row, apart from the batch limits, which it ignores."
-    is_plain_choice = spec.form == "choice" and context.program.has_loss
-    verdict = regret.judge(context, deployed) if is_plain_choice else counterexamples.judge(context, deployed)
+    baseline = baseline_of(context.head, deployed)
+    verdict: Witness | str | Undecided | None
+    if isinstance(baseline, LabelPicker) and context.has_cost_table:
+        verdict = regret.judge(context, baseline)
+    else:
+        verdict = counterexamples.judge(context, baseline)
     if isinstance(verdict, str | Undecided):
         yield verdict
     elif verdict is not None:
@@ -70,9 +76,9 @@ def deployed_infeasible(context: Context) -> Outcomes:
     Fix: deploy the decoder.
     """
     deployed = context.spec.deployed
-    if deployed is None or not applies(context.program, deployed):
+    if deployed is None or not applies(context.head, deployed):
         return
-    if witness := counterexamples.infeasible(context, deployed):
+    if witness := counterexamples.infeasible(context, baseline_of(context.head, deployed)):
         yield Fault(
             _AT,
             f"on the scores {shown_scores(context.spec, witness['scores'])}, "
@@ -94,7 +100,9 @@ def encoding_dependent(context: Context) -> Outcomes:
     Fix: train a classifier and deploy the decoder, or add `ordinal: true` if the order is real.
     """
     spec, deployed = context.spec, context.spec.deployed
-    if not isinstance(deployed, NearestCode) or getattr(spec.output, "ordinal", False) or not context.program.has_loss:
+    if not isinstance(deployed, NearestCode) or not context.head.has_probabilities:
+        return
+    if isinstance(spec.output, Choice) and spec.output.ordinal:
         return
     labels, codes = spec.output.labels, in_order(deployed.codes, spec.output.labels)
     if len(labels) < 3:  # with two, the nearest code is the likelier label's under any numbering
@@ -105,8 +113,8 @@ def encoding_dependent(context: Context) -> Outcomes:
     rows[:, trio] = _SHARES
     for (scores, block), swapped in product(probes_of(context, rows), permutations(trio)):
         other = dict(deployed.codes) | {labels[a]: codes[b] for a, b in zip(trio, swapped, strict=True)}
-        before = follow(context.program, deployed, block)[:, 0]
-        after = follow(context.program, deployed.model_copy(update={"codes": other}), block)[:, 0]
+        before = baseline_of(context.head, deployed).decide(block)[:, 0]
+        after = baseline_of(context.head, deployed.model_copy(update={"codes": other})).decide(block)[:, 0]
         if (differs := before != after).any():
             row = differs.argmax()
             first, second = spec.actions[before[row]], spec.actions[after[row]]

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from decispec.solver.answer import TIE, Status
+from decispec.solver.answer import Status
+from decispec.solver.kernels.records import TIE
+from decispec.solver.outputs.base import UndecidedError
 from decispec.spec.errors import Fault, ScoreError
 from decispec.spec.fields import in_order
 from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
+from decispec.spec.outputs.base import Decision
 from decispec.spec.sections import Expectation
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
@@ -34,7 +35,7 @@ def expectation_failed(context: Context) -> Outcomes:
             yield Fault(("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores")
         except ValueError as error:
             yield Fault(("expect", i, "decision"), f"{name} can never pass: {error}", "correct its decision")
-        except TimeoutError:
+        except UndecidedError:
             yield Undecided(("expect", i), f"time ran out on {name}", "use a smaller example")
         else:
             passed += is_met
@@ -54,25 +55,25 @@ def expectation_failed(context: Context) -> Outcomes:
         yield f"{passed} of {len(spec.expect)} examples under `expect` pass."
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-def _decode(context: Context, example: Expectation) -> tuple[bool, Any]:
-    spec, program = context.spec, context.program
+def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:
+    spec, head = context.spec, context.head
     scores = in_order(example.scores, spec.columns) if isinstance(example.scores, dict) else example.scores
     (block,) = context.blocks([scores], example.inputs)
-    for flaw in program.screen.flaws(block):
-        raise flaw.error(block, 0)
-    answer, shape = context.solve(block), program.shape(block)
+    for bad in head.screen.bad_rows(block):
+        raise bad.first_error(block)
+    answer, shape = context.solve(block), head.shape(block)
     if answer.status[0] == Status.INFEASIBLE:
         return example.decision in (None, "null"), None
     if answer.status[0] != Status.OPTIMAL:
-        raise TimeoutError
-    wanted = np.array([program.space.picks_of(example.decision, shape)], np.int32)
+        raise UndecidedError
+    wanted = np.array([head.space.picks_of(example.decision, shape)], np.int32)
     is_met = (wanted == answer.picks).all()
-    if not is_met and not spec.is_single and program.space.feasible(wanted, shape)[0]:
-        is_met = program.objective(block).total(wanted)[0] <= answer.total[0] + TIE * abs(answer.total[0])
+    if not is_met and not spec.is_single and head.space.feasible(wanted, shape)[0]:
+        is_met = head.objective(block).total(wanted)[0] <= answer.total[0] + TIE * abs(answer.total[0])
     return bool(is_met), context.output(block, answer.picks[0])
 
 

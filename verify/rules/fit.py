@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from decispec.spec.errors import Fault, listing
-from decispec.spec.fit import (
-    LOSS_FORMS,
-    PROBABILITIES,
-    SUPPLIES,
-    Supply,
-    fits_output,
-    needs_joint,
-    order_suffices,
-    supply,
-)
-from decispec.spec.outputs import Matching
+from decispec.spec.model import Spec
+from decispec.spec.supply import SCORE_KINDS, Supply
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, rule
 
+_JOINT_SCORES = {Supply.DRAWS: "give `samples`, ", Supply.CHAIN: "give CRF `potentials`, "}
 
-def _losses_for(form: str) -> str:
-    return listing(kind for kind, forms in LOSS_FORMS.items() if form in forms)
+
+def _scores_fit(spec: Spec) -> bool:
+    return spec.supply in (Supply.ORDER, Supply.VALUES, *spec.traits.supplies)
+
+
+def _order_suffices(spec: Spec) -> bool:
+    """Only the likeliest label can be read off an order."""
+    is_zero_one = spec.loss is None or spec.loss.kind == "zero_one"
+    return is_zero_one and spec.traits.order_suffices and not (spec.scores.prior or spec.batch)
 
 
 @rule("scores-not-probabilities", "error", "fit")
@@ -34,7 +33,7 @@ def scores_not_probabilities(context: Context) -> Outcomes:
     `calibration: {file: calibration.json}` under `scores`.
     """
     spec = context.spec
-    if supply(spec) is not Supply.ORDER or order_suffices(spec):
+    if spec.supply is not Supply.ORDER or _order_suffices(spec):
         return
     what = "a prior" if spec.scores.prior else "a batch limit" if spec.batch else "this loss"
     yield Fault(
@@ -56,7 +55,7 @@ def loss_on_action_scores(context: Context) -> Outcomes:
     Fix: remove `loss`; or, if the scores are probabilities or logits, declare that.
     """
     spec = context.spec
-    if supply(spec) is Supply.VALUES and spec.loss is not None:
+    if spec.supply is Supply.VALUES and spec.loss is not None:
         yield Fault(
             ("loss",),
             f"{spec.scores.kind} already value each action, so a loss would count the costs twice",
@@ -74,11 +73,11 @@ def loss_missing(context: Context) -> Outcomes:
     Fix: add a `loss`. `zero_one` picks the likeliest output.
     """
     spec = context.spec
-    if supply(spec) is not Supply.VALUES and spec.loss is None:
+    if spec.supply is not Supply.VALUES and spec.loss is None:
         yield Fault(
             ("loss",),
             f"{spec.scores.kind} do not determine a decision until each mistake has a cost",
-            f"add a `loss` of one of the kinds {_losses_for(spec.form)}",
+            f"add a `loss` of one of the kinds {listing(spec.traits.losses)}",
         )
 
 
@@ -92,17 +91,17 @@ def scores_do_not_fit_output(context: Context) -> Outcomes:
     Fix: declare what the model's last layer really gives, or change the kind of output.
     """
     spec = context.spec
-    if fits_output(spec):
+    if _scores_fit(spec):
         return
-    hint = f"declare one of {listing(kind for kind, s in SUPPLIES.items() if s in PROBABILITIES[spec.form])}"
-    if spec.form == "choice" and supply(spec) is Supply.MARGINALS:
-        two = len(spec.output.labels) == 2
-        hint = f"for one column, add `positive` with the label that it scores; else {hint}" if two else hint
+    fitting = [name for name, kind in SCORE_KINDS.items() if kind.supply in spec.traits.supplies]
+    hint = f"declare one of {listing(fitting)}"
+    if spec.traits.has_actions and spec.supply is Supply.MARGINALS:
+        if spec.is_binary:
+            hint = f"for one column, add `positive` with the label that it scores; else {hint}"
         hint += ", or declare them as margins and run `decispec calibrate`"
     yield Fault(
         ("scores", "kind"),
-        f"{spec.scores.kind} give {supply(spec).value}, "
-        f"and a {spec.output.kind} needs {PROBABILITIES[spec.form][0].value}",
+        f"{spec.scores.kind} give {spec.supply.value}, and a {spec.output.kind} needs {spec.traits.supplies[0].value}",
         hint,
     )
 
@@ -118,26 +117,14 @@ def loss_does_not_fit_output(context: Context) -> Outcomes:
     spec, loss = context.spec, context.spec.loss
     if loss is None:
         return
-    if spec.form not in LOSS_FORMS[loss.kind]:
+    if loss.kind not in spec.traits.losses:
         yield Fault(
             ("loss", "kind"),
             f"{loss.kind} is not defined for a {spec.form.replace('_', ' ')}",
-            f"use one of {_losses_for(spec.form)}",
+            f"use one of {listing(spec.traits.losses)}",
         )
-    elif loss.kind == "zero_one" and spec.form == "choice":
-        labels = set(spec.output.labels)
-        if extra := [action for action in spec.actions if action not in labels]:
-            yield Fault(
-                ("loss", "kind"),
-                f"zero_one counts {listing(extra)} as always wrong, since no label has that name",
-                "use a `matrix`, with a cost for each action under each label",
-            )
-    elif loss.kind == "zero_one" and isinstance(spec.output, Matching) and spec.output.unmatched:
-        yield Fault(
-            ("output", "unmatched"),
-            "zero_one judges the whole matching, and has no place for a cost on each item left out",
-            "remove `unmatched`, or use `hamming`",
-        )
+    else:
+        yield from spec.output.loss_faults(loss.kind)
 
 
 @rule("joint-needed", "error", "fit")
@@ -151,14 +138,10 @@ def joint_needed(context: Context) -> Outcomes:
     use `hamming`, which needs only the parts.
     """
     spec = context.spec
-    if (
-        spec.loss
-        and needs_joint(spec)
-        and fits_output(spec)
-        and spec.form in LOSS_FORMS[spec.loss.kind]
-        and not spec.scores.assume
-    ):
-        joint = {"subset": "give `samples`, ", "sequence": "give CRF `potentials`, "}.get(spec.form, "")
+    if spec.loss is None or spec.loss.kind not in spec.traits.losses or not _scores_fit(spec):
+        return
+    if spec.needs_joint and not spec.scores.assume:
+        joint = "".join(_JOINT_SCORES.get(supply, "") for supply in spec.traits.supplies)
         yield Fault(
             ("loss", "kind"),
             f"{spec.loss.kind} depends on how the parts of a {spec.form} vary together, and {spec.scores.kind} "

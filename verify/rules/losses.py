@@ -7,15 +7,15 @@ import time
 import numpy as np
 
 from decispec.solver.arrays import Floats
+from decispec.solver.outputs.base import UndecidedError
 from decispec.spec.arithmetic import evaluate, inputs_of
 from decispec.spec.errors import Fault, KeyPath, listing
 from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
+from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.polytopes import Region, normalised
 from decispec.verify.registry import Outcomes, Undecided, rule
-
-SECONDS = 5.0
 
 
 def _row_of(spec: Spec, action: int) -> KeyPath:
@@ -47,18 +47,18 @@ def action_never_optimal(context: Context) -> Outcomes:
     Fix: lower its costs, or remove it.
     """
     spec = context.spec
-    if spec.form != "choice" or not isinstance(spec.loss, Matrix):
+    if not spec.traits.has_actions or not isinstance(spec.loss, Matrix):
         return
     if np.isnan(costs := _costs(spec)).any():
         yield "Skipped: which actions can be optimal, since the costs depend on each row's inputs."
         return
     matrix = normalised(costs)
     doubtful = sorted(set(range(len(matrix))) - _seen_winning(matrix, spec.ties == "last"))
-    deadline = time.monotonic() + SECONDS
+    deadline = time.monotonic() + budgets.ACTIONS_SECONDS
     for done, action in enumerate(doubtful):
         try:
             can_win = _can_win(matrix, action, spec.ties == "last", deadline)
-        except TimeoutError:
+        except UndecidedError:
             left = listing(spec.actions[a] for a in doubtful[done:])
             yield Undecided(
                 ("loss", "values"),
@@ -97,7 +97,7 @@ def _can_win(matrix: Floats, action: int, last: bool, deadline: float) -> bool:
     if ((margins < 0).all(1) | ((margins <= 0).all(1) & wins_ties)).any():
         return False
     if time.monotonic() > deadline:
-        raise TimeoutError
+        raise UndecidedError
     return Region(margins, wins_ties).centre() is not None
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 import re
-from typing import Any
 
-from decispec.solver.outputs.sets import NodeSetSpace
+from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.search.feasibility import titles
+from decispec.spec.constraints import OrderConstraint
 from decispec.spec.errors import Fault, listing
+from decispec.spec.fields import entries
 from decispec.spec.model import Spec
-from decispec.spec.outputs import Matching, Sequence
+from decispec.spec.outputs import Sequence
 from decispec.spec.outputs.schemes import PREFIXES, is_tag
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
@@ -28,25 +29,22 @@ def infeasible_output(context: Context) -> Outcomes:
     Fix: relax or remove one of the named constraints.
     """
     spec = context.spec
-    if spec.is_single:
-        return
     try:
         if context.prover.any_output():
             return
-    except TimeoutError:
+    except UndecidedError:
         yield Undecided(_AT, "no feasible output was found, and none was ruled out", "simplify the constraints")
         return
     conflict, is_minimal = context.prover.conflict()
-    names, scheme = titles(spec, conflict), getattr(spec.output, "scheme", None)
     if not conflict:
-        key = "cover" if isinstance(spec.output, Matching) else "scheme"
-        message = f"no {spec.form} over these names obeys `{key}: {getattr(spec.output, key)}`"
-        yield Fault(("output", key), message, f"change `{key}` or the names", {"conflict": [key]})
+        yield spec.output.structure_fault()
         return
+    names = titles(spec, conflict)
+    setting = f" under {spec.output.setting}" if spec.output.setting else ""
     together = "cannot hold" if len(names) == 1 else "cannot all hold"
     yield Fault(
         (*_AT, conflict[-1]),
-        f"no output is feasible: {listing(names, 20)} {together}{f' under the scheme {scheme}' if scheme else ''}",
+        f"no output is feasible: {listing(names, 20)} {together}{setting}",
         "relax or remove " + ("it" if len(names) == 1 else "one of them"),
         {"conflict": names},
     )
@@ -65,18 +63,16 @@ def label_unreachable(context: Context) -> Outcomes:
     Fix: relax the constraints that mention the label, or ignore this code if that is meant.
     """
     spec, space = context.spec, context.prover.space
-    if spec.is_single or (isinstance(space, NodeSetSpace) and not space.beyond_size):
+    if not space.may_hide_labels:
         return
     try:
         labels = context.prover.unreachable()
-    except TimeoutError:
+    except UndecidedError:
         yield Undecided(
             _AT, "time ran out before every label was seen in a feasible output", "simplify the constraints"
         )
         return
-    if isinstance(space, NodeSetSpace):
-        labels = [node for node in labels if space.nodes.depth[node] < space.most]
-    if names := [spec.countable[label] for label in labels]:
+    if names := [spec.countable[label] for label in labels if not space.is_expected_out(label)]:
         yield Fault(
             _AT if spec.output.constraints else ("output", "labels"),
             f"no feasible output holds {listing(names)}",
@@ -109,13 +105,9 @@ def scheme_missing(context: Context) -> Outcomes:
 
 
 def _order_is_restricted(spec: Spec) -> bool:
-    if any(constraint.kind in ("transitions", "pattern") for constraint in spec.output.constraints):
+    if any(isinstance(constraint, OrderConstraint) for constraint in spec.output.constraints):
         return True
     # A CRF's best path never takes a step of potential -inf. Its marginals may.
     if spec.scores.transitions is None or spec.loss is None or spec.loss.kind != "zero_one":
         return False
-    return any(-math.inf in _values(row) for row in _values(spec.scores.transitions))
-
-
-def _values(vector: Any) -> Any:
-    return vector.values() if isinstance(vector, dict) else vector
+    return any(step == -math.inf for _, row in entries(spec.scores.transitions) for _, step in entries(row))

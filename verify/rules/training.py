@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from decispec.spec.errors import Fault
-from decispec.spec.fit import SUPPLIES, Supply
 from decispec.spec.model import Spec
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, rule
@@ -17,7 +16,7 @@ _YIELDS = {
 
 
 def _trusts_the_model(spec: Spec) -> bool:
-    return SUPPLIES[spec.scores.kind] not in (Supply.ORDER, Supply.VALUES) and spec.scores.calibration is None
+    return spec.scores.declared.supply.has_probabilities and spec.scores.calibration is None
 
 
 @rule("training-not-proper", "error", "setup")

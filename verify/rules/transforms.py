@@ -8,8 +8,6 @@ from collections.abc import Callable
 import numpy as np
 
 from decispec.solver.arrays import Floats
-from decispec.solver.scores.belief import declared
-from decispec.solver.truth import indicator
 from decispec.spec.errors import Fault
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, rule
@@ -24,11 +22,8 @@ def _vectors(context: Context) -> list[Floats]:
     """The sampled scores, as arrays with a row for each softmax, or each set of sigmoids."""
     arrays = []
     for block in context.sample.blocks() if context.sample else ():
-        values = block.values
-        if context.spec.form == "tree":  # without each word's own place, which is never read
-            rows, words, options = values.shape
-            heads = np.arange(options) // context.program.space.label_count
-            values = values[:, heads != np.arange(1, words + 1)[:, None]].reshape(rows, words, -1)
+        is_scored = context.head.layout.scored_cells(block.values.shape[1:])
+        values = block.values if is_scored.all() else block.values[:, is_scored].reshape(*block.values.shape[:2], -1)
         arrays.append(values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1))
     return arrays
 
@@ -57,7 +52,7 @@ def looks_like_probabilities(context: Context) -> Outcomes:
     elif kind == "log_odds" and _sigmoid_looks_spare(context, arrays):
         right = "probabilities" if spec.scores.positive else "marginals"
         yield Fault(_KIND, "every one of the log-odds lies in [0, 1]", f"declare them as `{right}`")
-    elif kind == "marginals" and spec.form == "subset" and sums_to_one and sample.size >= 3:
+    elif kind == "marginals" and spec.traits.has_classes and sums_to_one and sample.size >= 3:
         yield Fault(
             _KIND,
             "the marginals of every row sum to 1, as a softmax does",
@@ -117,18 +112,20 @@ def _crowd_below_one(values: Floats) -> bool:
 
 def _before_softmax(p: Floats) -> Floats:
     logs = np.log(p)
-    return logs - logs.mean(-1, keepdims=True) + 1 / p.shape[-1]
+    inner: Floats = logs - logs.mean(-1, keepdims=True) + 1 / p.shape[-1]
+    return inner
 
 
 def _evidence_for(context: Context, undo: Callable[[Floats], Floats], each_alone: bool) -> float:
     """The log-likelihood ratio of the truth, with one squashing undone against none. 0 where there is no truth."""
     spec, total = context.spec, 0.0
-    if context.sample is None or spec.form == "tree" or spec.scores.prior:
+    if context.sample is None or spec.traits.has_heads or spec.scores.prior:
         return total
     for block, truth in context.sample.labelled():
-        p, happened = declared(spec, block.values).probabilities(), indicator(context.program, block, truth)
+        p = context.head.transforms.reading.belief(block.values).probabilities()
+        happened = context.head.indicator(block, truth)
         if spec.scores.positive:
-            happened = happened[:, spec.output.labels.index(spec.scores.positive)]
+            happened = happened[:, spec.positive_side]
         undone = np.clip(undo(p), 1e-6, 1 - 1e-6)
         total += float((happened * np.log(undone / p)).sum())
         if each_alone:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from decispec.spec.errors import Fault
-from decispec.spec.fit import Supply, supply
 from decispec.spec.model import Spec
 from decispec.spec.sections import Scoring
 from decispec.verify.scoring.catalogue import Definition, RuleError, define
@@ -35,9 +34,9 @@ def scoring_faults(spec: Spec) -> Iterator[Fault]:
             "under `split` a tied forecast is neither correct nor incorrect, so `superior` has no meaning",
             "use `ties: first` or `last`",
         )
-    if spec.output.kind not in ("choice", "hierarchy") or len(spec.output.labels) < 2:
+    if not spec.traits.has_one_true_label or len(spec.output.labels) < 2:
         yield Fault(("scoring",), "a scoring rule judges a distribution over two or more labels", "remove `scoring`")
-    elif supply(spec) in (Supply.ORDER, Supply.VALUES):
+    elif not spec.supply.has_probabilities:
         yield Fault(
             ("scoring",),
             f"a scoring rule judges probabilities, not {spec.scores.kind}",
@@ -48,11 +47,7 @@ def scoring_faults(spec: Spec) -> Iterator[Fault]:
 def two_class_costs(spec: Spec) -> tuple[float, float] | None:
     """What a false positive and a false negative cost beyond the right action. The second label is the positive."""
     cells = spec.cells
-    if (
-        spec.form != "choice"
-        or [len(row) for row in cells] != [2, 2]
-        or any(isinstance(c, str) for row in cells for c in row)
-    ):
+    if not spec.is_binary or len(cells) != 2 or any(isinstance(cell, str) for row in cells for cell in row):
         return None
     first, second = (float(cells[1][y]) - float(cells[0][y]) for y in (0, 1))
     return (float(f"{abs(first):.15g}"), float(f"{abs(second):.15g}")) if first * second < 0 else None

@@ -10,8 +10,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.scores.blocks import Batch, as_array
-from decispec.solver.scores.screening import Screen
+from decispec.solver.head import Head
+from decispec.solver.rows import Rows
+from decispec.solver.scores.blocks import as_array
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.reading import load
 from decispec.verify.scoring.catalogue import Definition, RuleError
@@ -126,11 +127,9 @@ class Metric:
             raise RuleError("costs are for two classes")
         output = {"kind": "choice", "labels": [f"column {i}" for i in range(classes)]}
         spec = load({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output})
-        y, base, screen = y.astype(np.intp), base_score(self.definition, classes), Screen(spec)
+        y, base, head = y.astype(np.intp), base_score(self.definition, classes), Head(spec)
         plain, wrong = np.empty(len(p)), np.empty(len(p))
-        for block in Batch(spec, p):
-            if flaws := screen.flaws(block):
-                raise flaws[0].error(block, int(flaws[0].rows.argmax()))
+        for block in head.screen.passed(head.blocks(Rows(p))):
             rows, q = slice(block.rows[0], block.rows[-1] + 1), np.maximum(block.values, 0)
             wrong[rows] = wrongness(q * self.costs if self.costs else q, y[rows], self.ties, self.top_k)
             q /= np.einsum("rk->r", q)[:, None]

@@ -10,10 +10,10 @@ import numpy as np
 import sympy
 
 from decispec.solver.arrays import Floats
+from decispec.solver.outputs.probing import rounded
 from decispec.verify.symbolic.entropy import ALPHA, Entropy, Expr, P, Term
 from decispec.verify.symbolic.numeric import Numeric
 from decispec.verify.symbolic.signs import range_of, sign
-from decispec.verify.witnesses import rounded
 
 CONTINUOUS, CONCAVE, STRICT, CORNER = "continuous", "concave", "strictly concave", "worst at a corner"
 

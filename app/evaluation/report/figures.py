@@ -5,18 +5,19 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, cast
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Polygon
 
-from decispec.solver.arrays import Floats
-from decispec.solver.head import Program
-from decispec.solver.scores.belief import Belief
-from decispec.spec.fit import Supply
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.head import Head
+from decispec.solver.scores.belief import Distribution
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a94a0"
 PALETTE = [BLUE, ORANGE, "#2e9c6a", "#b8508f", "#c9a400", "#5ab4e0", "#7a5cc7", GREY]
@@ -32,18 +33,18 @@ STYLE: Any = {
 }
 
 
-def styled() -> Any:
+def styled() -> AbstractContextManager[None]:
     return matplotlib.rc_context(STYLE)
 
 
-def _axes(width: float = 4.6, height: float = 3.6) -> Any:
+def _axes(width: float = 4.6, height: float = 3.6) -> Axes:
     return Figure((width, height), layout="constrained").subplots()
 
 
-def _svg(axes: Any) -> str:
+def _svg(axes: Axes) -> str:
     text = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # the browser draws the text, with fonts of its own
-        axes.figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        cast(Figure, axes.figure).savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
@@ -87,17 +88,17 @@ def gains(lows: Sequence[float], width: float, values: Sequence[float], rows: Se
     return _svg(axes)
 
 
-def regions(program: Program, inputs: dict[str, Floats]) -> str:
+def regions(head: Head, inputs: dict[str, Floats]) -> str:
     """Where each action is the best, for two or three labels."""
-    spec, axes = program.spec, _axes()
+    spec, axes = head.spec, _axes()
     labels, grid = [_short(label) for label in spec.output.labels], np.linspace(0, 1, 501)
 
-    def decide(q: Floats) -> tuple[Floats, Floats]:
-        risks = program.bayes.risks(Belief(Supply.DISTRIBUTION, q), inputs)
-        return risks, program.bayes.pick(risks).picks[:, 0]
+    def decide(q: Floats) -> tuple[Floats, Ints]:
+        risks = head.action_loss.risks(Distribution(q), inputs)
+        return risks, head.action_loss.ties.pick(risks).picks[:, 0]
 
     if len(labels) == 2:
-        side = spec.output.labels.index(spec.scores.positive) if spec.scores.positive else 1
+        side = spec.positive_side
         risks, picks = decide(np.column_stack([1 - grid, grid][:: 1 if side else -1]))
         for i, action in enumerate(shown := np.unique(picks)):
             colour = PALETTE[i % len(PALETTE)]

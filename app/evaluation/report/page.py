@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from decispec.evaluation.measuring import BINS, Totals, is_binary
+from decispec.evaluation.measuring import BINS
+from decispec.evaluation.summary import Summary
+from decispec.evaluation.totals import Totals
 from decispec.spec.errors import missing_extra
 from decispec.spec.model import Spec
+from decispec.spec.supply import Supply
 from decispec.verify.context import Context
 from decispec.verify.meaning import meaning
-
-if TYPE_CHECKING:
-    from decispec.evaluation.summary import Evaluation
 
 try:
     import jinja2
@@ -27,7 +27,7 @@ except ImportError:
 _MOST_NAMES = 16
 
 
-def _crossings(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
+def _confusion(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
     """The commonest names on each side, in their declared order."""
     sides, is_cut = [], False
     for side, declared in enumerate((spec.actions, spec.output.labels)):
@@ -42,23 +42,23 @@ def _crossings(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
     return {"columns": sides[1], "rows": rows, "is_cut": is_cut}
 
 
-def render(evaluation: Evaluation, spec: Spec, totals: Totals) -> str:
+def render(evaluation: Summary, spec: Spec, totals: Totals) -> str:
     context, rules, bands = Context(spec), evaluation.rules, evaluation.by_confidence
-    program, inputs = context.program, dict(zip(spec.inputs, totals.inputs / totals.rows, strict=True))
-    subject = "each part" if spec.form in ("subset", "matching") else "the likeliest option"
+    head, inputs = context.head, dict(zip(spec.inputs, totals.inputs / totals.rows, strict=True))
+    subject = "each part" if spec.traits.supplies[0] is Supply.MARGINALS else "the likeliest option"
     drawn = {}
     with figures.styled():
         drawn["comparison"] = figures.comparison(
             *zip(*((r.name, r.realised, r.realised_interval) for r in rules), strict=True)
         )
         if bands:
-            subject = (spec.scores.positive or spec.output.labels[1]) if is_binary(program) else subject
+            subject = spec.output.labels[spec.positive_side] if spec.is_binary else subject
             drawn["reliability"] = figures.reliability(totals.reliability, subject)
             drawn["gains"] = figures.gains(
                 [b.low for b in bands], 1 / BINS, [b.gain for b in bands], [b.rows for b in bands]
             )
-        if spec.form == "choice" and program.has_loss and len(spec.output.labels) in (2, 3):
-            drawn["regions"] = figures.regions(program, {name: np.array([mean]) for name, mean in inputs.items()})
+        if context.has_cost_table and len(spec.output.labels) in (2, 3):
+            drawn["regions"] = figures.regions(head, {name: np.array([mean]) for name, mean in inputs.items()})
     template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     return (
         jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -67,9 +67,9 @@ def render(evaluation: Evaluation, spec: Spec, totals: Totals) -> str:
             name=spec.name or "Decision report",
             evaluation=evaluation,
             figures=drawn,
-            crossings=_crossings(spec, totals.crossings),
+            confusion=_confusion(spec, totals.confusion),
             inputs=inputs,
-            is_single=spec.output.kind in ("choice", "hierarchy"),
+            is_single=spec.traits.has_one_true_label,
             has_limits=bool(spec.batch),
             notes=list(meaning(context)),
         )

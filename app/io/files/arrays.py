@@ -45,7 +45,7 @@ class ArrayFile:
             raise ScoreError(f"no key {key!r} among {listing(self.keys)}; name the keys under `table`", place=self.name)
         with _reading(self.name):
             if not self.is_archive:
-                return np.load(self.path, mmap_mode="r", allow_pickle=False)
+                return np.asarray(np.load(self.path, mmap_mode="r", allow_pickle=False))
             with np.load(self.path, allow_pickle=False) as archive:
                 return np.asarray(archive[key])
 
@@ -54,7 +54,7 @@ class ArrayFile:
         table = spec.table
         keys = {f"input {name}": name for name in spec.inputs}
         optional = {"id": table.id, "truth": table.truth if with_truth else ""}
-        if spec.form in ("sequence", "tree"):
+        if spec.traits.has_lengths:
             optional["lengths"] = table.lengths
             keys |= {"lengths": table.lengths} if table.lengths else {}
         for role, named in optional.items():

@@ -21,13 +21,14 @@ import pyarrow.compute as pc
 from decispec.io.columns import Columns, expected_names, locate
 from decispec.io.files.arrays import ArrayFile, row_numbers
 from decispec.io.files.tables import Delimited, JsonLines, Parquet, TableFile
-from decispec.io.records import Records, run_starts, to_data
-from decispec.solver.scores.blocks import Batch
+from decispec.io.records import Records, run_starts, to_rows
+from decispec.solver.outputs import space_of
+from decispec.solver.rows import Rows
+from decispec.solver.scores.blocks import Blocks
 from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.model import Spec
-from decispec.verify.sample import Data
 
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
@@ -41,7 +42,7 @@ class Chunk:
 
     first: int
     records: int
-    load: Callable[[], Data]
+    load: Callable[[], Rows]
 
 
 @contextmanager
@@ -117,11 +118,11 @@ def chunks(spec: Spec, source: Source, with_truth: bool = False, rows: int | Non
     with in_file(source.name):
         columns = locate(spec, source.header, with_truth, spec.inputs)
     rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
-    is_scattered = spec.form == "sequence" and columns.id is not None and _is_scattered(source, columns.id)
+    is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
     return _table_chunks(spec, source, columns, sys.maxsize if spec.batch or is_scattered else rows)
 
 
-def read_all(spec: Spec, source: Source, with_truth: bool = False) -> Data:
+def read_all(spec: Spec, source: Source, with_truth: bool = False) -> Rows:
     return next(chunks(spec, source, with_truth, sys.maxsize)).load()
 
 
@@ -139,21 +140,23 @@ def _is_scattered(source: TableFile, at: int) -> bool:
     return bool(pc.count_distinct(ids, mode="all").as_py() < len(ids))
 
 
-def load_records(spec: Spec, source: TableFile, columns: Columns, mark: str | None, table: Any, first: int) -> Data:
+def load_records(
+    spec: Spec, source: TableFile, columns: Columns, mark: str | None, table: pa.Table, first: int
+) -> Rows:
     with in_file(source.name):
-        return to_data(spec, columns, Records(table, source.header, lambda row: source.place(first + row), mark))
+        return to_rows(spec, columns, Records(table, source.header, lambda row: source.place(first + row), mark))
 
 
 def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
     load = partial(load_records, spec, source, columns, source.mark([*columns.scores, *columns.inputs.values()]))
-    pending: list[Any] = []
+    pending: list[pa.Table] = []
     first = count = 0
     for batch in source.batches(columns.used):
         pending.append(batch)
         count += batch.num_rows
         while count > rows:
             table, cut = pa.concat_tables(pending), rows
-            if spec.form == "sequence" and columns.id is not None:  # cut where a sequence starts
+            if spec.traits.is_ordered and columns.id is not None:  # cut where a sequence starts
                 starts = run_starts(Records(table, (), str).ids(columns.id))
                 if starts[-1] == 0:
                     break
@@ -168,13 +171,13 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
     yield Chunk(first, count, partial(load, table, first))
 
 
-def _refuse_totals(source: Delimited, columns: Columns, last: Any, record: int) -> None:
+def _refuse_totals(source: Delimited, columns: Columns, last: pa.Table, record: int) -> None:
     """A spreadsheet's row of totals would pass for logits. It is told by its id, and then by its sum."""
     if columns.id is None or record < 2 or fold(last[str(columns.id)][0].as_py()).rstrip(":") not in _TOTALS:
         return
     at, mark = columns.scores[0], source.mark(columns.scores)
 
-    def total(table: Any) -> float:
+    def total(table: pa.Table) -> float:
         return float(np.nansum(Records(table, source.header, str, mark).numbers(at, {})))
 
     with np.errstate(invalid="ignore"):
@@ -197,10 +200,10 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
         raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
     step = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // row_numbers(scores)))
 
-    def load(first: int) -> Data:
+    def load(first: int) -> Rows:
         window = slice(first, first + min(step, len(scores)))
         own = {role: part[window] for role, part in parts.items()}
-        return Data(
+        return Rows(
             scores[window] if source.is_archive else np.array(source.array()[window]),
             own.get("lengths"),
             {name: own[f"input {name}"] for name in spec.inputs} or None,
@@ -211,7 +214,7 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
 
     # A wrong shape is told of the whole array, not of its first chunk.
     with in_file(source.name):
-        Batch(spec, scores, None, dict.fromkeys(spec.inputs, 0.0))
+        Blocks(space_of(spec).layout, Rows(scores, inputs=dict.fromkeys(spec.inputs, 0.0)))
     for first in range(0, max(len(scores), 1), step):
         yield Chunk(first, min(step, len(scores) - first), partial(load, first))
 
@@ -221,7 +224,7 @@ def read_truth(spec: Spec, path: Path) -> Any:
     if path.suffix == ".npy":
         return np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
     lines = [line.strip() for line in Grid(path).lines() if line.strip()]
-    if spec.is_single or spec.form == "node_set":
+    if spec.traits.has_one_true_label:
         return lines
     return Records(pa.table({"0": lines}), ["truth"], lambda row: f"{path}, row {row}").lists(0)
 

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from decispec.solver.arrays import Mask
-from decispec.solver.constraints.limits import Limit
+from decispec.solver.constraints.limits import Limit, Steps
 from decispec.solver.kernels.records import Automaton
 from decispec.spec.pattern import LabelPattern
 
 MAX_STATES = 5_000
 MAX_EDGES = 200_000
-
-
-class Steps(NamedTuple):
-    """Which labels may open a sequence, follow one another, and close it."""
-
-    start: Mask
-    follow: Mask
-    end: Mask
 
 
 class Tracker(Protocol):
@@ -35,6 +27,8 @@ class Tracker(Protocol):
 
 
 class PatternTracker:
+    """A state of the pattern's own automaton."""
+
     def __init__(self, pattern: LabelPattern, names: Sequence[str]) -> None:
         self._pattern, self._names = pattern, names
 
@@ -96,11 +90,13 @@ def build(steps: Steps, trackers: Sequence[Tracker]) -> Automaton | None:
         return Automaton.of(range(len(steps.start)), steps.start, steps.end, *np.nonzero(steps.follow))
 
     def moves(allowed: Mask, memories: Sequence[int]) -> Iterator[tuple[int, ...]]:
+        """The states that come next. A state is a label, and then each tracker's memory."""
         for label in np.flatnonzero(allowed).tolist():
-            yield from product([label], *(t.after(m, label) for t, m in zip(trackers, memories, strict=True)))
+            after = [tracker.after(memory, label) for tracker, memory in zip(trackers, memories, strict=True)]
+            yield from product([label], *after)
 
-    states: list[Any] = []
-    numbers: dict[Hashable, int] = {}
+    states: list[tuple[int, ...]] = []
+    numbers: dict[tuple[int, ...], int] = {}
 
     def number(state: tuple[int, ...]) -> int:
         if state not in numbers:

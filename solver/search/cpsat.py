@@ -9,7 +9,6 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.cpsat.encoding import Encoding
 from decispec.solver.cpsat.minimise import minimise
 from decispec.solver.cpsat.workers import Workers
 from decispec.solver.objectives import Costs
@@ -17,9 +16,11 @@ from decispec.solver.outputs.base import Space
 
 
 class RowSolver:
+    """Keeps the models of the shapes that it has met."""
+
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._encoding = functools.lru_cache(maxsize=16)(functools.partial(Encoding, space))
+        self._encoding = functools.lru_cache(maxsize=16)(space.encoding)
 
     def solve(self, costs: Costs, control: Control, clock: Floats, owners: Ints) -> Answer:
         """Row i may use the seconds in `clock[owners[i]]`, and is charged for them."""

@@ -1,0 +1,134 @@
+"""Deciding each part of a structure alone, with no regard for the others."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
+from decispec.solver.head import Head
+from decispec.solver.losses.parts import PositionMatrix, WrongLabels
+from decispec.solver.outputs import Space
+from decispec.solver.outputs.matching import MatchingSpace
+from decispec.solver.outputs.sequence.space import SequenceSpace
+from decispec.solver.outputs.subset import SubsetSpace
+from decispec.solver.outputs.tree import TreeSpace
+from decispec.solver.scores.chain import Chain
+from decispec.spec.losses import Hamming, ZeroOne
+from decispec.spec.sections.deployed import Deployed, PlainRule, Threshold
+from decispec.spec.supply import Supply
+
+
+@BASELINES.register("componentwise", on=Space)
+class EachSlotAlone(Baseline):
+    """Each slot takes the option that would be cheapest if every part cost its merit negated."""
+
+    decides_each_slot_alone = True
+
+    def picks(self, merits: Floats) -> Ints:
+        left_out = merits - 1 if self.head.has_probabilities else None
+        return np.asarray(self.space.costs_of_parts(-merits, left_out).table.argmin(2), np.int32)
+
+
+@BASELINES.register("componentwise", "argmax", on=TreeSpace)
+class BestOptionOfEachSlot(EachSlotAlone):
+    """The scores are laid out as the slots and their options."""
+
+    def picks(self, merits: Floats) -> Ints:
+        return np.asarray(merits.argmax(2), np.int32)
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        if self.spec.loss is None:
+            return True
+        return isinstance(self.spec.loss, Hamming | ZeroOne) and not self.spec.scores.prior
+
+
+@BASELINES.register("componentwise", "argmax", on=SequenceSpace)
+class BestLabelAtEachPosition(BestOptionOfEachSlot):
+    """Of a CRF it reads the emissions alone."""
+
+    space: SequenceSpace
+
+    @property
+    def _are_positions_independent(self) -> bool:
+        return self.spec.supply is not Supply.CHAIN or Chain.of(self.spec).favours_nothing
+
+    @property
+    def is_always_feasible(self) -> bool:
+        return self.space.any_order and not self.space.limits
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        return super().is_optimal_where_feasible and self._are_positions_independent
+
+    def argmax_table(self) -> Floats | None:
+        loss = self.head.loss
+        return loss.table.numbers if isinstance(loss, PositionMatrix) and self._are_positions_independent else None
+
+
+@BASELINES.register("componentwise", on=MatchingSpace)
+class BestColumnOfEachRow(BestOptionOfEachSlot):
+    """Each left item takes its best column, or none where that is allowed and looks better."""
+
+    space: MatchingSpace
+
+    def picks(self, merits: Floats) -> Ints:
+        output = self.space.output
+        if output.covers_rows:
+            alone = -np.inf
+        else:
+            alone = self.threshold if self.head.has_probabilities else -2 * output.unmatched
+        return super().picks(np.concatenate([merits, np.full((*merits.shape[:2], 1), alone)], 2))
+
+    @property
+    def is_always_feasible(self) -> bool:
+        """A single left item has no other to clash with."""
+        output = self.space.output
+        return len(output.rows or ()) == 1 and not output.covers_columns and not self.space.limits
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        is_blind_to_a_cost = self.spec.loss is not None and self.space.output.unmatched != 0
+        return super().is_optimal_where_feasible and not is_blind_to_a_cost
+
+
+@BASELINES.register("componentwise", "threshold", on=SubsetSpace)
+class EachLabelOverThreshold(EachSlotAlone):
+    """Under utilities, each label that is worth anything."""
+
+    @property
+    def threshold(self) -> float:
+        return self.deployed.at if isinstance(self.deployed, Threshold) else 0.5
+
+    def picks(self, merits: Floats) -> Ints:
+        return (merits >= self.threshold if self.head.has_probabilities else merits > 0).astype(np.int32)
+
+    @property
+    def is_always_feasible(self) -> bool:
+        """Every set can come out, so only limits that no set breaks are safe."""
+        ceilings = [each for limit in self.space.limits for each in limit.ceilings()]
+        return all(sum(max(weight, 0) for weight in terms.values()) <= bound for terms, bound in ceilings)
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        if self.spec.loss is None:
+            return True
+        are_independent = self.spec.supply is Supply.MARGINALS and not self.spec.scores.prior
+        return isinstance(self.spec.loss, ZeroOne) and are_independent and self.threshold == 0.5
+
+    def costs_at_threshold(self) -> tuple[Floats, Floats] | None:
+        loss = self.head.loss
+        if not isinstance(loss, WrongLabels):
+            return None
+        return (1 - self.threshold) * loss.false_positive, self.threshold * loss.false_negative
+
+
+@SHORTCUTS.register("usual", on=Space)
+def _part_by_part(head: Head) -> dict[str, Deployed]:
+    return {"part-by-part": PlainRule(kind="componentwise")}
+
+
+@SHORTCUTS.register("usual", on=SubsetSpace)
+def _threshold(head: Head) -> dict[str, Deployed]:
+    return {"threshold 0.5" if head.has_probabilities else "part-by-part": PlainRule(kind="componentwise")}

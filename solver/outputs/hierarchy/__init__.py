@@ -1,0 +1,1 @@
+"""Leaves, nodes and node sets of a class hierarchy."""

@@ -1,0 +1,168 @@
+"""The three forms of a hierarchy: a leaf, a node, and a set of nodes."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints, Mask, Shape
+from decispec.solver.constraints.limits import Limit
+from decispec.solver.outputs.base import SPACES, Confusion
+from decispec.solver.outputs.hierarchy.nodes import Nodes
+from decispec.solver.outputs.probing import OneDistribution, Probing
+from decispec.solver.outputs.sets import SetSpace
+from decispec.solver.outputs.single import OneTrueLabel, SingleSpace
+from decispec.solver.scores.belief import Belief
+from decispec.solver.scores.layouts import Layout, Vector
+from decispec.spec.model import Spec
+from decispec.spec.outputs import Hierarchy
+from decispec.spec.outputs.base import Decision
+from decispec.spec.supply import Supply
+
+
+class HierarchySpace(OneTrueLabel):
+    """One leaf is true."""
+
+    output: Hierarchy
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(self.output.taxonomy)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Vector(self.spec)
+
+    @cached_property
+    def probing(self) -> Probing:
+        shape = self.shape_of((len(self.spec.columns),))
+        if self.spec.supply is Supply.VALUES:
+            return OneDistribution(shape, np.arange(len(self.spec.columns)))
+        return OneDistribution(shape, self.nodes.arrays.leaf_order)
+
+    @abstractmethod
+    def picks_at(self, nodes: Ints) -> Ints:
+        """The decisions that stop at these nodes."""
+
+    @abstractmethod
+    def members(self, picks: Ints) -> Ints:
+        """(rows, nodes): the decided nodes with their ancestors."""
+
+    def right_picks(self, truth: Ints) -> Ints:
+        return self.picks_at(truth[:, 0])
+
+    def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
+        nodes, members = self.nodes, self.members(picks)
+        true = nodes.lineages(truth[:, 0])
+        is_off_path, stops_short = (members > true).any(1), (members < true).any(1)
+        return Confusion(
+            (members * nodes.depth).max(1),
+            [f"depth {depth}" for depth in range(nodes.depth.max() + 1)],
+            np.where(is_off_path, 2, stops_short),
+            ("the true leaf", "an ancestor of it", "off its path"),
+        )
+
+
+@SPACES.register("node")
+class NodeSpace(HierarchySpace, SingleSpace):
+    """Any one node."""
+
+    @property
+    def method(self) -> str:
+        return "comparing every node that can win"
+
+    def picks_at(self, nodes: Ints) -> Ints:
+        return nodes[:, None]
+
+    def members(self, picks: Ints) -> Ints:
+        return self.nodes.lineages(picks[:, 0])
+
+
+@SPACES.register("leaf")
+class LeafSpace(NodeSpace):
+    """Any one leaf."""
+
+    @property
+    def method(self) -> str:
+        return "comparing every leaf"
+
+    @property
+    def widened(self) -> Spec | None:
+        """A heuristic may stop above the leaves. A built-in loss prices that; a table has no row for it."""
+        if self.spec.loss is None or self.spec.cells:
+            return None
+        return self.spec.replace(output=self.output.model_copy(update={"predict": "node"}))
+
+
+@SPACES.register("node_set")
+class NodeSetSpace(HierarchySpace, SetSpace):
+    """A set that holds the root, and the parent of each of its nodes."""
+
+    fewest = 1
+
+    @property
+    def method(self) -> str:
+        return "taking the most valuable nodes"
+
+    def picks_at(self, nodes: Ints) -> Ints:
+        return self.nodes.lineages(nodes)
+
+    def members(self, picks: Ints) -> Ints:
+        return picks
+
+    def part_chances(self, belief: Belief) -> tuple[Floats, Floats]:
+        mass = np.minimum(self.nodes.masses(belief.probabilities()), 1)
+        return mass, 1 - mass
+
+    def structure(self) -> list[Limit]:
+        tree = self.nodes.tree
+        closed = [Limit({node: 1, above: -1}, None, 0) for node, above in enumerate(tree.parent) if above >= 0]
+        return [Limit({tree.root: 1}, 1, None), *closed]
+
+    def well_formed(self, picks: Ints, shape: Shape) -> Mask:
+        from decispec.solver.kernels.hierarchy import are_closed
+
+        return are_closed(picks, self.nodes.arrays)
+
+    def _smallest_with(self, labels: Ints) -> Ints:
+        return self.nodes.lineages(np.append(labels, self.nodes.tree.root))
+
+    @property
+    def may_hide_labels(self) -> bool:
+        return bool(self.beyond_size)
+
+    def is_expected_out(self, label: int) -> bool:
+        """A node that is too deep for the greatest size."""
+        return bool(self.nodes.depth[label] >= self.sizes[1])
+
+    def member_probabilities(self, picks: Ints, belief: Callable[[], Belief]) -> Floats | None:
+        """Of each member of each row's set, row after row."""
+        if not self.spec.supply.has_probabilities:
+            return None
+        return self.nodes.member_masses(belief().weights(), picks.view(bool))
+
+    def most_specific(self, picks: Ints, probabilities: Floats | None) -> list[dict[str, float | None]]:
+        """For each row, the members with no child in the set, each with its probability."""
+        rows, members = np.nonzero(picks)
+        below_root = members != self.nodes.tree.root
+        is_parent = np.zeros(picks.shape, bool)
+        is_parent[rows[below_root], self.nodes.parent[members[below_root]]] = True
+        found: list[dict[str, float | None]] = [{} for _ in picks]
+        for i in np.flatnonzero(~is_parent[rows, members]):
+            found[rows[i]][self.output.names[members[i]]] = None if probabilities is None else float(probabilities[i])
+        return found
+
+    def true_picks(self, entry: Decision, shape: Shape) -> Sequence[int]:
+        """The true leaf may come with its ancestors."""
+        if isinstance(entry, list | tuple | np.ndarray):
+            leaves = [name for name in entry if str(name) in self._true_index]
+            if len(leaves) != 1:
+                raise ValueError(f"expected one leaf and its ancestors, found {len(leaves)} leaves")
+            entry = leaves[0]
+        return super().true_picks(entry, shape)
+
+    def truth_is_listed(self, cells_hold_lists: bool) -> bool:
+        return cells_hold_lists

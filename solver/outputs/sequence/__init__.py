@@ -1,0 +1,1 @@
+"""Sequences of labels, and the automata of their constraints."""

@@ -1,0 +1,54 @@
+"""Rows on their way in: as any source hands them over, and as the dense blocks that solvers read."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.spec.errors import RowError
+
+Inputs = Mapping[str, Floats]  # each (rows,)
+
+
+@dataclass
+class Rows:
+    """Some rows of scores and all that goes with them, from an array, a frame, a file or a partition.
+
+    Nothing here has been checked: the values are the user's own.
+    """
+
+    scores: Any
+    lengths: Any = None
+    inputs: Any = None
+    truth: Any = None
+    ids: Any = None
+    place: Callable[[int], str] = "row {}".format
+    unread: Mapping[int, str] = field(default_factory=dict)  # rows with a cell that is no number, and why
+
+    def placed(self, error: RowError) -> RowError:
+        """The error in the terms of the file that these rows came from."""
+        if error.row is None or error.place:
+            return error
+        return type(error)(self.unread.get(error.row, error.cause), error.row, error.code, self.place(error.row))
+
+    @contextmanager
+    def placing_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RowError as error:
+            raise self.placed(error) from None
+
+
+@dataclass(frozen=True)
+class Block:
+    """Rows of one shape, in float64 and without padding."""
+
+    rows: Ints  # (rows,): the place of each among the rows that came in
+    values: Floats  # (rows, ...), as the layout makes them dense
+    inputs: Inputs = field(default_factory=dict)
+
+    def take(self, rows: Ints | Mask | list[int]) -> Block:
+        return Block(self.rows[rows], self.values[rows], {name: x[rows] for name, x in self.inputs.items()})

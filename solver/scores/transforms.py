@@ -1,0 +1,115 @@
+"""The chain from scores to a belief, and back: the reading, the calibration, one column made two, the prior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from decispec.solver.arrays import Floats
+from decispec.solver.scores.bad_rows import OUT_OF_RANGE, BadRows, bad_slots
+from decispec.solver.scores.belief import Belief, Calibrable, Distribution, Marginals, Order, belief_of, log
+from decispec.solver.scores.calibrations import CALIBRATIONS
+from decispec.solver.scores.layouts import Layout
+from decispec.solver.scores.readings import Probabilities, reading_of
+from decispec.spec.errors import DecispecError
+from decispec.spec.fields import in_order
+from decispec.spec.model import Spec
+from decispec.spec.scores import Prior
+
+
+class BothLabels:
+    """Makes the one column of a two-label choice into a column for each label."""
+
+    def __init__(self, side: int) -> None:
+        self._side = side  # the place of the scored label
+
+    def _pair(self, other: Floats, scored: Floats) -> Floats:
+        return np.stack([other, scored] if self._side else [scored, other], -1)
+
+    def apply(self, belief: Belief) -> Belief:
+        if isinstance(belief, Marginals) and not belief.is_log:
+            return Distribution(self._pair(belief.negated().values, belief.probabilities()))
+        logits = self._pair(np.minimum(-belief.values, 0), np.minimum(belief.values, 0))  # never +inf
+        return Order(logits) if isinstance(belief, Order) else Distribution(logits, is_log=True)
+
+    def invert(self, belief: Probabilities) -> Probabilities:
+        return Marginals(np.asarray(belief.values[..., self._side]))
+
+
+class PriorShift:
+    """Reweights each label from its share in training to that in deployment (Saerens et al., 2002)."""
+
+    def __init__(self, prior: Prior, spec: Spec) -> None:
+        self.trained: Floats = np.array(in_order(prior.trained, spec.output.labels))
+        self.deployed: Floats = np.array(in_order(prior.deployed, spec.output.labels))
+
+    def apply(self, belief: Belief) -> Belief:
+        trained, deployed = self.trained, self.deployed
+        if isinstance(belief, Marginals):
+            shift = np.log(deployed / (1 - deployed)) - np.log(trained / (1 - trained))
+            return Marginals(belief.logits() + shift, is_log=True)
+        return Distribution(belief.logs() + log(deployed) - np.log(trained), is_log=True)
+
+    @property
+    def weights(self) -> Floats:
+        """The factor on each label's probability. None is 0, so that the step has an inverse."""
+        weights = self.deployed / self.trained
+        return np.maximum(weights / float(weights.max()), 1e-12)
+
+
+class Transforms:
+    """What a spec makes of its scores."""
+
+    def __init__(self, spec: Spec) -> None:
+        scores, fitted = spec.scores, spec.scores.calibration
+        self._spec = spec
+        self.reading = reading_of(spec)
+        self.calibration = CALIBRATIONS.find(fitted.kind)(spec, fitted) if fitted else None
+        self.both_labels = BothLabels(spec.positive_side) if scores.positive else None
+        self.prior = PriorShift(scores.prior, spec) if scores.prior else None
+
+    @property
+    def is_reading_alone(self) -> bool:
+        return not (self.calibration or self.both_labels or self.prior)
+
+    @property
+    def prior_weights(self) -> Floats:
+        return self.prior.weights if self.prior else np.ones(len(self._spec.output.labels))
+
+    def uncalibrated(self, values: Floats) -> Calibrable:
+        """What a calibration is given."""
+        belief = self.reading.belief(values)
+        if not isinstance(belief, Calibrable):
+            raise DecispecError(f"{self._spec.scores.kind} cannot be calibrated")
+        return belief
+
+    def before_prior(self, values: Floats) -> Belief:
+        """The model's own belief."""
+        belief = self.calibration.apply(self.uncalibrated(values)) if self.calibration else self.reading.belief(values)
+        return self.both_labels.apply(belief) if self.both_labels else belief
+
+    def belief(self, values: Floats) -> Belief:
+        """What decisions rest on."""
+        belief = self.before_prior(values)
+        return self.prior.apply(belief) if self.prior else belief
+
+    def without_prior(self, distribution: Floats) -> Floats:
+        """The model's own distribution, from one that the prior has corrected."""
+        weights = distribution / self.prior_weights
+        return weights / float(weights.sum())
+
+    def scores_for(self, probabilities: Floats) -> Floats:
+        """The inverse of `before_prior`, for one row. A calibration may have none, so callers replay what they get."""
+        belief = belief_of(self._spec.traits.supplies[0], probabilities)
+        for step in (self.both_labels, self.calibration):
+            if step:
+                belief = step.invert(belief)
+        return self.reading.scores_for(belief)
+
+    def bad_rows(self, values: Floats, layout: Layout) -> Iterator[BadRows]:
+        yield from self.reading.bad_rows(values, layout)
+        if self.prior and not self.prior.deployed.all():
+            left = self.before_prior(values).logs()[..., self.prior.deployed > 0]
+            is_void = left.max(-1) == -np.inf
+            yield bad_slots(layout, OUT_OF_RANGE, is_void, lambda _: "are all on labels whose deployed share is 0")

@@ -1,0 +1,116 @@
+"""`deployed`: the rule in production."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from decispec.spec.errors import Fault, listing
+from decispec.spec.fields import ByName, Label, NonNegative, Number, Share
+from decispec.spec.kinds import Kind, OneOf
+from decispec.spec.outputs import Output
+from decispec.spec.references import Faults, idle, one_each, unknown
+from decispec.spec.scores import Scores
+from decispec.spec.supply import Supply
+
+
+class Deployed(Kind):
+    """A kind of deployed rule."""
+
+    actions: ByName[Label] = Field(default_factory=dict)
+    """The action for each label, where their names differ."""
+    max_regret: NonNegative = 0.0
+    """The excess expected loss that is tolerated."""
+
+    @property
+    def needs_probabilities(self) -> bool:
+        """Most rules read probabilities, which an order or a utility does not give."""
+        return True
+
+    def faults(self, output: Output, scores: Scores) -> Faults:
+        traits, at = output.traits, ("deployed", "kind")
+        if self.kind not in traits.deployable:
+            yield Fault(
+                at, f"`{self.kind}` does not decide a {output.kind}", f"use one of {listing(traits.deployable)}"
+            )
+            return
+        if not traits.has_actions:
+            yield from (idle(("deployed", key), "is for choices") for key in self._keys_for_choices())
+        if scores.declared.supply is Supply.VALUES:
+            if self.needs_probabilities:
+                yield Fault(at, f"`{self.kind}` needs probabilities", "use argmax or componentwise")
+        elif traits.has_actions:
+            yield from self._choice_faults(output, scores)
+
+    def _keys_for_choices(self) -> list[str]:
+        """The keys that were given, among those that only a choice acts on."""
+        return ["actions"] if self.actions else []
+
+    def _choice_faults(self, output: Output, scores: Scores) -> Faults:
+        labels, actions = output.labels, output.decidable
+        for label, action in self.actions.items():
+            yield from unknown(("deployed", "actions", label), label, labels)
+            yield from unknown(("deployed", "actions", label), action, actions, "action")
+        if unmapped := [label for label in labels if label not in self.actions and label not in actions]:
+            yield Fault(
+                ("deployed",),
+                f"the rule picks a label, and no action is named {listing(unmapped)}",
+                f"map each label to its action, as in `actions: {{{unmapped[0]}: {actions[0]}}}`",
+            )
+
+
+class PlainRule(Deployed):
+    """A rule with no settings."""
+
+    kind: Literal["argmax", "componentwise", "top_down", "plurality", "hie", "crm"]
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return self.kind not in ("argmax", "componentwise")
+
+
+class Threshold(Deployed):
+    """Picks a label, or the most informative node, whose probability is at least `at`."""
+
+    kind: Literal["threshold"] = "threshold"
+    at: Share
+    label: Label | None = None
+
+    def _keys_for_choices(self) -> list[str]:
+        return super()._keys_for_choices() + (["label"] if self.label else [])
+
+    def _choice_faults(self, output: Output, scores: Scores) -> Faults:
+        yield from super()._choice_faults(output, scores)
+        if self.label is not None:
+            yield from unknown(("deployed", "label"), self.label, output.labels)
+        elif scores.positive is None:
+            yield Fault(("deployed",), "which label does the threshold pick?", f"add `label: {output.labels[-1]}`")
+
+
+class NearestCode(Deployed):
+    """Picks the label whose code is nearest to the mean code."""
+
+    kind: Literal["nearest_code"] = "nearest_code"
+    codes: ByName[Number]
+
+    def _choice_faults(self, output: Output, scores: Scores) -> Faults:
+        yield from super()._choice_faults(output, scores)
+        yield from one_each(("deployed", "codes"), self.codes, output.labels)
+
+
+class ExpectedInformation(Deployed):
+    """Picks the node that maximises probability times (information + lambda)."""
+
+    kind: Literal["expected_information"] = "expected_information"
+    lambda_: Annotated[NonNegative, Field(alias="lambda")] = 0.0
+
+
+class InformationThreshold(Deployed):
+    """Picks the likeliest node whose information is at least `at`."""
+
+    kind: Literal["information_threshold"] = "information_threshold"
+    at: NonNegative
+
+
+DEPLOYED = OneOf(PlainRule, Threshold, NearestCode, ExpectedInformation, InformationThreshold)

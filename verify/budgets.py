@@ -1,0 +1,23 @@
+"""How much work each part of `check` and `diff` may do. What runs out is reported as not proved."""
+
+FEASIBILITY_SECONDS = 10.0  # to find an output or a conflict; and again to reach every label
+ACTIONS_SECONDS = 5.0  # to tell which actions can be optimal
+REGRET_SECONDS = 8.0  # to find a deployed rule's worst regret
+DIFFERENCE_SECONDS = 8.0  # to compare the regions of two specs
+PROGRAMME_SECONDS = 10.0  # for one linear programme
+ROW_SECONDS = 5.0  # of CP-SAT for one row
+AUDIT_SECONDS = 20.0  # to decide the sampled rows
+
+# A random search for a counterexample.
+SEARCH_SECONDS = 5.0
+SEARCH_ROUNDS = 8
+ROUND_ROWS = 250
+ROUND_NUMBERS = 400_000
+
+# A search for an infeasible decision.
+MOST_ENUMERATED = 100_000
+LONGEST_PROBE = 300  # slots
+
+# The sample that the audits see.
+SAMPLE_ROWS = 20_000
+SAMPLE_NUMBERS = 20_000_000

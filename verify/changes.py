@@ -1,0 +1,83 @@
+"""What changed in meaning between two specs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from decispec.spec.errors import listing
+from decispec.spec.model import Spec
+from decispec.verify.witnesses import shown
+
+_UNORDERED = ("of", "then", "present", "absent", "forbid", "allow", "start", "end")
+_REORDERED = {"output.labels": "so the columns of an array mean other labels", "output.actions": "which moves ties"}
+
+
+def _unordered(limits: Iterable[Mapping[str, Any]]) -> frozenset[str]:
+    """Constraints or batch limits, apart from their names and their order."""
+    texts = []
+    for limit in limits:
+        tidy = {key: sorted(value) if key in _UNORDERED else value for key, value in limit.items() if key != "name"}
+        texts.append(json.dumps(tidy, sort_keys=True, ensure_ascii=False).replace('"', ""))
+    return frozenset(texts)
+
+
+def _flat(path: str, value: object) -> Iterator[tuple[str, object]]:
+    if not isinstance(value, dict):
+        yield path.removeprefix("."), value
+        return
+    for key, item in value.items():
+        joint = ": " if key.startswith("cost of ") else "."
+        yield from _flat(f"{path}{joint}{key}", item)
+
+
+def _settings(spec: Spec) -> dict[str, object]:
+    """What the spec says, by key path, apart from how it was written."""
+    data = spec.model_dump(exclude={"name", "expect", "ignore", "decispec"})
+    output = data["output"]
+    if spec.traits.has_actions:
+        output["actions"] = spec.actions
+    if spec.cells:
+        data["loss"] = {"kind": "matrix"}
+        for action, row in zip(spec.actions, spec.cells, strict=True):
+            for label, cell in zip(spec.output.labels, row, strict=True):
+                data["loss"][f"cost of {action!r} when {label!r}"] = cell
+    data["batch"] = _unordered(data["batch"])
+    output["constraints"] = _unordered(output.get("constraints", ()))
+    if "edges" in output:
+        output["edges"] = frozenset(f"{parent} > {child}" for parent, child in output["edges"])
+    return dict(_flat("", data))
+
+
+def _name_changes(key: str, was: Sequence[str], now: Sequence[str]) -> Iterator[str]:
+    old, new = set(was), set(now)
+    if old == new:
+        yield f"{key}: reordered, {_REORDERED[key]}"
+    if removed := [name for name in was if name not in new]:
+        yield f"{key}: removed {listing(removed)}"
+    if added := [name for name in now if name not in old]:
+        yield f"{key}: added {listing(added)}"
+
+
+def _worded(value: object) -> str:
+    if value is None:
+        return "nothing"
+    return shown(list(value) if isinstance(value, tuple | frozenset) else value)
+
+
+def changes(old: Spec, new: Spec) -> list[str]:
+    before, after = _settings(old), _settings(new)
+    found: list[str] = []
+    for key in before | after:
+        was, now = before.get(key), after.get(key)
+        if was == now:
+            continue
+        if isinstance(was, frozenset) and isinstance(now, frozenset):
+            found += [f"{key}: removed {item}" for item in sorted(was - now)]
+            found += [f"{key}: added {item}" for item in sorted(now - was)]
+        elif key in _REORDERED and isinstance(was, tuple) and isinstance(now, tuple) and was and now:
+            found += _name_changes(key, was, now)
+        else:
+            found.append(f"{key}: {_worded(was)} -> {_worded(now)}")
+    return found
