@@ -5,6 +5,7 @@ import pytest
 from cases import side_constraints, softmax, uneven_tree
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp
+from work_limits import AN_HOUR, limit_work
 
 import decispec
 from decispec.spec.definitions import loss_of
@@ -185,7 +186,7 @@ def test_warming_up_a_tree_too_large_for_two_rows_in_a_block():
     assert decoder.decode(np.eye(1, 70_000)).outputs == [["c0", "root"]]
 
 
-def test_a_time_limit_gives_an_honest_status_and_bound():
+def test_a_time_limit_gives_an_honest_status_and_bound(monkeypatch):
     rng, labels = np.random.default_rng(0), names(120)
     weights = rng.integers(1, 1000, (25, 120))
     rules = [{"kind": "linear", "terms": dict(zip(labels, row, strict=True)), "max": row.sum() // 2} for row in weights]
@@ -193,7 +194,9 @@ def test_a_time_limit_gives_an_honest_status_and_bound():
         make("utilities", {"kind": "subset", "labels": labels, "constraints": rules}),
         weights.mean(0) + rng.random(120),
     )
-    stopped, unstarted = (decoder.decode([worth], time_limit=seconds) for seconds in (1.0, 0))
+    asked = limit_work(monkeypatch, 0.05)
+    stopped, unstarted = (decoder.decode([worth], time_limit=seconds) for seconds in (AN_HOUR, 0))
+    assert 0 < min(asked) <= max(asked) <= AN_HOUR
     assert (stopped.status[0], unstarted.status[0], unstarted.outputs) == ("feasible", "unknown", [None])
     assert (weights @ stopped.indices[0] <= weights.sum(1) // 2).all()
     assert stopped.value[0] < stopped.bound[0] <= unstarted.bound[0] == pytest.approx(worth.sum())

@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import optimize, sparse
+from work_limits import AN_HOUR, limit_work
 
 import decispec
 
@@ -22,7 +23,8 @@ def capacity(action, **bounds):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_plans_and_savings_match_enumeration(seed):
+def test_plans_and_savings_match_enumeration(seed, monkeypatch):
+    limit_work(monkeypatch, np.inf)  # a saving gets only a few seconds otherwise
     rng = np.random.default_rng(seed)
     costs, amount = rng.integers(0, 4, (6, 3)) + rng.integers(0, 5, (6, 3)) * 1e-9, rng.integers(1, 4, 6)
     costs[rng.random(costs.shape) < 0.1] = [np.inf, 1e15, 7][seed % 3]
@@ -57,7 +59,7 @@ def test_a_larger_batch_matches_milp(budget):
         capacity("review", max_share=0.05),
         *([{"kind": "budget", "spend": {"block": "amount"}, "max": budget}] if budget else []),
     ]
-    result = decoder(limits).decode(costs, inputs={"amount": amount})
+    result = decoder(limits).decode(costs, inputs={"amount": amount}, time_limit=AN_HOUR)
     uses = np.array([np.tile([0, 0, 1], rows), np.outer(amount, [0, 1, 0]).ravel()])
     one_each = optimize.LinearConstraint(sparse.kron(sparse.eye(rows), np.ones((1, 3))), 1, 1)
     constraints = [one_each, optimize.LinearConstraint(uses, 0, [30, budget or np.inf])]
@@ -95,12 +97,17 @@ def test_bad_and_stuck_rows_take_no_slot():
         decoder([capacity("review", max=1)]).decode(costs[1:], inputs={"amount": 1})
 
 
-def test_a_budget_that_runs_out_of_time_says_so():
+def test_a_budget_that_runs_out_of_time_says_so(monkeypatch):
+    asked = limit_work(monkeypatch, 0.02)
     rng = np.random.default_rng(0)
     amount = rng.random(3000) * 1000
     costs = np.column_stack([amount + 100, np.zeros(3000), amount + 200])
     limit = [{"kind": "budget", "spend": {"block": "amount"}, "max": 500_000}]
-    result = decoder(limit).decode(costs, inputs={"amount": amount}, time_limit=1.5)
+    result = decoder(limit).decode(costs, inputs={"amount": amount}, time_limit=AN_HOUR)
+    assert 0 < min(asked) <= max(asked) <= AN_HOUR
     assert set(result.status) == {"feasible"}
     assert amount[result.indices == 1].sum() <= 500_000
     assert 0 < (result.value - result.bound).sum() < 200
+    # Blocking a row saves its amount and 100 more, so the smallest rows make a good plan. No bound may beat it.
+    smallest = np.sort(amount)
+    assert result.bound.sum() <= (smallest[smallest.cumsum() > 500_000] + 100).sum()
