@@ -1,115 +1,118 @@
 """Random small problems for every output space, and their answers by enumeration from the plain definitions.
 
-To put a new space under contract, add its generator to GENERATORS.
+To put a new space under contract, add its generator to GENERATORS and what it must draw to features.py.
+To add a key, draw it here (or in score_kinds.py, if it changes what scores mean) and name it in features.py.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import score_kinds
+from draws import pick, side_constraints, softmax, uneven_tree
 
 import decispec
 from decispec.spec.definitions import loss_of, violations
 
-REGIMES = ["smooth", "ties", "near ties", "zeros", "huge"]
+ROWS = 4
 TAGS = {
     "iob1": ["O", "B-X", "I-X", "I-Y"],
     "iob2": ["B-X", "O", "I-X"],
     "bioes": ["O", "B-X", "E-X", "S-X"],
     "bilou": ["U-X", "B-X", "I-X", "L-X"],
 }
+FORMULAS = {
+    "amount": lambda amount, rate: amount,
+    "1 + rate * amount": lambda amount, rate: 1 + rate * amount,
+    "min(amount, 3) / 2": lambda amount, rate: min(amount, 3) / 2,
+    "max(0, (amount - 2) * rate)": lambda amount, rate: max(0, (amount - 2) * rate),
+}
 
 
-@dataclass
+@dataclass(frozen=True)
 class Case:
-    """`ranked[row]` lists every feasible output with what is minimised, best first."""
+    """`totals[row]` pairs each feasible output, in declared order, with what is minimised."""
 
     spec: dict
     scores: list
-    ranked: list
+    inputs: dict
+    totals: list
+
+    @property
+    def ranked(self):
+        """For each row, its (total, output) pairs, best first."""
+        return [sorted(pairs, key=lambda pair: pair[0]) for pairs in self.totals]
+
+    @property
+    def is_single(self):
+        output = self.spec["output"]
+        return output["kind"] == "choice" or output.get("predict") in ("leaf", "node")
+
+    def tied(self, row):
+        """The outputs that share the best total, in declared order. Empty if rounding could settle it either way."""
+        if not self.totals[row]:
+            return []
+        best = min(total for total, _ in self.totals[row])
+        equal = [output for total, output in self.totals[row] if total - best <= 1e-14 * abs(best)]
+        near = [output for total, output in self.totals[row] if total - best <= 1e-11 * max(1, abs(best))]
+        return equal if equal == near else []
+
+    def take(self, rows):
+        inputs = {name: column[list(rows)] for name, column in self.inputs.items()}
+        scores, totals = [self.scores[row] for row in rows], [self.totals[row] for row in rows]
+        return replace(self, scores=scores, inputs=inputs, totals=totals)
+
+    def as_list(self):
+        """The keywords of `decode`, with an array for each row."""
+        return {"scores": self.scores, "inputs": self.inputs}
+
+    def as_array(self):
+        """The keywords of `decode`, with one array. It is padded where rows differ in length."""
+        kind, shapes = self.spec["output"]["kind"], [row.shape for row in self.scores]
+        if kind not in ("sequence", "tree"):
+            is_ragged = len(set(shapes)) > 1  # samples have no lengths
+            return self.as_list() if is_ragged else {"scores": np.array(self.scores), "inputs": self.inputs}
+        padded = unread((len(shapes), *max(shapes)), self.scores[0].dtype)
+        for room, row in zip(padded, self.scores, strict=True):
+            room[tuple(slice(size) for size in row.shape)] = row
+        lengths = [len(row) - (kind == "tree") for row in self.scores]
+        return {"scores": padded, "lengths": lengths}
 
 
-def pick(rng, *options):
-    return options[rng.integers(len(options))]
+def unread(shape, dtype):
+    """Numbers that would spoil the answer if they were read."""
+    return np.full(shape, 127 if np.issubdtype(dtype, np.integer) else np.nan, dtype)
 
 
-def numbers(rng, shape, regime, forbid=-np.inf):
-    if regime == "smooth":
-        return rng.normal(size=shape) * 2
-    values = rng.integers(-1, 2, shape).astype(float)
-    if regime == "near ties":
-        values += rng.integers(0, 9, shape) * 1e-9
-    elif regime == "zeros":
-        values[rng.random(shape) < 0.25] = forbid
-    elif regime == "huge":
-        values = np.where(rng.random(shape) < 0.3, values * pick(rng, 1e9, 1e18, 1e30), rng.normal(size=shape))
-    return values
+def assemble(keys, scores, outputs, total, inputs=None):
+    """`outputs(meaning)` lists a row's outputs, feasible or not. `total(spec, row, output)` is what is minimised."""
+    document = {"decispec": 1, "scores": scores.section, **keys}
+    spec, totals = decispec.load(document), []
+    for row, meaning in enumerate(scores.meanings):
+        feasible = [each for each in outputs(meaning) if not violations(spec, each, meaning.shape[-1])]
+        pairs = [(total(spec, row, each), each) for each in feasible]
+        totals.append([pair for pair in pairs if pair[0] < np.inf])
+    return Case(document, scores.rows, inputs or {}, totals)
 
 
-def logits(rng, shape, regime):
-    values = numbers(rng, shape, regime)
-    values[..., 0] = np.where(np.isinf(values[..., 0]), 0, values[..., 0])
-    return values
+def summed(scores, parts):
+    """A total that adds up `parts(meaning, output)`."""
+    return lambda spec, row, output: math.fsum(parts(scores.meanings[row], output))
 
 
-def softmax(values):
-    weights = np.exp(values - values.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
+def expected_loss(scores, truths):
+    """A total that averages the loss over `truths(meaning)`, the true outputs with their probabilities."""
+    worlds = [[(truth, p) for truth, p in truths(meaning) if p] for meaning in scores.meanings]
+    return lambda spec, row, output: sum(p * loss_of(spec, output, truth) for truth, p in worlds[row])
 
 
-def marginals(rng, shape, regime):
-    if regime in ("zeros", "huge"):
-        return rng.choice([0, 1, 0.5, 0.3, 1e-20, 1 - 1e-12], shape)
-    return 1 / (1 + np.exp(-numbers(rng, shape, regime)))
-
-
-def side_constraints(rng, labels):
-    def some(least=1):
-        return [str(label) for label in rng.permutation(labels)[: rng.integers(min(least, len(labels)), 4)]]
-
-    makers = [
-        lambda: {"kind": "count", "min": int(rng.integers(2)), "max": int(rng.integers(1, 4))},
-        lambda: {"kind": "count", "of": some(), pick(rng, "min", "max"): int(rng.integers(1, 3))},
-        lambda: {"kind": "count", "of": some(), "per": "label", "max": 1},
-        lambda: {"kind": "implies", "if": some()[0], "then": some()},
-        lambda: {"kind": "excludes", "of": some(2)},
-        lambda: {"kind": "any_of", "present": some(), "absent": some(0)},
-        lambda: {
-            "kind": "linear",
-            "terms": {label: pick(rng, 0.1, 0.2, -0.1, -0.3, 1 / 3, 1e-15, 0) for label in some(2)},
-            pick(rng, "min", "max"): pick(rng, 0.3, 0.1, 0, -0.1),
-        },
-    ]
-    return [pick(rng, *makers)() for _ in range(rng.integers(4))]
+def independent(scores):
+    return replace(scores, section=scores.section | {"assume": "independent"})
 
 
 def matrix(rng, actions, labels):
     return {"kind": "matrix", "rows": "actions", "values": rng.integers(0, 6, (actions, labels)).tolist()}
-
-
-def assemble(scores, output, loss, rows, outputs, truths=None, parts=None):
-    """With a loss, `truths(row)` gives each true output's probability. Without, `parts` gives an output's values."""
-    document = {"decispec": 1, "scores": scores, "output": output, **({"loss": loss} if loss else {})}
-    spec, ranked = decispec.load(document), []
-    for row in rows:
-        width = row.shape[-1]
-        feasible = [each for each in outputs(row) if not violations(spec, each, width)]
-        if loss:
-            world = [(truth, p) for truth, p in truths(row) if p]
-            totals = [sum(p * loss_of(spec, each, truth, width=width) for truth, p in world) for each in feasible]
-        else:
-            sign = -1 if scores["kind"] == "utilities" else 1
-            totals = [sign * math.fsum(parts(row, each)) for each in feasible]
-        ranked.append(
-            sorted((pair for pair in zip(totals, feasible, strict=True) if pair[0] < np.inf), key=lambda p: p[0])
-        )
-    return Case(document, rows, ranked)
-
-
-def valued(rng, shapes, regime):
-    kind = pick(rng, "utilities", "costs")
-    return {"kind": kind}, [numbers(rng, shape, regime, np.inf if kind == "costs" else -np.inf) for shape in shapes]
 
 
 def sets_of(names):
@@ -118,47 +121,77 @@ def sets_of(names):
     ]
 
 
+def one_of(keys, scores, names):
+    """A single decision whose costs are the scores' own."""
+    return assemble(keys, scores, lambda _: names, summed(scores, lambda costs, name: [costs[names.index(name)]]))
+
+
 def choice(rng, regime):
-    labels = list("abcde"[: rng.integers(1, 6)])
-    actions = [*labels, "refer"]
-    output = {"kind": "choice", "labels": labels, "actions": actions}
-    if rng.random() < 0.3:
-        scores, rows = valued(rng, [len(actions)] * 4, regime)
-        return assemble(scores, output, None, rows, lambda _: actions, parts=lambda row, a: [row[actions.index(a)]])
-    rows = list(logits(rng, (4, len(labels)), regime))
-    loss = matrix(rng, len(actions), len(labels))
-    return assemble(
-        {"kind": "logits"}, output, loss, rows, lambda _: actions, lambda row: zip(labels, softmax(row), strict=True)
-    )
+    labels = list("abcde"[: pick(rng, 1, 2, 2, 2, 3, 4, 5)])
+    loss = pick(rng, None, "zero_one", "zero_one", "matrix", "matrix", "matrix")
+    actions = labels if loss == "zero_one" else [*labels, "refer"]
+    keys = {"output": {"kind": "choice", "labels": labels, "actions": actions}, "ties": pick(rng, "first", "last")}
+    if loss is None:
+        return one_of(keys, score_kinds.values(rng, regime, [len(actions)] * ROWS), actions)
+    if loss == "zero_one" and rng.random() < 0.3:
+        scores = score_kinds.order(rng, regime, [len(labels)] * ROWS)
+        return one_of(keys | {"loss": {"kind": loss}}, scores, actions)
+
+    if len(labels) == 2 and rng.random() < 0.8:
+        scores = score_kinds.one_column(rng, regime, ROWS, labels)
+    else:
+        scores = score_kinds.distributions(rng, regime, [len(labels)] * ROWS, labels)
+    inputs = {}
+    if loss == "zero_one":
+        cells = (1 - np.eye(len(labels))).tolist()
+        keys["loss"] = {"kind": loss}
+    else:
+        cells = rng.integers(0, 6, (len(actions), len(labels))).tolist()
+        if rng.random() < 0.5:
+            inputs = {"amount": rng.integers(0, 8, ROWS), "rate": rng.choice([0.25, 0.1, 1], ROWS)}
+            cells = [[pick(rng, cell, pick(rng, *FORMULAS)) for cell in line] for line in cells]
+        by_label = [list(column) for column in zip(*cells, strict=True)]
+        rows, values = pick(rng, ("actions", cells), ("labels", by_label))
+        keys |= {"loss": {"kind": loss, "rows": rows, "values": values}, "inputs": list(inputs)}
+
+    def risk(spec, row, action):
+        own = {name: column[row] for name, column in inputs.items()}
+        costs = [FORMULAS[cell](**own) if cell in FORMULAS else cell for cell in cells[actions.index(action)]]
+        return scores.meanings[row] @ costs
+
+    return assemble(keys, scores, lambda _: actions, risk, inputs)
 
 
 def subset(rng, regime):
     labels = list("abcde"[: rng.integers(1, 6)])
-    output, every = {"kind": "subset", "labels": labels, "constraints": side_constraints(rng, labels)}, sets_of(labels)
     loss = pick(
         rng,
+        None,
         None,
         {"kind": "zero_one"},
         {"kind": "hamming", "false_positive": 2, "false_negative": {y: int(rng.integers(5)) for y in labels}},
         {"kind": "f_beta", "beta": pick(rng, 0.5, 1, 2), "empty": pick(rng, 0, 1)},
         {"kind": "f_beta", "empty": 1},
     )
+    output = {"kind": "subset", "labels": labels, "constraints": side_constraints(rng, labels)}
+    every, shapes = sets_of(labels), [len(labels)] * ROWS
+
+    def drawn(draws):
+        return [([y for y, bit in zip(labels, draw, strict=True) if bit], 1 / len(draws)) for draw in draws]
+
+    def label_by_label(p):
+        return [(each, np.where(np.isin(labels, each), p, 1 - p).prod()) for each in every]
+
     if loss is None:
-        scores, rows = valued(rng, [len(labels)] * 4, regime)
-        return assemble(scores, output, None, rows, lambda _: every, parts=lambda row, s: row[np.isin(labels, s)])
-    if rng.random() < 0.4:
-        rows = [1.0 * (rng.random((draws, len(labels))) < rng.random(len(labels))) for draws in (1, 5, 5, 8)]
-
-        def drawn(row):
-            return [([y for y, bit in zip(labels, draw, strict=True) if bit], 1 / len(row)) for draw in row]
-
-        return assemble({"kind": "samples"}, output, loss, rows, lambda _: every, drawn)
-
-    def independent(row):
-        return [(s, np.where(np.isin(labels, s), row, 1 - row).prod()) for s in every]
-
-    rows = list(marginals(rng, (4, len(labels)), regime))
-    return assemble({"kind": "marginals", "assume": "independent"}, output, loss, rows, lambda _: every, independent)
+        scores = score_kinds.values(rng, regime, shapes)
+        total = summed(scores, lambda costs, chosen: costs[np.isin(labels, chosen)])
+    elif rng.random() < 0.3:
+        scores = score_kinds.samples(rng, len(labels))
+        total = expected_loss(scores, drawn)
+    else:
+        scores = independent(score_kinds.marginals(rng, regime, shapes, labels))
+        total = expected_loss(scores, label_by_label)
+    return assemble({"output": output, "loss": loss}, scores, lambda _: every, total)
 
 
 def sequence(rng, regime):
@@ -174,6 +207,7 @@ def sequence(rng, regime):
             [{"kind": "transitions", "allow": [["a", "d"], ["d", "a"], ["d", "b c"]], "end": ["b c", "d"]}],
         )
     output = {"kind": "sequence", "labels": labels, "scheme": scheme, "constraints": rules}
+    loss = pick(rng, None, {"kind": "zero_one"}, {"kind": "hamming"}, matrix(rng, len(labels), len(labels)))
     shapes = [(n, len(labels)) for n in (1, 3, 2, 3)]
 
     def every(row):
@@ -182,68 +216,56 @@ def sequence(rng, regime):
     def along(row, tags):
         return [row[t, labels.index(tag)] for t, tag in enumerate(tags)]
 
-    loss = pick(rng, None, {"kind": "zero_one"}, {"kind": "hamming"}, matrix(rng, len(labels), len(labels)))
-    if loss is None:
-        scores, rows = valued(rng, shapes, regime)
-        return assemble(scores, output, None, rows, every, parts=along)
-    if rng.random() < 0.5:
-        rows = [logits(rng, shape, regime) for shape in shapes]
-        scores = {"kind": "logits", "assume": "independent"}
-        return assemble(
-            scores, output, loss, rows, every, lambda row: [(s, math.prod(along(softmax(row), s))) for s in every(row)]
-        )
-
-    def potentials(shape):
-        return logits(rng, shape, "smooth") * 500 if regime == "huge" else logits(rng, shape, regime)
-
-    steps, start, end = potentials((len(labels),) * 2), potentials(len(labels)), potentials(len(labels))
+    def position_by_position(p):
+        return [(tags, math.prod(along(p, tags))) for tags in every(p)]
 
     def chain(row):
+        steps, start, end = (scores.section[key] for key in ("transitions", "start", "end"))
         paths = [[labels.index(tag) for tag in tags] for tags in every(row)]
         sums = [row[range(len(y)), y].sum() + steps[y[:-1], y[1:]].sum() + start[y[0]] + end[y[-1]] for y in paths]
         return zip(every(row), softmax(np.array(sums)), strict=True)
 
-    scores = {"kind": "potentials", "transitions": steps, "start": start, "end": end}
-    return assemble(scores, output, loss, [potentials(shape) for shape in shapes], every, chain)
+    if loss is None:
+        scores = score_kinds.values(rng, regime, shapes)
+        total = summed(scores, along)
+    elif rng.random() < 0.4:
+        scores = score_kinds.potentials(rng, regime, shapes)
+        total = expected_loss(scores, chain)
+    else:
+        scores = independent(score_kinds.distributions(rng, regime, shapes, labels))
+        total = expected_loss(scores, position_by_position)
+    return assemble({"output": output, "loss": loss}, scores, every, total)
 
 
 def matching(rng, regime):
     left, right = list("abc"[: rng.integers(1, 4)]), list("xyz"[: rng.integers(1, 4)])
-    pairs = [f"{a}->{x}" for a in left for x in right]
-    loss = pick(rng, None, None, {"kind": "hamming"}, {"kind": "zero_one"})
+    loss = pick(rng, None, {"kind": "hamming"}, {"kind": "zero_one"})
     output = {
         "kind": "matching",
         "cover": pick(rng, "rows", "columns", "both", "none", "none"),
         "rows": left,
         "columns": right,
         "unmatched": 0 if loss == {"kind": "zero_one"} else pick(rng, 0, 0.25, 1),
-        "constraints": side_constraints(rng, pairs),
+        "constraints": side_constraints(rng, [f"{a}->{x}" for a in left for x in right]),
     }
     every = [list(each) for each in product([*right, None], repeat=len(left))]
-
-    def taken(decision):
-        return np.array(decision, object)[:, None] == np.array(right, object)
-
-    def left_out(decision):
-        return output["unmatched"] * (len(left) + len(right) - 2 * taken(decision).sum())
-
-    if loss is None:
-        scores, rows = valued(rng, [(len(left), len(right))] * 4, regime)
-        sign = -1 if scores["kind"] == "utilities" else 1
-        return assemble(
-            scores, output, None, rows, lambda _: every, parts=lambda row, m: [*row[taken(m)], sign * left_out(m)]
-        )
+    shapes = [(len(left), len(right))] * ROWS
 
     # The true pairs need not be a matching, so their expectation is written out.
-    def risk(row, decision):
+    def parts(meaning, decision):
+        taken = np.array(decision, object)[:, None] == np.array(right, object)
+        left_out = output["unmatched"] * (len(left) + len(right) - 2 * taken.sum())
+        if loss is None:
+            return [*meaning[taken], left_out]
         if loss["kind"] == "zero_one":
-            return 1 - np.where(taken(decision), row, 1 - row).prod()
-        return np.where(taken(decision), 1 - row, row).sum() + left_out(decision)
+            return [1 - np.where(taken, meaning, 1 - meaning).prod()]
+        return [np.where(taken, 1 - meaning, meaning).sum(), left_out]
 
-    rows = list(marginals(rng, (4, len(left), len(right)), regime))
-    case = assemble({"kind": "costs"}, output, None, rows, lambda _: every, parts=lambda row, m: [risk(row, m)])
-    case.spec |= {"scores": {"kind": "marginals", "assume": "independent"}, "loss": loss}
-    return case
+    if loss is None:
+        scores = score_kinds.values(rng, regime, shapes)
+    else:
+        scores = independent(score_kinds.marginals(rng, regime, shapes))
+    return assemble({"output": output, "loss": loss}, scores, lambda _: every, summed(scores, parts))
 
 
 def tree(rng, regime):
@@ -253,63 +275,73 @@ def tree(rng, regime):
         rules.append({"kind": "count", "per": "head", "max": pick(rng, 0, 1, 1), "of": labels[:1] or None})
     output = {"kind": "tree", "roots": pick(rng, "one", "many"), "projective": pick(rng, True, False)}
     output |= {"labels": labels, "constraints": rules}
-    loss = pick(rng, None, None, {"kind": "hamming"}, {"kind": "zero_one"})
-    lengths = (1, 2, 3) if labels and not loss else (1, 2, 2) if labels else (1, 3, 3) if loss else (1, 3, 4, 5)
-    shapes = [(n + 1, n + 1, len(labels)) if labels else (n + 1, n + 1) for n in lengths]
+    loss = pick(rng, None, None, {"kind": "hamming"}, {"kind": "hamming"}, {"kind": "zero_one"})
+    lengths = (1, 2, 3) if labels else (1, 3, 4, 5)
+    if loss:  # every output is then weighed against every truth
+        lengths = (1, 2, 2) if labels else (1, 3, 3)
+    # Scores are drawn only for the arcs that exist: (words, other heads x labels).
+    shapes = [(n, n * max(1, len(labels))) for n in lengths]
+
+    def options(words):
+        """For each word, its arcs."""
+        heads = [[head for head in range(words + 1) if head != word] for word in range(1, words + 1)]
+        return [[[head, y] for head in own for y in labels] if labels else own for own in heads]
+
+    arcs_by_length = {n: options(n) for n in lengths}
 
     def every(row):
-        heads = [[h for h in range(len(row)) if h != d] for d in range(1, len(row))]
-        return [list(t) for t in product(*([[h, y] for h in own for y in labels] if labels else own for own in heads))]
+        return [list(each) for each in product(*arcs_by_length[len(row)])]
 
-    def arcs(row, decision):
-        return [row[(d, arc[0], labels.index(arc[1])) if labels else (d, arc)] for d, arc in enumerate(decision, 1)]
+    def along(row, decision):
+        return [row[word, arcs_by_length[len(row)][word].index(arc)] for word, arc in enumerate(decision)]
 
-    def world(row):
-        masked = np.nan_to_num(row, nan=-np.inf, neginf=-np.inf)
-        p = np.zeros(row.shape)
-        p[1:] = softmax(masked[1:].reshape(len(row) - 1, -1)).reshape(p[1:].shape)
-        return [(each, math.prod(arcs(p, each))) for each in every(row)]
+    def square(row):
+        """The layout that `decode` takes, with a row for the root and a diagonal."""
+        size = len(row) + 1
+        exists = ~np.eye(size, dtype=bool)
+        exists[0] = False
+        full = unread((size, size, len(labels)) if labels else (size, size), row.dtype)
+        full[exists] = row.reshape(-1, *full.shape[2:])
+        return full
 
-    scores, rows = valued(rng, shapes, regime)
-    if loss:
-        scores, rows = {"kind": "logits", "assume": "independent"}, [logits(rng, shape, regime) for shape in shapes]
-    for row in rows:  # these are never read
-        row[0] = row[range(len(row)), range(len(row))] = np.nan
-    return assemble(scores, output, loss, rows, every, world, arcs)
-
-
-def uneven_tree(rng, size):
-    """Edges in any order, with chains and leaves at many depths."""
-    edges = [
-        [f"n{rng.integers(max(0, child - pick(rng, 1, 3, size)), child)}", f"n{child}"] for child in range(1, size)
-    ]
-    leaves = sorted({child for _, child in edges} - {parent for parent, _ in edges})
-    return [edges[i] for i in rng.permutation(len(edges))], [str(leaf) for leaf in rng.permutation(leaves)]
+    if loss is None:
+        scores = score_kinds.values(rng, regime, shapes)
+        total = summed(scores, along)
+    else:
+        scores = independent(score_kinds.distributions(rng, regime, shapes))
+        total = expected_loss(scores, lambda p: [(each, math.prod(along(p, each))) for each in every(p)])
+    scores = replace(scores, rows=[square(row) for row in scores.rows])
+    return assemble({"output": output, "loss": loss}, scores, every, total)
 
 
 def hierarchy(rng, regime):
-    predict = pick(rng, "leaf", "node", "node_set", "node_set")
+    predict = pick(rng, "leaf", "node", "node", "node_set", "node_set")
     edges, leaves = uneven_tree(rng, int(rng.integers(2, 9 if predict == "node_set" else 16)))
     nodes = list(dict.fromkeys([*leaves, *(node for edge in edges for node in edge)]))
+    names = leaves if predict == "leaf" else nodes
     output = {"kind": "hierarchy", "edges": edges, "labels": leaves, "predict": predict}
     hf = {"kind": "hf_beta", "beta": pick(rng, 0.3, 1, 2), "root": pick(rng, "counted", "ignored")}
-    losses, every = (
-        [hf, hf, hf, {"kind": "hamming"}, {"kind": "zero_one"}, None],
-        leaves if predict == "leaf" else nodes,
-    )
+    losses = [hf, {"kind": "hamming"}, {"kind": "zero_one"}, None]
     if predict == "node_set":
-        output["constraints"], every = pick(rng, [], side_constraints(rng, nodes)), sets_of(nodes)
+        losses += [hf, hf]
+        output["constraints"] = pick(rng, [], side_constraints(rng, nodes))
+        keys, every = {"output": output}, sets_of(nodes)
     else:
         losses += [{"kind": kind} for kind in ("tree_distance", "lca_height", "wu_palmer", "zhao")]
-        losses += [matrix(rng, len(every), len(leaves))]
-    if (loss := pick(rng, *losses)) is None:
-        names = leaves if predict == "leaf" else nodes
-        scores, rows = valued(rng, [len(names)] * 4, regime)
-        return assemble(scores, output, None, rows, lambda _: every, parts=lambda row, s: row[np.isin(names, s)])
-    rows = list(softmax(logits(rng, (4, len(leaves)), regime)))
-    return assemble(
-        {"kind": "probabilities"}, output, loss, rows, lambda _: every, lambda row: zip(leaves, row, strict=True)
-    )
+        losses += [matrix(rng, len(names), len(leaves))]
+        keys, every = {"output": output, "ties": pick(rng, "first", "last")}, names
+    if predict == "leaf" and rng.random() < 0.15:
+        scores = score_kinds.order(rng, regime, [len(leaves)] * ROWS)
+        return one_of(keys | {"loss": {"kind": "zero_one"}}, scores, leaves)
+
+    loss = pick(rng, *losses)
+    if loss is None:
+        scores = score_kinds.values(rng, regime, [len(names)] * ROWS)
+        total = summed(scores, lambda costs, chosen: costs[np.isin(names, chosen)])
+    else:
+        scores = score_kinds.distributions(rng, regime, [len(leaves)] * ROWS, leaves)
+        total = expected_loss(scores, lambda p: zip(leaves, p, strict=True))
+    return assemble(keys | {"loss": loss}, scores, lambda _: every, total)
 
 
 GENERATORS = {each.__name__: each for each in (choice, subset, sequence, matching, tree, hierarchy)}

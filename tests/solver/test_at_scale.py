@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from cases import side_constraints, softmax, uneven_tree
+from draws import side_constraints, softmax, uneven_tree
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logsumexp
 from work_limits import AN_HOUR, limit_work
