@@ -5,17 +5,27 @@ from __future__ import annotations
 import ast
 import functools
 import warnings
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeAlias, overload
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BeforeValidator
 
 from decispec.spec.fields import to_float, to_number
 
 MAX_LENGTH = 500
-_OPERATORS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide}
-_FUNCTIONS = {"min": np.minimum, "max": np.maximum}
+
+Value: TypeAlias = float | NDArray[np.floating[Any]]  # one number, or one for each row
+_Operation: TypeAlias = Callable[[Value, Value], Value]
+
+_OPERATORS: dict[type[ast.operator], _Operation] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+}
+_FUNCTIONS: dict[str, _Operation] = {"min": np.minimum, "max": np.maximum}
 
 
 def syntax_tree(text: str) -> ast.expr | None:
@@ -33,7 +43,7 @@ def _parse(text: str) -> ast.expr:
         raise ValueError(f"arithmetic is limited to {MAX_LENGTH} characters")
     if (tree := syntax_tree(text)) is None:
         raise ValueError(f"{text!r} is neither a number nor arithmetic")
-    _names(tree)
+    _names(tree)  # for its refusals
     return tree
 
 
@@ -56,12 +66,13 @@ def _names(node: ast.expr) -> set[str]:
     )
 
 
-def _value(node: ast.expr, inputs: Mapping[str, Any]) -> Any:
+def _value(node: ast.expr, inputs: Mapping[str, Value]) -> Value:
     match node:
         case ast.Name(id=name):
             return inputs[name]
         case ast.UnaryOp(op=op, operand=operand):
-            return _value(operand, inputs) * (-1.0 if isinstance(op, ast.USub) else 1.0)
+            sign = -1.0 if isinstance(op, ast.USub) else 1.0
+            return sign * _value(operand, inputs)
         case ast.BinOp(left=left, op=op, right=right):
             return _OPERATORS[type(op)](_value(left, inputs), _value(right, inputs))
         case ast.Call(func=ast.Name(id=name), args=args):
@@ -73,9 +84,12 @@ def _is_affine(node: ast.expr) -> bool:
     match node:
         case ast.UnaryOp(operand=operand):
             return _is_affine(operand)
-        case ast.BinOp(left=left, op=op, right=right):
-            curved = _names(right) and (isinstance(op, ast.Div) or (isinstance(op, ast.Mult) and _names(left)))
-            return not curved and _is_affine(left) and _is_affine(right)
+        case ast.BinOp(op=ast.Div(), right=right) if _names(right):
+            return False
+        case ast.BinOp(left=left, op=ast.Mult(), right=right) if _names(left) and _names(right):
+            return False
+        case ast.BinOp(left=left, right=right):
+            return _is_affine(left) and _is_affine(right)
         case ast.Call():
             return not _names(node)
     return True
@@ -90,7 +104,11 @@ def is_affine(cell: float | str) -> bool:
     return not isinstance(cell, str) or _is_affine(_parse(cell))
 
 
-def evaluate(cell: float | str, inputs: Mapping[str, Any]) -> Any:
+@overload
+def evaluate(cell: float | str, inputs: Mapping[str, float]) -> float: ...
+@overload
+def evaluate(cell: float | str, inputs: Mapping[str, Value]) -> Value: ...
+def evaluate(cell: float | str, inputs: Mapping[str, Value]) -> Value:
     """The cell's value, for numbers or arrays. A division by zero gives a value that is not finite."""
     if not isinstance(cell, str):
         return cell
@@ -99,6 +117,7 @@ def evaluate(cell: float | str, inputs: Mapping[str, Any]) -> Any:
 
 
 def _to_cell(value: object) -> float | str:
+    """A number, or the text of arithmetic that reads an input. Arithmetic that reads none is worked out."""
     if isinstance(value, str):
         try:
             to_float(value)

@@ -1,4 +1,7 @@
-"""Regular expressions over labels, as position (Glushkov) automata: no empty moves, no backtracking."""
+"""Regular expressions over labels, as position automata: no empty moves, no backtracking.
+
+The construction is Glushkov's ("The abstract theory of automata", 1961), made during a recursive descent.
+"""
 
 from __future__ import annotations
 
@@ -9,27 +12,43 @@ from typing import NamedTuple
 
 MAX_TOKENS = 2000
 MAX_DEPTH = 50
-_TOKEN = re.compile(r'\s*(?:"((?:[^"\\]|\\.)+)"|([()|*+?.])|([^\s()|*+?."]+))')
+_QUOTED_LABEL = r'"((?:[^"\\]|\\.)+)"'
+_OPERATOR = r"([()|*+?.])"
+_BARE_LABEL = r'([^\s()|*+?."]+)'
+_TOKEN = re.compile(rf"\s*(?:{_QUOTED_LABEL}|{_OPERATOR}|{_BARE_LABEL})")
 
 States = frozenset[int]
 
 
-class _Piece(NamedTuple):
+class _Token(NamedTuple):
+    """An operator or a label; the other is empty."""
+
+    operator: str
+    label: str
+
+
+class _Fragment(NamedTuple):
+    """A subexpression: the states in which a match of it can start and end, and whether it matches no labels at all."""
+
     first: States
     last: States
-    may_be_empty: bool
+    nullable: bool
 
 
 class LabelPattern:
-    """State 0 is the start. State i > 0 has just read `reads[i]`; None stands for any label."""
+    """The automaton of a pattern.
+
+    State 0 is the start. State i > 0 has just read `reads[i]`, where None stands for any label,
+    and may go on to the states in `follows[i]`.
+    """
 
     START: States = frozenset({0})
 
     def __init__(self, regex: str) -> None:
         self.reads: list[str | None] = [None]
         self.follows: list[set[int]] = [set()]
-        self._tokens = _tokenise(regex)[::-1]
-        whole = self._alternatives(0)
+        self._tokens = _tokenise(regex)[::-1]  # the next one is last
+        whole = self._alternation(0)
         if self._tokens:
             raise ValueError("a ')' closes nothing")
         self.follows[0] |= whole.first
@@ -37,77 +56,86 @@ class LabelPattern:
         self.step = functools.lru_cache(maxsize=1 << 16)(self._step)
 
     def matches(self, labels: Iterable[str]) -> bool:
-        return bool(functools.reduce(self.step, labels, self.START) & self.accepting)
+        states = self.START
+        for label in labels:
+            states = self.step(states, label)
+        return bool(states & self.accepting)
 
     def _step(self, states: States, label: str) -> States:
         return frozenset(j for i in states for j in self.follows[i] if self.reads[j] in (None, label))
 
     def _next_is(self, operators: str) -> bool:
-        return bool(self._tokens) and self._tokens[-1][0] in tuple(operators)
+        return bool(self._tokens) and self._tokens[-1].operator in tuple(operators)
 
     def _link(self, before: States, after: States) -> None:
         for state in before:
             self.follows[state] |= after
 
-    def _alternatives(self, depth: int) -> _Piece:
+    def _alternation(self, depth: int) -> _Fragment:
         if depth > MAX_DEPTH:
             raise ValueError(f"brackets nest at most {MAX_DEPTH} deep")
-        piece = self._chain(depth)
+        fragment = self._concatenation(depth)
         while self._next_is("|"):
             self._tokens.pop()
-            other = self._chain(depth)
-            piece = _Piece(piece.first | other.first, piece.last | other.last, piece.may_be_empty or other.may_be_empty)
-        return piece
-
-    def _chain(self, depth: int) -> _Piece:
-        piece = self._repeated(depth)
-        while self._tokens and not self._next_is("|)"):
-            after = self._repeated(depth)
-            self._link(piece.last, after.first)
-            piece = _Piece(
-                piece.first | after.first if piece.may_be_empty else piece.first,
-                piece.last | after.last if after.may_be_empty else after.last,
-                piece.may_be_empty and after.may_be_empty,
+            other = self._concatenation(depth)
+            fragment = _Fragment(
+                first=fragment.first | other.first,
+                last=fragment.last | other.last,
+                nullable=fragment.nullable or other.nullable,
             )
-        return piece
+        return fragment
 
-    def _repeated(self, depth: int) -> _Piece:
-        piece = self._atom(depth)
+    def _concatenation(self, depth: int) -> _Fragment:
+        fragment = self._repetition(depth)
+        while self._tokens and not self._next_is("|)"):
+            after = self._repetition(depth)
+            self._link(fragment.last, after.first)
+            fragment = _Fragment(
+                first=(fragment.first | after.first) if fragment.nullable else fragment.first,
+                last=(fragment.last | after.last) if after.nullable else after.last,
+                nullable=fragment.nullable and after.nullable,
+            )
+        return fragment
+
+    def _repetition(self, depth: int) -> _Fragment:
+        fragment = self._atom(depth)
         while self._next_is("*+?"):
-            operator, _ = self._tokens.pop()
+            operator = self._tokens.pop().operator
             if operator != "?":
-                self._link(piece.last, piece.first)
+                self._link(fragment.last, fragment.first)
             if operator != "+":
-                piece = piece._replace(may_be_empty=True)
-        return piece
+                fragment = fragment._replace(nullable=True)
+        return fragment
 
-    def _atom(self, depth: int) -> _Piece:
+    def _atom(self, depth: int) -> _Fragment:
         if not self._tokens:
             raise ValueError("a label is missing at the end")
         operator, label = self._tokens.pop()
         if operator == "(":
-            piece = self._alternatives(depth + 1)
+            fragment = self._alternation(depth + 1)
             if not self._next_is(")"):
                 raise ValueError("a '(' is never closed")
             self._tokens.pop()
-            return piece
+            return fragment
         if operator not in ("", "."):
             raise ValueError(f"a label is missing before {operator!r}")
         state = frozenset({len(self.reads)})
         self.reads.append(label or None)
         self.follows.append(set())
-        return _Piece(state, state, False)
+        return _Fragment(first=state, last=state, nullable=False)
 
 
-def _tokenise(regex: str) -> list[tuple[str, str]]:
-    """(operator, label) pairs, of which one is empty."""
-    tokens, at, regex = [], 0, regex.rstrip()
+def _tokenise(regex: str) -> list[_Token]:
+    regex = regex.rstrip()
+    tokens = []
+    at = 0
     while at < len(regex):
         match = _TOKEN.match(regex, at)
         if not match:
             raise ValueError("a quotation is empty or never closed")
         quoted, operator, bare = match.groups("")
-        tokens.append((operator, bare or re.sub(r"\\(.)", r"\1", quoted)))
+        unescaped = re.sub(r"\\(.)", r"\1", quoted)
+        tokens.append(_Token(operator, bare or unescaped))
         if len(tokens) > MAX_TOKENS:
             raise ValueError(f"a pattern has at most {MAX_TOKENS} labels and operators")
         at = match.end()

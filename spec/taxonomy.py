@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from decispec.spec.errors import Fault, listing, suggest
 from decispec.spec.fields import is_null, to_label
 
 MAX_EDGES = 5_000_000
+_MOST_STRAYS = 20  # labels that are no leaves; each hint searches the leaves
 Edges = Sequence[tuple[str, str]]
 
 
-def _one_root(tops: Sequence[Any]) -> None:
+def _require_one_root(tops: Iterable[object]) -> None:
     """A second root with no children would leave no trace in the edges."""
-    if len(roots := list(dict.fromkeys(map(str, tops)))) > 1:
+    roots = list(dict.fromkeys(map(str, tops)))
+    if len(roots) > 1:
         raise ValueError(f"there are {len(roots)} roots: {listing(roots)}; put them under one common root")
 
 
-def edges_from(written: Any, labels: Any) -> Any:
+def edges_from(written: object, labels: object) -> object:
     """Rewrite a nested mapping or a list of paths as edges. Anything else is returned as it is."""
     if isinstance(written, Mapping):
-        _one_root(list(written))
+        _require_one_root(written)
         return _nested_edges(written)
     if isinstance(written, list | tuple) and written and all(isinstance(path, str) for path in written):
-        _one_root([path.strip("/").partition("/")[0].strip() for path in written])
-        return _path_edges(written, set(map(str, labels)) if isinstance(labels, list | tuple) else set())
+        _require_one_root(_steps(path)[0] for path in written)
+        label_names = set(map(str, labels)) if isinstance(labels, list | tuple) else set()
+        return _path_edges(written, label_names)
     return written
 
 
-def _nested_edges(tree: Mapping[Any, Any]) -> list[tuple[str, str]]:
+def _nested_edges(tree: Mapping[object, object]) -> list[tuple[str, str]]:
+    """Depth first, in the order of writing."""
     edges: list[tuple[str, str]] = []
-    pending: list[tuple[str | None, Any]] = [(None, tree)]
+    pending: list[tuple[str | None, object]] = [(None, tree)]  # a parent, and what is written below it
     for _ in range(MAX_EDGES):
         if not pending:
             return edges
@@ -50,11 +54,15 @@ def _nested_edges(tree: Mapping[Any, Any]) -> list[tuple[str, str]]:
     raise ValueError(f"a hierarchy has at most {MAX_EDGES:,} edges")
 
 
+def _steps(path: str) -> list[str]:
+    return [step.strip() for step in path.strip("/").split("/")]
+
+
 def _path_edges(paths: Sequence[str], labels: set[str]) -> list[tuple[str, str]]:
     """A node is named by its whole path, or by its last step where `labels` does so unambiguously."""
     parents: dict[str, str] = {}
     for path in paths:
-        steps = [step.strip() for step in path.strip("/").split("/")]
+        steps = _steps(path)
         if not all(steps):
             raise ValueError(f"the path {path!r} has an empty step")
         node = steps[0]
@@ -89,7 +97,8 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
     if cycle := _cycle(parents):
         yield Fault(at, f"the edges form a cycle through {listing(cycle)}", "remove one edge of the cycle")
     leaves = dict.fromkeys(node for node in parents if node not in inner)
-    for i, label in [(i, label) for i, label in enumerate(labels) if label not in leaves][:20]:
+    strays = [(i, label) for i, label in enumerate(labels) if label not in leaves]
+    for i, label in strays[:_MOST_STRAYS]:
         what = "an inner node" if label in inner else "not in the hierarchy"
         yield Fault(("output", "labels", i), f"{label!r} is {what}; labels are leaves", suggest(label, leaves))
     scored = set(labels)
@@ -102,9 +111,10 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
 
 
 def _cycle(parents: Mapping[str, str]) -> list[str]:
+    """The nodes of one cycle, or none. Each node is climbed from once."""
     cleared: set[str] = set()
     for node in parents:
-        trail: dict[str, int] = {}
+        trail: dict[str, int] = {}  # the step at which this climb met each node
         while node in parents and node not in cleared:
             if node in trail:
                 return list(trail)[trail[node] :]
@@ -115,10 +125,14 @@ def _cycle(parents: Mapping[str, str]) -> list[str]:
 
 
 class Taxonomy:
-    """Nodes are numbered leaves first, in column order, then as first met in the edges."""
+    """A tree as lists that are indexed by node.
+
+    Nodes are numbered leaves first, in column order, then as first met in the edges. The root's parent is -1.
+    `depth` counts the edges up to the root, and `height` those down to the furthest leaf.
+    """
 
     def __init__(self, edges: Edges, labels: Sequence[str]) -> None:
-        self.names = tuple(dict.fromkeys([*labels, *(node for edge in edges for node in edge)]))
+        self.names = tuple(dict.fromkeys(chain(labels, chain.from_iterable(edges))))
         self.index = {name: i for i, name in enumerate(self.names)}
         self.leaves = len(labels)
         self.parent = [-1] * len(self.names)
@@ -132,7 +146,8 @@ class Taxonomy:
         self.depth = [0] * len(self.names)
         pending = [self.root]
         while pending:
-            self.preorder.append(node := pending.pop())
+            node = pending.pop()
+            self.preorder.append(node)
             pending += reversed(self.children[node])
             if node != self.root:
                 self.depth[node] = self.depth[self.parent[node]] + 1

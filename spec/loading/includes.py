@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +16,34 @@ from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.loading.tables.numbers import decimal_mark, parse_number
 from decispec.spec.source import MAX_BYTES, Source
 
+MAX_INCLUDED_BYTES = 8 * MAX_BYTES
+
 
 def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
     """Replace each reference to a file by its content, in place."""
-    readers: dict[tuple[str, str], Callable[[Path], Any]] = {
-        **{("output", key): _labels for key in ("labels", "actions", "rows", "columns")},
+    if "output" not in data:
+        return []
+    # The output comes first: the tables after it are matched against its names.
+    readers: dict[tuple[str, str], Callable[[Path], object]] = {
+        ("output", "labels"): _labels,
+        ("output", "actions"): _labels,
+        ("output", "rows"): _labels,
+        ("output", "columns"): _labels,
         ("output", "edges"): lambda path: _edges(path, _names(data["output"])),
         ("loss", "values"): lambda path: _table(path, _names(data["output"])),
         ("scores", "transitions"): lambda path: _table(path, _names(data["output"])),
-        ("scores", "calibration"): lambda path: Source(str(path), _text(path)).parse()[0],
+        ("scores", "calibration"): _calibration,
     }
     faults = []
     for (section, key), reader in readers.items():
-        value = data[section].get(key) if isinstance(data.get(section), dict) and "output" in data else None
-        if not (isinstance(value, dict) and set(value) == {"file"} and isinstance(value["file"], str | Path)):
+        reference = _reference(data.get(section), key)
+        if reference is None:
             continue
-        source.included.append(path := Path(source.file or "").parent / value["file"])
+        path = Path(source.file or "").parent / reference
+        source.included.append(path)
         try:
-            if path.exists() and (not path.is_file() or path.stat().st_size > 8 * MAX_BYTES):
-                raise ValueError(f"{path} is not a file of at most {8 * MAX_BYTES >> 20} MiB")
+            if path.exists() and (not path.is_file() or path.stat().st_size > MAX_INCLUDED_BYTES):
+                raise ValueError(f"{path} is not a file of at most {MAX_INCLUDED_BYTES >> 20} MiB")
             data[section][key] = reader(path)
         except OSError as error:
             message = f"cannot open {path}: {error.strerror or error}"
@@ -43,32 +53,59 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
     return faults
 
 
+def _reference(section: object, key: str) -> str | Path | None:
+    """The PATH, if the key holds `{file: PATH}` and nothing else."""
+    value = section.get(key) if isinstance(section, dict) else None
+    if not isinstance(value, dict) or set(value) != {"file"}:
+        return None
+    path = value["file"]
+    return path if isinstance(path, str | Path) else None
+
+
 def _text(path: Path) -> str:
     return decode_text(path.read_bytes())
 
 
-def _names(output: Any) -> list[str]:
+def _filled_lines(grid: Grid) -> list[str]:
+    return [line.strip() for line in grid.lines() if line.strip()]
+
+
+def _names(output: object) -> list[str]:
     """The labels, actions and nodes, as far as they can be told before validation."""
-    lists = [output.get(key) for key in ("labels", "actions", "edges")] if isinstance(output, dict) else []
-    items = [item for listed in lists if isinstance(listed, list) for item in listed]
-    return [str(name) for item in items for name in (item if isinstance(item, list | tuple) else [item])]
+    if not isinstance(output, dict):
+        return []
+    names: list[str] = []
+    for key in ("labels", "actions", "edges"):
+        if not isinstance(output.get(key), list):
+            continue
+        for item in output[key]:
+            is_edge = isinstance(item, list | tuple)
+            names += map(str, item if is_edge else [item])
+    return names
 
 
-def _labels(path: Path) -> list[str]:
+def _calibration(path: Path) -> object:
+    data, _ = Source(str(path), _text(path)).parse()
+    return data
+
+
+def _labels(path: Path) -> Sequence[object]:
     if path.suffix.lower() == ".json":
         return _json_labels(path)
     grid = Grid(path)
-    if not path.name.lower().endswith((".csv", ".csv.gz")) and not grid.is_workbook:
-        return [line.strip() for line in grid.lines() if line.strip()]
+    has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
+    if not has_cells:
+        return _filled_lines(grid)
     labels = []
     for line, cells in grid.rows():
-        if len(filled := [cell.strip() for cell in cells if cell.strip()]) > 1:
+        filled = [cell.strip() for cell in cells if cell.strip()]
+        if len(filled) > 1:
             raise ValueError(f"{path}:{line}: expected one label a line, found {listing(filled)}")
         labels += filled
     return labels
 
 
-def _json_labels(path: Path) -> list[str]:
+def _json_labels(path: Path) -> list[object]:
     """A list, or the `id2label` of a Hugging Face `config.json`."""
     try:
         content = json.loads(_text(path), parse_float=Plain)
@@ -82,12 +119,13 @@ def _json_labels(path: Path) -> list[str]:
     return [by_id[str(i)] for i in range(len(by_id))]
 
 
-def _edges(path: Path, names: list[str]) -> list[Any]:
+def _edges(path: Path, names: list[str]) -> list[str] | list[list[str]]:
+    """Pairs of a parent and a child, or paths such as `animal/dog`."""
     grid = Grid(path, expected=("parent", "child"))
     header = [fold(name) for name in grid.header]
     if "parent" not in header or "child" not in header:
-        paths = [] if grid.is_workbook else [line.strip() for line in grid.lines() if line.strip()]
-        if paths and any("/" in line for line in paths):
+        paths = [] if grid.is_workbook else _filled_lines(grid)
+        if any("/" in line for line in paths):
             return paths
         raise ValueError(f"{path} needs the header `parent,child`; found {listing(grid.header)}")
     spellings = {composed(name): name for name in names}
@@ -98,7 +136,8 @@ def _edges(path: Path, names: list[str]) -> list[Any]:
 
     edges = []
     for line, cells in grid.body():
-        parent, child = node(cells[header.index("parent")]), node(cells[header.index("child")])
+        parent = node(cells[header.index("parent")])
+        child = node(cells[header.index("child")])
         if not child:
             raise ValueError(f"{path}:{line}: the child is missing")
         if parent:  # the root may be listed with no parent
@@ -106,44 +145,67 @@ def _edges(path: Path, names: list[str]) -> list[Any]:
     return edges
 
 
-def _table(path: Path, names: list[str]) -> dict[str, dict[str, Any]]:
-    """A table with names in its first row and column. Names may differ from the spec's in case and spaces."""
-    exact = set(names)
-    folded: dict[str, set[str]] = {}
-    for name in exact:
-        folded.setdefault(fold(name), set()).add(name)
+def _respeller(names: set[str]) -> Callable[[str], str]:
+    """Gives a name the spec's spelling, if it differs from just one of the spec's names in case and spaces."""
+    by_folded: dict[str, list[str]] = {}
+    for name in names:
+        by_folded.setdefault(fold(name), []).append(name)
 
-    def canonical(name: str) -> str:
-        matches = folded.get(fold(name), ())
-        return name if name in exact else next(iter(matches)) if len(matches) == 1 else name.strip()
+    def respell(name: str) -> str:
+        if name in names:
+            return name
+        matches = by_folded.get(fold(name), [])
+        return matches[0] if len(matches) == 1 else name.strip()
 
+    return respell
+
+
+def _refuse_repeats(path: Path, names: list[str]) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise ValueError(f"{path}: {name!r} is given twice")
+
+
+def _table(path: Path, names: list[str]) -> dict[str, dict[str, float | str]]:
+    """A table with names in its first row and column, as a mapping by row and then by column."""
+    known = set(names)
+    respell = _respeller(known)
     grid = Grid(path, expected=names)
-    header, body = [canonical(name) for name in grid.header], list(grid.body())
+    header = [respell(name) for name in grid.header]
+    body = list(grid.body())
+
+    def known_names_in(column: int) -> int:
+        return len({respell(cells[column]) for _, cells in body} & known)
+
     # The row names are in the column that holds the most of them: an index column may stand before it.
-    unnamed = [j for j, name in enumerate(header) if name not in exact]
-    first = max(sorted({0, *unnamed}), key=lambda j: len({canonical(cells[j]) for _, cells in body} & exact))
-    others = [j for j, name in enumerate(header) if j > first or (j < first and name in exact)]
+    candidates = [j for j, name in enumerate(header) if j == 0 or name not in known]
+    name_column = max(candidates, key=known_names_in)
+    others = [j for j, name in enumerate(header) if j > name_column or (j < name_column and name in known)]
     mark = decimal_mark(cells[j] for _, cells in body[:200] for j in others)
     is_point_in_doubt = not grid.is_workbook and grid.delimiter == ";"
 
-    def value(line: int, cell: str) -> Any:
+    def value(line: int, cell: str) -> float | str:
         try:
             number = parse_number(cell, mark, is_point_in_doubt)
         except ValueError as error:
             raise ValueError(f"{path}:{line}: {error}") from None
         return cell.strip() if number is None else number
 
-    def is_remark(j: int) -> bool:
-        return header[j] not in exact and any(isinstance(value(n, cells[j]), str) for n, cells in body)
+    def holds_remarks(column: int) -> bool:
+        if header[column] in known:
+            return False
+        return any(isinstance(value(line, cells[column]), str) for line, cells in body)
 
-    columns = [j for j in others if not is_remark(j)]
+    columns = [j for j in others if not holds_remarks(j)]
+    row_names = []
     for line, cells in body:
-        if not cells[first].strip():
+        if not cells[name_column].strip():
             raise ValueError(f"{path}:{line}: this row has no name")
-    for axis in ([header[j] for j in columns], [canonical(cells[first]) for _, cells in body]):
-        if len(set(axis)) < len(axis):
-            raise ValueError(f"{path}: {next(name for name in axis if axis.count(name) > 1)!r} is given twice")
-    return {
-        canonical(cells[first]): {header[j]: value(line, cells[j]) for j in columns if cells[j].strip()}
-        for line, cells in body
-    }
+        row_names.append(respell(cells[name_column]))
+    _refuse_repeats(path, [header[j] for j in columns])
+    _refuse_repeats(path, row_names)
+
+    table = {}
+    for name, (line, cells) in zip(row_names, body, strict=True):
+        table[name] = {header[j]: value(line, cells[j]) for j in columns if cells[j].strip()}
+    return table

@@ -1,4 +1,7 @@
-"""Tag schemes: which tag may follow which, and the spans that tags stand for."""
+"""Tag schemes: which tag may follow which, and the spans that tags stand for.
+
+A tag's prefix says where it stands in its span: B begins, I is inside, E or L ends, S or U is the whole span.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +10,8 @@ from typing import Literal, NamedTuple
 
 Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
 PREFIXES: dict[str, str] = {"iob1": "BI", "iob2": "BI", "bioes": "BIES", "bilou": "BILU"}
+_LEAVING_OPEN = ("B", "I")
+_CONTINUING = ("I", "E", "L")
 
 
 class Span(NamedTuple):
@@ -29,14 +34,17 @@ def is_tag(scheme: str, tag: str) -> bool:
 
 def may_follow(scheme: str, before: str, after: str) -> bool:
     """A sequence's two ends behave as the tag `O`."""
-    (left, left_type), (right, right_type) = split_tag(before), split_tag(after)
-    is_open = left in ("B", "I")
+    left, left_type = split_tag(before)
+    right, right_type = split_tag(after)
+    is_open = left in _LEAVING_OPEN
     continues = is_open and left_type == right_type
     if scheme == "iob1":
         return right != "B" or continues
     if scheme == "iob2":
         return right != "I" or continues
-    return continues if right in ("I", "E", "L") else not is_open
+    if right in _CONTINUING:
+        return continues
+    return not is_open
 
 
 def spans(tags: Sequence[str]) -> list[Span]:
@@ -47,9 +55,9 @@ def spans(tags: Sequence[str]) -> list[Span]:
         prefix, kind = split_tag(tag)
         if tag != "O" and prefix not in tuple("BIESLU"):
             raise ValueError(f"position {position}: {tag!r} is not a tag such as 'O', 'B-X' or 'I-X'")
-        if is_open and prefix in ("I", "E", "L") and found[-1].type == kind:
+        if is_open and prefix in _CONTINUING and found[-1].type == kind:
             found[-1] = found[-1]._replace(end=position + 1)
         elif tag != "O":
             found.append(Span(kind, position, position + 1))
-        is_open = prefix in ("B", "I")
+        is_open = prefix in _LEAVING_OPEN
     return found

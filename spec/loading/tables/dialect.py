@@ -25,6 +25,7 @@ def fold(name: str) -> str:
 
 
 def filled(cells: Sequence[str]) -> int:
+    """How many of the cells are not blank."""
     return sum(bool(cell.strip()) for cell in cells)
 
 
@@ -33,7 +34,8 @@ def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[int, in
     hits = [len({fold(cell) for cell in cells} & set(expected)) for _, cells in rows[:_TITLE_ROWS]]
     if any(hits):
         return hits.index(max(hits)), max(hits)
-    usual = Counter(filled(cells) for _, cells in rows[-50:]).most_common(1)[0][0]
+    widths = Counter(filled(cells) for _, cells in rows[-50:])
+    usual, _ = widths.most_common(1)[0]
     wide_enough = max(usual - 1, min(usual, 2))  # an index column has no name
     return next(i for i, (_, cells) in enumerate(rows) if filled(cells) >= wide_enough), 0
 

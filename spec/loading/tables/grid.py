@@ -26,14 +26,18 @@ csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))  # one cell may hold 
 
 
 class Grid:
-    """`expected` names help to tell the header from a title above it. `name` is what messages call the file."""
+    """The rows of a file, read afresh on each pass.
+
+    `expected` names help to tell the header from a title above it. `name` is what messages call the file.
+    """
 
     def __init__(self, path: Path, expected: Iterable[str] = (), name: str | None = None) -> None:
         self.path, self.name = path, name or str(path)
         self._expected = {fold(column) for column in expected}
         with path.open("rb") as file:
             magic = file.read(4)
-        self.is_workbook, self.is_gzip = magic == b"PK\x03\x04", magic[:2] == b"\x1f\x8b"
+        self.is_workbook = magic == b"PK\x03\x04"
+        self.is_gzip = magic.startswith(b"\x1f\x8b")
         if magic == b"\xd0\xcf\x11\xe0":
             raise self.error("this is an old Excel workbook; save it as .xlsx or CSV")
 
@@ -68,14 +72,17 @@ class Grid:
 
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty."""
-        return (row for row in (self._sheet() if self.is_workbook else self._text()) if filled(row[1]))
+        rows = self._sheet() if self.is_workbook else self._text()
+        return ((line, cells) for line, cells in rows if filled(cells))
 
     def _text(self) -> Iterator[Row]:
         reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+        skipped = 0 if self._declared_delimiter is None else 1  # the `sep=` line
         last = 0
         try:
-            for cells in islice(reader, int(self._declared_delimiter is not None), None):
-                yield (last := reader.line_num), cells
+            for cells in islice(reader, skipped, None):
+                last = reader.line_num
+                yield last, cells
         except csv.Error as error:
             raise self.error(f"not a table ({error}); is a quotation mark left open?", last + 1) from None
 
@@ -107,7 +114,8 @@ class Grid:
         top = list(islice(self.rows(), _SAMPLE_LINES))
         if not top:
             raise self.error("the file is empty")
-        return top[find_header(top, self._expected)[0]]
+        at, _ = find_header(top, self._expected)
+        return top[at]
 
     @property
     def header(self) -> list[str]:

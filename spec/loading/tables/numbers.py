@@ -9,22 +9,29 @@ from decimal import Decimal
 _SPACES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _CURRENCY = "$€£¥ "
 _WORDS = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
+# For each decimal mark: digits that may be grouped in threes, a fraction and an exponent.
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,4}})?",
         re.ASCII,
     )
-    for mark, group in (".,", ",.")
+    for mark, group in ((".", ","), (",", "."))
 }
 
 
 def _bare(cell: str) -> tuple[str, bool]:
-    """The number without its dress, and whether it is a percentage."""
+    """The number without its currency, brackets or percent sign, and whether it is a percentage."""
     text = cell.translate(_SPACES).strip()
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     sign = text[0] if text.startswith(("+", "-")) else ""
-    return sign + text.removeprefix(sign).removesuffix("%").strip(_CURRENCY), text.endswith("%")
+    digits = text.removeprefix(sign).removesuffix("%").strip(_CURRENCY)
+    return sign + digits, text.endswith("%")
+
+
+def _possible_marks(text: str) -> list[str]:
+    """The decimal marks under which the text is a number."""
+    return [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -32,7 +39,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     votes = {".": 0, ",": 0}
     for cell in cells:
         text, _ = _bare(cell)
-        fits = [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
+        fits = _possible_marks(text)
         if len(fits) == 1:
             votes[fits[0]] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
@@ -46,7 +53,7 @@ def parse_number(cell: str, mark: str | None, is_point_in_doubt: bool = False) -
     text, is_percentage = _bare(cell)
     if _WORDS.fullmatch(text):
         return float(text)
-    fits = [each for each, form in _FORMS.items() if form.fullmatch(text)]
+    fits = _possible_marks(text)
     if not fits:
         return None
     if mark is None and len(fits) == 2 and ("," in text or ("." in text and is_point_in_doubt)):
