@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.console import Console
@@ -27,15 +27,19 @@ ScoresPath = Annotated[
 TruthPath = Annotated[Path | None, typer.Option(help="The truth, one row a line or as .npy, if the scores have none.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Threads; the default is all cores.")]
 ChunkRows = Annotated[int | None, typer.Option(min=1, help="Rows to read at once. The output does not depend on it.")]
-_WIDTH = 110
+_WIDTH = 110  # of an excerpt from a spec
+_TOKEN = re.compile(r""""[^"]*"|'[^']*'|[^\s:,\]}=]+""")  # a quoted or a bare key or value
 
 
 class TextOrJson(StrEnum):
+    """The choices of `--format` for most commands."""
+
     text = "text"
     json = "json"
 
 
 def printable(text: str) -> str:
+    """With control characters written as their escapes."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
@@ -70,16 +74,19 @@ def spare_inputs(output: Path | None, *inputs: Path | None) -> None:
             raise misuse(f"the output {output} would change the input {path}")
 
 
-def print_json(value: Any) -> None:
-    def strict(value: Any) -> Any:
-        """JSON has no infinity; "inf" is what a spec reads as one."""
-        if isinstance(value, dict):
-            return {key: strict(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [strict(item) for item in value]
-        return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+def print_json(value: object) -> None:
+    print(json.dumps(_without_infinities(value), indent=2))
 
-    print(json.dumps(strict(value), indent=2))
+
+def _without_infinities(value: object) -> object:
+    """JSON has no infinity; "inf" is what a spec reads as one."""
+    if isinstance(value, dict):
+        return {key: _without_infinities(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_infinities(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value
 
 
 def show_findings(findings: Iterable[Finding], stderr: bool = False) -> None:
@@ -91,15 +98,20 @@ def show_findings(findings: Iterable[Finding], stderr: bool = False) -> None:
         if finding.place:
             say((f"{gutter}--> ", "blue"), finding.place + key, stderr=stderr)
         if finding.source_line is not None and finding.column:
-            start = max(0, finding.column - _WIDTH // 2) if len(finding.source_line) > _WIDTH else 0
-            line = finding.source_line.replace("\t", " ")[start : start + _WIDTH]
-            at = finding.column - 1 - start
-            token = re.match(r""""[^"]*"|'[^']*'|[^\s:,\]}=]+""", line[at:])
-            say((f"{finding.line} | ", "blue"), line, stderr=stderr)
-            indent = " " * Text(printable(line[:at])).cell_len
-            carets = "^" * (len(token[0]) if token else 1)
-            say((f"{gutter} | ", "blue"), indent, (carets, colour), stderr=stderr)
+            excerpt, carets = _underlined(finding.source_line, finding.column)
+            say((f"{finding.line} | ", "blue"), excerpt, stderr=stderr)
+            say((f"{gutter} | ", "blue"), (carets, colour), stderr=stderr)
         say((f"{gutter} = ", "blue"), ("fix", "bold"), f": {finding.hint}\n", stderr=stderr)
+
+
+def _underlined(source_line: str, column: int) -> tuple[str, str]:
+    """The part of the line around the column, and a line of carets under the token that starts there."""
+    start = max(0, column - _WIDTH // 2) if len(source_line) > _WIDTH else 0
+    excerpt = source_line[start : start + _WIDTH].replace("\t", " ")
+    at = column - 1 - start
+    token = _TOKEN.match(excerpt, at)
+    indent = " " * Text(printable(excerpt[:at])).cell_len
+    return excerpt, indent + "^" * (len(token[0]) if token else 1)
 
 
 @contextmanager
@@ -117,7 +129,8 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
         transient=True,
         redirect_stdout=False,
     )
-    task, timer = bar.add_task(label, total=total), threading.Timer(1.0, bar.start)
+    task = bar.add_task(label, total=total)
+    timer = threading.Timer(1.0, bar.start)
     timer.start()
     try:
         yield lambda rows: bar.advance(task, rows)

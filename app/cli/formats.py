@@ -5,32 +5,38 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
+from decispec.spec.errors import Finding
 from decispec.verify.report import Report
 from decispec.verify.rules import all_rules
 
 Reports = Mapping[Path, Report]
 
 
-def as_json(report: Report) -> dict[str, Any]:
-    findings = [{key: value for key, value in asdict(f).items() if key != "source_line"} for f in report.findings]
+def as_json(report: Report) -> dict[str, object]:
+    findings = [asdict(finding) for finding in report.findings]
+    for finding in findings:
+        del finding["source_line"]
     return {"ok": report.ok, "findings": findings, "notes": report.notes}
 
 
 def as_github(reports: Reports) -> Iterator[str]:
-    def escaped(text: object, also: str = "") -> str:
-        return "".join(f"%{ord(c):02X}" if c in f"%\r\n{also}" else c for c in str(text))
-
+    """A workflow command of GitHub Actions for each finding."""
     for path, report in reports.items():
-        for f in report.findings:
-            places = {"file": path, "line": f.line, "col": f.column, "title": f.code}
-            where = ",".join(f"{key}={escaped(value, ':,')}" for key, value in places.items() if value)
-            yield f"::{f.severity} {where}::" + escaped(f"{f.message}\nfix: {f.hint}")
+        for finding in report.findings:
+            properties = {"file": path, "line": finding.line, "col": finding.column, "title": finding.code}
+            where = ",".join(f"{key}={_escaped(str(value), also=':,')}" for key, value in properties.items() if value)
+            message = _escaped(f"{finding.message}\nfix: {finding.hint}")
+            yield f"::{finding.severity} {where}::{message}"
 
 
-def as_sarif(reports: Reports) -> dict[str, Any]:
+def _escaped(text: str, also: str = "") -> str:
+    special = "%\r\n" + also
+    return "".join(f"%{ord(character):02X}" if character in special else character for character in text)
+
+
+def as_sarif(reports: Reports) -> dict[str, object]:
     rules = [
         {
             "id": rule.code,
@@ -40,28 +46,26 @@ def as_sarif(reports: Reports) -> dict[str, Any]:
         }
         for rule in all_rules().values()
     ]
-    results = [
-        {
-            "ruleId": f.code,
-            "level": f.severity,
-            # In SARIF, braces mark the placeholders of a message.
-            "message": {"text": f"{f.message}. Fix: {f.hint}".replace("{", "{{").replace("}", "}}")},
-            "locations": [
-                {
-                    "physicalLocation": {
-                        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())},
-                        "region": {"startLine": f.line or 1, "startColumn": f.column or 1},
-                    }
-                }
-            ],
-            **({"properties": {"witness": f.witness}} if f.witness else {}),
-        }
-        for path, report in reports.items()
-        for f in report.findings
-    ]
     run = {
         "tool": {"driver": {"name": "decispec", "rules": rules}},
         "columnKind": "unicodeCodePoints",
-        "results": results,
+        "results": [_sarif_result(path, finding) for path, report in reports.items() for finding in report.findings],
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _sarif_result(path: Path, finding: Finding) -> dict[str, object]:
+    text = f"{finding.message}. Fix: {finding.hint}"
+    location = {
+        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())},
+        "region": {"startLine": finding.line or 1, "startColumn": finding.column or 1},
+    }
+    result: dict[str, object] = {
+        "ruleId": finding.code,
+        "level": finding.severity,
+        "message": {"text": text.replace("{", "{{").replace("}", "}}")},  # single braces mark placeholders
+        "locations": [{"physicalLocation": location}],
+    }
+    if finding.witness:
+        result["properties"] = {"witness": finding.witness}
+    return result

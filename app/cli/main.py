@@ -47,6 +47,7 @@ def _options(
 
 
 def run(arguments: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
     try:
         app(arguments, prog_name="decispec")
     except SystemExit as stop:

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from decispec.cli.console import ScoresPath, misuse, print_json, say
+from decispec.io.files.atomic import whole_file
 from decispec.spec.errors import suggest
 from decispec.spec.model import Spec
 from decispec.verify.rules import all_rules
@@ -18,8 +19,8 @@ def init(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the draft.")] = None,
 ) -> None:
     """Draft a commented spec from a score file's columns."""
+    # These load pyarrow, which is slow.
     from decispec.io.drafting import draft
-    from decispec.io.files.atomic import whole_file
     from decispec.io.files.scores import opened
 
     if output and output.is_file():

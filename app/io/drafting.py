@@ -22,15 +22,15 @@ _POSITION = ("position", "pos", "token_index", "offset")
 
 
 @dataclass
-class Sighting:
+class Guess:
     """What a file seems to hold."""
 
-    values: Floats
+    values: Floats  # (rows, columns): a sample of the scores
     labels: list[str]
     output: str = "choice"
     positive: str | None = None
-    table: dict[str, str] = field(default_factory=dict)
-    others: list[str] = field(default_factory=list)
+    table: dict[str, str] = field(default_factory=dict)  # the spec's `table` section
+    others: list[str] = field(default_factory=list)  # columns of numbers that are not scores
 
 
 def _quoted(value: str | list[str]) -> str:
@@ -40,7 +40,7 @@ def _quoted(value: str | list[str]) -> str:
     return value if is_plain else json.dumps(value, ensure_ascii=not value.isprintable())
 
 
-def _from_array(source: ArrayFile) -> Sighting:
+def _from_array(source: ArrayFile) -> Guess:
     arrays = {key: source.array(key) for key in source.keys}
     floats = [key for key, array in arrays.items() if array.dtype.kind == "f" and array.ndim and array.size]
     if not floats:
@@ -49,25 +49,27 @@ def _from_array(source: ArrayFile) -> Sighting:
     return _from_values(np.asarray(arrays[key][:SAMPLE_ROWS], float), key)
 
 
-def _from_values(values: Floats, key: str) -> Sighting:
-    output = "choice" if values.ndim < 3 else "tree" if values.shape[1] == values.shape[2] else "sequence"
-    labels = [] if output == "tree" else [str(i) for i in range(2 if values.ndim == 1 else values.shape[-1])]
-    return Sighting(
-        values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1),
-        labels,
-        output,
-        "1" if values.ndim == 1 else None,
-        {"scores": key} if key != "scores" else {},
-    )
+def _from_values(values: Floats, key: str) -> Guess:
+    table = {} if key == "scores" else {"scores": key}
+    if values.ndim == 1:
+        return Guess(values.reshape(-1, 1), labels=["0", "1"], positive="1", table=table)
+    columns = values.shape[-1]
+    rows = values.reshape(-1, columns)
+    if values.ndim > 2 and values.shape[1] == values.shape[2]:
+        return Guess(rows, labels=[], output="tree", table=table)
+    labels = [str(i) for i in range(columns)]
+    return Guess(rows, labels, output="choice" if values.ndim == 2 else "sequence", table=table)
 
 
 def _role(name: str) -> str | None:
     if name == "id" or name.endswith("_id"):
         return "id"
-    return "truth" if name in _TRUTH else "position" if name in _POSITION else None
+    if name in _TRUTH:
+        return "truth"
+    return "position" if name in _POSITION else None
 
 
-def _from_table(source: TableFile) -> Sighting:
+def _from_table(source: TableFile) -> Guess:
     names = [name.strip() for name in source.header]
     named = {name: at for at, name in enumerate(names) if name and not name.startswith("Unnamed")}
     table = next(source.batches(list(named.values())), None) if named else None
@@ -89,23 +91,21 @@ def _from_table(source: TableFile) -> Sighting:
         return listed
     prefix, columns = _score_columns(numbers, source.name)
     cells = records.column(named[roles["truth"]]).to_pylist() if "truth" in roles else []
-    seen = sorted({str(cell).strip() for cell in cells})
-    if set(seen) & set(columns):  # the truth shows that the prefix is part of the labels
+    true_labels = sorted({str(cell).strip() for cell in cells})
+    if set(true_labels) & set(columns):  # the truth shows that the prefix is part of the labels
         prefix = ""
     labels = [name.removeprefix(prefix) for name in columns]
-    sighting = Sighting(
-        np.column_stack([numbers[name] for name in columns]), labels, "sequence" if is_long else "choice"
-    )
-    sighting.table = {"scores": prefix + "{label}", **roles}
+    guess = Guess(np.column_stack([numbers[name] for name in columns]), labels, "sequence" if is_long else "choice")
+    guess.table = {"scores": prefix + "{label}", **roles}
     if len(columns) == 1:
-        sighting.labels = seen if len(seen) == 2 else ["negative", "positive"]
-        sighting.positive = labels[0] if labels[0] in sighting.labels else "FILL_IN"
-        sighting.table["scores"] = columns[0]
+        guess.labels = true_labels if len(true_labels) == 2 else ["negative", "positive"]
+        guess.positive = labels[0] if labels[0] in guess.labels else "FILL_IN"
+        guess.table["scores"] = columns[0]
     elif (marks := _marks_prefix(set(numbers) - set(columns), labels)) is not None:
-        sighting.table.setdefault("truth", marks + "{label}")
+        guess.table.setdefault("truth", marks + "{label}")
         columns += [marks + label for label in labels]
-    sighting.others = [name for name in numbers if name not in columns]
-    return sighting
+    guess.others = [name for name in numbers if name not in columns]
+    return guess
 
 
 def _numbers(records: Records, at: int) -> Floats | None:
@@ -121,7 +121,7 @@ def _has_fractions(values: Floats) -> bool:
     return bool((values[np.isfinite(values)] % 1).any())
 
 
-def _from_lists(records: Records, named: dict[str, int]) -> Sighting | None:
+def _from_lists(records: Records, named: dict[str, int]) -> Guess | None:
     """A column that holds all of a row's scores in each cell."""
     for name, at in named.items():
         try:
@@ -172,20 +172,20 @@ def _marks_prefix(names: set[str], labels: list[str]) -> str | None:
     return next((prefix for prefix in prefixes if all(prefix + label in names for label in labels)), None)
 
 
-def _suggestion(seen: Sighting) -> tuple[str, str]:
+def _suggestion(guess: Guess) -> tuple[str, str]:
     """A kind of score, and the evidence for it."""
-    values = seen.values[~np.isnan(seen.values).any(1) & np.isfinite(seen.values).any(1)]
+    values = guess.values[~np.isnan(guess.values).any(1) & np.isfinite(guess.values).any(1)]
     finite = values[np.isfinite(values)]
     if not len(finite):
         return "logits", "no row of the sample is complete"
     span = f"they run from {finite.min():.3g} to {finite.max():.3g}"
     if values.min() >= 0 and values.max() <= 1 + 1e-6:
-        if seen.positive or np.abs(values.sum(1) - 1).max() <= 0.01:
-            return "probabilities", f"{span}{'' if seen.positive else ' and every row sums to 1'}"
+        if guess.positive or np.abs(values.sum(1) - 1).max() <= 0.01:
+            return "probabilities", f"{span}{'' if guess.positive else ' and every row sums to 1'}"
         return "marginals", f"{span} and the rows do not sum to 1, as with one sigmoid for each label"
     if values.max() <= 1e-6 and np.abs(np.exp(values).sum(1) - 1).max() <= 0.01:
         return "log_probabilities", f"{span} and their exponentials sum to 1 in every row"
-    kind = "log_odds" if seen.positive or "{label}" in seen.table.get("truth", "") else "logits"
+    kind = "log_odds" if guess.positive or "{label}" in guess.table.get("truth", "") else "logits"
     return (
         f"{kind} or margins",
         f"{span}; only the training loss tells: cross-entropy gives {kind}, hinge margins",
@@ -193,10 +193,10 @@ def _suggestion(seen: Sighting) -> tuple[str, str]:
 
 
 def draft(source: Source) -> str:
-    seen = _from_array(source) if isinstance(source, ArrayFile) else _from_table(source)
-    kind, why = _suggestion(seen)
-    is_multilabel = kind.startswith(("marginals", "log_odds")) and not seen.positive and seen.output == "choice"
-    output = "subset" if is_multilabel else seen.output
+    guess = _from_array(source) if isinstance(source, ArrayFile) else _from_table(source)
+    kind, why = _suggestion(guess)
+    is_multilabel = kind.startswith(("marginals", "log_odds")) and not guess.positive and guess.output == "choice"
+    output = "subset" if is_multilabel else guess.output
     lines = [
         f"# Drafted from {_quoted(source.name.rpartition('/')[2])}. Replace each FILL_IN, then run `decispec check`.",
         "decispec: 1",
@@ -205,15 +205,15 @@ def draft(source: Source) -> str:
         f"  # They may be {kind}: {why}.",
         "  # Numbers cannot prove what they mean, so declare what the model's last layer gives.",
         "  kind: FILL_IN",
-        *([f"  positive: {_quoted(seen.positive)}  # the label that the one column scores"] if seen.positive else []),
+        *([f"  positive: {_quoted(guess.positive)}  # the label that the one column scores"] if guess.positive else []),
         "",
         "output:",
         f"  kind: {output}",
-        f"  labels: {_quoted(seen.labels)}  # what can be true, in column order"
-        if seen.labels
+        f"  labels: {_quoted(guess.labels)}  # what can be true, in column order"
+        if guess.labels
         else "  roots: one  # or many",
     ]
-    if output == "sequence" and any(label.startswith("I-") for label in seen.labels):
+    if output == "sequence" and any(label.startswith("I-") for label in guess.labels):
         lines.append("  scheme: FILL_IN  # the labels look like span tags: iob1, iob2, bioes or bilou")
     if output == "choice":
         lines += [
@@ -227,11 +227,11 @@ def draft(source: Source) -> str:
         ]
     else:
         lines += ["", "loss:", "  kind: hamming  # each wrong part costs 1"]
-    if output == "choice" and (inputs := [name for name in seen.others if name.isidentifier()]):
+    if output == "choice" and (inputs := [name for name in guess.others if name.isidentifier()]):
         lines += [
             "",
             f"# inputs: {_quoted(inputs[:8])}  # columns that a cost may depend on, as in 0.5 * {inputs[0]}",
         ]
-    if seen.table:
-        lines += ["", "table:", *(f"  {key}: {_quoted(value)}" for key, value in sorted(seen.table.items()))]
+    if guess.table:
+        lines += ["", "table:", *(f"  {key}: {_quoted(value)}" for key, value in sorted(guess.table.items()))]
     return "\n".join(lines) + "\n"

@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,63 +20,93 @@ _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 
+class EncodedRows(NamedTuple):
+    """A chunk of a text format. Only the first chunk's header is written."""
+
+    header: bytes
+    body: bytes
+
+
+Encoded: TypeAlias = "EncodedRows | pa.Table"
+
+
 def format_of(path: Path | None) -> str | None:
     """None for an extension that is not written."""
     return "csv" if path is None or not path.suffix else FORMATS.get(path.suffix.lower())
 
 
-def _json_cell(cell: Any) -> Any:
+def _json_cell(cell: object) -> object:
     return None if isinstance(cell, float) and not math.isfinite(cell) else plain(cell)
 
 
-def _csv_cells(column: Any) -> Any:
+def _csv_cells(column: pa.Array) -> pa.Array:
     if is_nested(column):
         texts = [None if cell is None else json.dumps(plain(cell), ensure_ascii=False) for cell in column.to_pylist()]
         column = pa.array(texts, pa.string())
     cells = column.cast(pa.string()).fill_null("")
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type) or not _has_special(cells):
+    is_numeric = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if is_numeric or not _has_special(cells):
         return cells
     # A spreadsheet would run these as formulas. Numbers such as -1 are harmless, and stay.
     is_formula = pc.and_not(pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _NUMBER))
     cells = pc.if_else(is_formula, pc.binary_join_element_wise("'", cells, ""), cells)
     quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
-    return pc.if_else(pc.match_substring_regex(cells, '[",;\t\r\n]'), quoted, cells)
+    needs_quotes = pc.match_substring_regex(cells, '[",;\t\r\n]')
+    return pc.if_else(needs_quotes, quoted, cells)
 
 
-def _content(texts: Any) -> bytes:
+def _content(texts: pa.Array) -> bytes:
     """All the characters of a string array, back to back."""
     if not len(texts):
         return b""
-    offsets = memoryview(texts.buffers()[1]).cast("i")
-    return bytes(memoryview(texts.buffers()[2] or b"")[offsets[texts.offset] : offsets[texts.offset + len(texts)]])
+    _, offset_buffer, characters = texts.buffers()
+    offsets = memoryview(offset_buffer).cast("i")
+    start = offsets[texts.offset]
+    end = offsets[texts.offset + len(texts)]
+    return bytes(memoryview(characters or b"")[start:end])
 
 
-def _has_special(texts: Any) -> bool:
+def _has_special(texts: pa.Array) -> bool:
     content = _content(texts)
     return any(character in content for character in b'=+-@",;\t\r\n')
 
 
-def encode(table: Any, form: str) -> Any:
+def _as_csv(table: pa.Table) -> EncodedRows:
+    header = ",".join(table.column_names) + "\n"
+    columns = [_csv_cells(column.combine_chunks()) for column in table.columns]
+    rows = pc.binary_join_element_wise(*columns, ",")  # the last argument is the separator
+    lines = pc.binary_join_element_wise(rows, "\n", "")
+    return EncodedRows(header.encode(), _content(lines))
+
+
+def _as_json_lines(table: pa.Table) -> EncodedRows:
+    lines = []
+    for row in table.to_pylist():
+        cells = {name: _json_cell(cell) for name, cell in row.items()}
+        lines.append(json.dumps(cells, ensure_ascii=False, default=str) + "\n")
+    return EncodedRows(b"", "".join(lines).encode())
+
+
+def encode(table: pa.Table, form: str) -> Encoded:
     """What `write` takes. The text is made here, so that it can be made in a worker."""
     if form == "csv":
-        cells = [_csv_cells(column.combine_chunks()) for column in table.columns]
-        lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*cells, ","), "", "\n")
-        return (",".join(table.column_names) + "\n").encode(), _content(lines)
+        return _as_csv(table)
     if form == "jsonl":
-        rows = ({name: _json_cell(cell) for name, cell in row.items()} for row in table.to_pylist())
-        return b"", "".join(json.dumps(row, ensure_ascii=False, default=str) + "\n" for row in rows).encode()
+        return _as_json_lines(table)
     return table
 
 
-def write(parts: Iterable[Any], form: str, file: IO[bytes]) -> None:
+def write(parts: Iterable[Encoded], form: str, file: IO[bytes]) -> None:
     if form == "parquet":
         _write_parquet(parts, file)
         return
     for i, (header, body) in enumerate(parts):
-        file.write(body if i else header + body)
+        if i == 0:
+            file.write(header)
+        file.write(body)
 
 
-def _write_parquet(tables: Iterable[Any], file: IO[bytes]) -> None:
+def _write_parquet(tables: Iterable[pa.Table], file: IO[bytes]) -> None:
     """Row groups have a fixed size, so that the file is the same whatever the chunking."""
     from pyarrow import parquet
 

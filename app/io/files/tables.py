@@ -8,28 +8,36 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.loading.tables.numbers import decimal_mark
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 BATCH_ROWS = 16_384
 _SAMPLE_ROWS = 1000
 
 
 class TableFile(ABC):
+    """A table with a header. `name` is what messages call the file."""
+
     name: str
     header: list[str]
     rows: int | None = None  # where it is known without reading them
 
     @abstractmethod
-    def batches(self, columns: Sequence[int]) -> Iterator[Any]: ...
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
+        """These columns of every row, in order."""
 
     def place(self, record: int) -> str:
+        """Where to find this row, which counts from 0."""
         return f"{self.name}, row {record}"
 
     def mark(self, columns: Sequence[int]) -> str | None:
@@ -37,9 +45,14 @@ class TableFile(ABC):
         return "."
 
 
-def _text_batches(rows: Iterable[Sequence[str | None]], columns: Sequence[int]) -> Iterator[Any]:
+def _batch_rows(width: int, most_cells: int) -> int:
+    return max(1, min(BATCH_ROWS, most_cells // width))
+
+
+def _text_batches(rows: Iterable[Sequence[str | None]], columns: Sequence[int]) -> Iterator[pa.Table]:
     rows = iter(rows)
-    while part := list(islice(rows, max(1, min(BATCH_ROWS, 1_000_000 // len(columns))))):
+    size = _batch_rows(len(columns), most_cells=1_000_000)
+    while part := list(islice(rows, size)):
         yield pa.table({str(at): pa.array([row[at] for row in part], pa.string()) for at in columns})
 
 
@@ -54,10 +67,11 @@ class Delimited(TableFile):
         return f"{self.name}:{found[0]}" if found else self.name
 
     def mark(self, columns: Sequence[int]) -> str | None:
-        rows = islice(self.grid.body(), max(20, min(_SAMPLE_ROWS, 10_000 // len(columns))))
+        sample_size = max(20, min(_SAMPLE_ROWS, 10_000 // len(columns)))
+        rows = islice(self.grid.body(), sample_size)
         return decimal_mark(cells[at] for _, cells in rows for at in columns)
 
-    def batches(self, columns: Sequence[int]) -> Iterator[Any]:
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """pyarrow reads while the rows are regular. From the first that is not, the tolerant reader takes over."""
         grid, done = self.grid, 0
         if self._is_plain():
@@ -68,18 +82,18 @@ class Delimited(TableFile):
                 return
             except (pa.ArrowInvalid, OSError):
                 pass
-        yield from _text_batches((cells for _, cells in islice(grid.body(), done, None)), columns)
+        rest = islice(grid.body(), done, None)
+        yield from _text_batches((cells for _, cells in rest), columns)
 
     def _is_plain(self) -> bool:
         """UTF-8, with no padding after the delimiters."""
         grid = self.grid
         if grid.is_workbook or grid.encoding != "utf-8-sig" or not grid.delimiter.isascii():
             return False
-        return f"{grid.delimiter} " not in next(islice(grid.lines(), grid.header_line - 1, None))
+        header_text = next(islice(grid.lines(), grid.header_line - 1, None))
+        return f"{grid.delimiter} " not in header_text
 
-    def _regular_batches(self) -> Iterator[Any]:
-        from pyarrow import csv
-
+    def _regular_batches(self) -> Iterator[pa.Table]:
         grid, names = self.grid, [str(at) for at in range(len(self.header))]
         reading = csv.ReadOptions(
             skip_rows=grid.header_line,
@@ -94,7 +108,7 @@ class Delimited(TableFile):
                 raise pa.ArrowInvalid("a quotation may be left open")
             yield pa.Table.from_batches([_without_blank_rows(batch)])
 
-    def _may_hide_rows(self, batch: Any) -> bool:
+    def _may_hide_rows(self, batch: pa.RecordBatch) -> bool:
         """pyarrow forgives a stray quotation mark, and takes the rows after it for one cell."""
         for at, column in enumerate(batch.columns):
             characters = bytes(column.buffers()[2] or b"")
@@ -107,7 +121,7 @@ class Delimited(TableFile):
         return False
 
 
-def _without_blank_rows(batch: Any) -> Any:
+def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
     blank = True
     for column in batch.columns:
         blank = pc.and_(blank, pc.equal(pc.ascii_trim_whitespace(column), ""))
@@ -121,21 +135,33 @@ class JsonLines(TableFile):
 
     def __init__(self, grid: Grid, is_array: bool) -> None:
         self.grid, self.name, self._is_array = grid, grid.name, is_array
-        self.header = list(next(self._objects(), (0, {}))[1])
+        _, first = next(self._objects(), (None, {}))
+        self.header = list(first)
 
-    def _objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        texts = [(0, "".join(self.grid.lines()))] if self._is_array else enumerate(self.grid.lines(), 1)
-        for line, text in texts:
-            try:
-                parsed = json.loads(text) if self._is_array else [json.loads(text)] if text.strip() else []
-            except (ValueError, RecursionError) as error:
-                raise self.grid.error(
-                    f"not JSON: {getattr(error, 'msg', error)}", line or getattr(error, "lineno", None)
-                ) from None
-            for item in parsed:
-                if not isinstance(item, dict | list):
-                    raise self.grid.error("expected an object, or a list of scores, for each row", line)
-                yield line, item if isinstance(item, dict) else {"scores": item}
+    def _objects(self) -> Iterator[tuple[int | None, dict[str, Any]]]:
+        """Each row, with its line if it has one of its own."""
+        if self._is_array:
+            for item in self._parse("".join(self.grid.lines()), None):
+                yield None, self._as_object(item, None)
+            return
+        for line, text in enumerate(self.grid.lines(), 1):
+            if text.strip():
+                yield line, self._as_object(self._parse(text, line), line)
+
+    def _parse(self, text: str, line: int | None) -> Any:
+        try:
+            return json.loads(text)
+        except json.JSONDecodeError as error:
+            raise self.grid.error(f"not JSON: {error.msg}", line or error.lineno) from None
+        except (ValueError, RecursionError) as error:
+            raise self.grid.error(f"not JSON: {error}", line) from None
+
+    def _as_object(self, item: object, line: int | None) -> dict[str, Any]:
+        if isinstance(item, dict):
+            return item
+        if isinstance(item, list):
+            return {"scores": item}
+        raise self.grid.error("expected an object, or a list of scores, for each row", line)
 
     def place(self, record: int) -> str:
         if self._is_array:
@@ -143,15 +169,18 @@ class JsonLines(TableFile):
         line, _ = next(islice(self._objects(), record, None))
         return f"{self.name}:{line}"
 
-    def batches(self, columns: Sequence[int]) -> Iterator[Any]:
-        def text(value: Any) -> str:
-            return "" if value is None else value if isinstance(value, str) else json.dumps(value)
-
-        rows = ([text(item.get(name)) for name in self.header] for _, item in self._objects())
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
+        rows = ([_cell_text(item.get(name)) for name in self.header] for _, item in self._objects())
         try:
             yield from _text_batches(rows, columns)
         except UnicodeEncodeError as error:
             raise self.grid.error(f"{error.object[:60]!r} holds half of a surrogate pair, which is not text") from None
+
+
+def _cell_text(value: object) -> str:
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 class Parquet(TableFile):
@@ -162,20 +191,25 @@ class Parquet(TableFile):
             is_hidden = any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
             return file.is_file() and not is_hidden and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
 
-        def natural(file: Path) -> list[Any]:
+        def natural(file: Path) -> list[int | str]:
+            """Runs of digits compare as numbers, so `part.2` comes before `part.10`."""
             return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(file)))]
 
-        self.name, path = name, path.resolve()
+        self.name = name
+        path = path.resolve()
         self.files = sorted(filter(is_data, path.rglob("*")), key=natural) if path.is_dir() else [path]
         if not self.files:
             raise ScoreError("the folder holds no Parquet files", place=name)
         self.schema = self._open(self.files[0]).schema_arrow
         self.header = list(self.schema.names)
-        metadata = (self._open(file).metadata for file in self.files)
-        self.groups = [[each.row_group(i).num_rows for i in range(each.num_row_groups)] for each in metadata]
+        self.groups = [self._group_sizes(file) for file in self.files]
         self.rows = sum(map(sum, self.groups))
 
-    def _open(self, file: Path) -> Any:
+    def _group_sizes(self, file: Path) -> list[int]:
+        metadata = self._open(file).metadata
+        return [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+
+    def _open(self, file: Path) -> ParquetFile:
         from pyarrow import parquet
 
         try:
@@ -183,27 +217,30 @@ class Parquet(TableFile):
         except pa.ArrowException as error:
             raise ScoreError(f"not a readable Parquet file: {error}", place=str(file)) from None
 
-    def batches(self, columns: Sequence[int]) -> Iterator[Any]:
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         for file in self.files:
             yield from self.read(file, columns)
 
-    def read(self, file: Path, columns: Sequence[int], groups: Sequence[int] | None = None) -> Iterator[Any]:
-        names, reader = [self.header[at] for at in columns], self._open(file)
+    def read(self, file: Path, columns: Sequence[int], groups: Sequence[int] | None = None) -> Iterator[pa.Table]:
+        """These columns of one file, from the given row groups or from all."""
+        names = [self.header[at] for at in columns]
+        reader = self._open(file)
         if missing := [name for name in names if name not in reader.schema_arrow.names]:
             raise ScoreError(f"no column {missing[0]!r}, which the folder's first file has", place=str(file))
+        size = _batch_rows(len(names), most_cells=2_000_000)
         try:
-            for batch in reader.iter_batches(
-                max(1, min(BATCH_ROWS, 2_000_000 // len(names))), groups, names, use_threads=False
-            ):
-                arrays = {str(at): batch.column(name) for at, name in zip(columns, names, strict=True)}
-                yield pa.table({at: _widened(array, self.schema.field(int(at)).type) for at, array in arrays.items()})
+            for batch in reader.iter_batches(size, groups, names, use_threads=False):
+                arrays = {}
+                for at, name in zip(columns, names, strict=True):
+                    arrays[str(at)] = _widened(batch.column(name), self.schema.field(at).type)
+                yield pa.table(arrays)
         except (pa.ArrowException, OSError) as error:
             raise ScoreError(
                 f"the file is damaged, or its columns differ from the first file's: {error}", place=str(file)
             ) from None
 
 
-def _widened(array: Any, first_type: Any) -> Any:
+def _widened(array: pa.Array, first_type: pa.DataType) -> pa.Array:
     """The files of a folder may differ in a column's width. Nothing is narrowed."""
     if pa.types.is_floating(first_type):
         return array.cast(pa.float64())
