@@ -10,7 +10,7 @@ from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.spec.outputs.schemes import spans
 from decispec.verify.report import Report
-from decispec.verify.scoring.catalogue import RuleError
+from decispec.verify.symbolic.catalogue import RuleError
 
 __version__ = "0.1.0"
 __all__ = [

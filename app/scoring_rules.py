@@ -6,8 +6,8 @@ import operator
 from typing import TYPE_CHECKING, Any, Literal
 
 from decispec.solver.arrays import Floats
-from decispec.verify.scoring.catalogue import RuleError, define
 from decispec.verify.scoring.penalised import Metric, Misranked, Ties
+from decispec.verify.symbolic.catalogue import RuleError, define
 
 if TYPE_CHECKING:
     from decispec.verify.symbolic.bounds import Bounds

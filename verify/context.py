@@ -19,8 +19,8 @@ from decispec.spec.arithmetic import evaluate
 from decispec.spec.fit import Supply, supply
 from decispec.spec.model import Spec
 from decispec.verify.sample import Sample
-from decispec.verify.scoring.catalogue import RuleError
 from decispec.verify.scoring.declared import definition_of, scoring_faults
+from decispec.verify.symbolic.catalogue import RuleError
 
 if TYPE_CHECKING:
     from decispec.verify.symbolic.derivation import Derivation

@@ -22,8 +22,8 @@ from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
 from decispec.verify.sample import Data
-from decispec.verify.scoring.catalogue import ENTROPIES
 from decispec.verify.scoring.declared import metric_of, scoring_faults, two_class_costs
+from decispec.verify.symbolic.catalogue import ENTROPIES
 
 
 class Format(StrEnum):

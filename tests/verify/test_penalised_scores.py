@@ -9,7 +9,7 @@ import pytest
 from by_definition import choice, codes, found, is_proved, make, matrix
 
 import decispec
-from decispec.verify.scoring.catalogue import define
+from decispec.verify.symbolic.catalogue import define
 from decispec.verify.symbolic.derivation import derive
 from decispec.verify.symbolic.numeric import Numeric
 

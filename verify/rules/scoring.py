@@ -10,9 +10,9 @@ from decispec.spec.constraints import exact
 from decispec.spec.errors import Fault
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
-from decispec.verify.scoring.catalogue import RuleError
 from decispec.verify.scoring.declared import definition_of, metric_of, two_class_costs
 from decispec.verify.scoring.penalised import Metric
+from decispec.verify.symbolic.catalogue import RuleError
 
 _TILTS = [10.0**-n for n in range(1, 16)]
 

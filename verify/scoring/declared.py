@@ -8,8 +8,8 @@ from decispec.spec.errors import Fault
 from decispec.spec.fit import Supply, supply
 from decispec.spec.model import Spec
 from decispec.spec.sections import Scoring
-from decispec.verify.scoring.catalogue import Definition, RuleError, define
 from decispec.verify.scoring.penalised import Metric
+from decispec.verify.symbolic.catalogue import Definition, RuleError, define
 
 
 def definition_of(scoring: Scoring) -> Definition:

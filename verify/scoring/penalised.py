@@ -14,7 +14,7 @@ from decispec.solver.scores.blocks import Batch, as_array
 from decispec.solver.scores.screening import Screen
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.reading import load
-from decispec.verify.scoring.catalogue import Definition, RuleError
+from decispec.verify.symbolic.catalogue import Definition, RuleError
 
 Ties = Literal["first", "last", "split", "correct", "incorrect"]
 Base = Callable[[Floats, Floats], Floats]  # (the forecasts, the true class's probability) -> scores

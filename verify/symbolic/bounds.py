@@ -8,7 +8,7 @@ from typing import Any
 
 import sympy
 
-from decispec.verify.scoring.catalogue import Definition
+from decispec.verify.symbolic.catalogue import Definition
 from decispec.verify.symbolic.derivation import FN, FP, SUM, derive
 from decispec.verify.symbolic.entropy import Expr
 from decispec.verify.symbolic.premises import STRICT, Premise

@@ -9,8 +9,8 @@ from typing import Any
 
 import sympy
 
-from decispec.verify.scoring.catalogue import Definition, RuleError
 from decispec.verify.symbolic import premises as checks
+from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.entropy import Entropy, Expr, K, P, entropy_of, tidy
 from decispec.verify.symbolic.premises import Premise
 

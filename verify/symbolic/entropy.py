@@ -9,7 +9,7 @@ from typing import Any
 
 import sympy
 
-from decispec.verify.scoring.catalogue import Definition, parse
+from decispec.verify.symbolic.catalogue import Definition, parse
 
 Expr = Any
 P = sympy.Symbol("p", positive=True)

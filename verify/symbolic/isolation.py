@@ -14,8 +14,8 @@ from typing import Any
 
 import sympy
 
-from decispec.verify.scoring.catalogue import Definition, RuleError
 from decispec.verify.symbolic import derivation
+from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.entropy import Entropy, Term
 from decispec.verify.symbolic.premises import Premise
 
