@@ -1,4 +1,4 @@
-"""The action of least risk under a loss matrix."""
+"""The Bayes action: the one of least risk under a loss matrix. Ties go to the first action, or with `last` the last."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import fusing_kernel, inline, kernel, summing_kernel
 from decispec.solver.kernels.records import TIE, Pruning
 
-LANES = 128
+LANES = 128  # rows that are worked on side by side
 _STRIDE = LANES + 8  # rows of a power of two in length would share cache sets
+_BLAS_ERROR = 1e-9  # relative; far above what any order of summation gives
+_LEAST_SCOPE = 1e-2  # under less mass than this, a node's lead could be within the tolerance for ties
 
 
 @inline
@@ -20,60 +22,85 @@ def lesser(a: float, b: float) -> float:
 
 @inline
 def highest_tie(least: float) -> float:
+    """The greatest risk that counts as equal to the least."""
     return least + TIE * abs(least)
 
 
 @fusing_kernel
 def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack: float) -> tuple[Ints, Floats, bool]:
-    """Also tells whether every score is in [0, high] and every sum within `slack` of 1.
+    """Decide and screen in one pass. Rows are transposed in blocks, so that inner loops run over rows.
 
-    Rows are transposed in blocks, so that each inner loop runs over rows and is vectorised.
+    scores: (rows, labels), probabilities up to a factor.
+    matrix: (actions, labels).
+    Returns actions (rows,), their risks (rows,), and whether all scores lie in [0, high] and sum to 1 within `slack`.
     """
-    (rows, labels), actions = scores.shape, len(matrix)
-    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
-    block, risks = np.zeros((labels + 4, _STRIDE)), np.empty((actions, _STRIDE))
-    sums, least, chosen, pick = np.empty(LANES), np.empty(LANES), np.empty(LANES), np.empty(LANES)
-    flat, faults, top = scores.reshape(rows * labels), 0, np.uint64(0)
+    rows, labels = scores.shape
+    actions = len(matrix)
+    picks = np.empty(rows, np.int32)
+    least_risks = np.empty(rows)
+    block = np.zeros((labels + 4, _STRIDE))  # ends in zeros, since labels are taken five at a time
+    risks = np.empty((actions, _STRIDE))
+    sums = np.empty(LANES)
+    least = np.empty(LANES)
+    picked_risk = np.empty(LANES)
+    best_rank = np.empty(LANES)  # in the order for ties; a float, to share vector instructions with the risks
+    flat = scores.reshape(rows * labels)
+    bad_sums = 0
+    top_bits = np.uint64(0)  # as bits, NaN and negative numbers are above any score
     for start in range(0, rows, LANES):
         count = min(LANES, rows - start)
         part = flat[start * labels : (start + count) * labels]
         for r in range(count):
-            total, at = 0.0, np.uint64(r * labels)
+            total = 0.0
+            offset = np.uint64(r * labels)
             for y in range(labels):
-                block[y, r] = value = part[at + np.uint64(y)]
+                value = part[offset + np.uint64(y)]
+                block[y, r] = value
                 total += value
-                top = max(top, np.float64(value).view(np.uint64))  # as bits, NaN and negatives are above any score
-            sums[r], least[r] = total, np.inf
+                top_bits = max(top_bits, np.float64(value).view(np.uint64))
+            sums[r] = total
+            least[r] = np.inf
+
         for a in range(actions):
             for r in range(count):
                 risks[a, r] = 0.0
-            for y in range(0, labels, 5):  # the block ends in rows of zeros
-                c0, c1, c2 = matrix[a, y], matrix[a, min(y + 1, labels - 1)], matrix[a, min(y + 2, labels - 1)]
-                c3, c4 = matrix[a, min(y + 3, labels - 1)], matrix[a, min(y + 4, labels - 1)]
+            for y in range(0, labels, 5):
+                c0 = matrix[a, y]
+                c1 = matrix[a, min(y + 1, labels - 1)]
+                c2 = matrix[a, min(y + 2, labels - 1)]
+                c3 = matrix[a, min(y + 3, labels - 1)]
+                c4 = matrix[a, min(y + 4, labels - 1)]
                 for r in range(count):
                     risk = risks[a, r] + c0 * block[y, r] + c1 * block[y + 1, r] + c2 * block[y + 2, r]
                     risks[a, r] = risk + c3 * block[y + 3, r] + c4 * block[y + 4, r]
             for r in range(count):
                 least[r] = lesser(risks[a, r], least[r])
+
         for r in range(count):
-            least[r], pick[r] = highest_tie(least[r]), np.inf
+            least[r] = highest_tie(least[r])
+            best_rank[r] = np.inf
         for a in range(actions):
             rank = float(actions - 1 - a if last else a)
             for r in range(count):
-                pick[r] = lesser(np.inf if risks[a, r] > least[r] else rank, pick[r])
-        out_picks, out_risks = picks[start : start + count], least_risks[start : start + count]
+                rank_if_tied = np.inf if risks[a, r] > least[r] else rank
+                best_rank[r] = lesser(rank_if_tied, best_rank[r])
+
+        out_picks = picks[start : start + count]
+        out_risks = least_risks[start : start + count]
         for r in range(count):
-            out_picks[r] = actions - 1 - np.int32(pick[r]) if last else np.int32(pick[r])
+            out_picks[r] = actions - 1 - np.int32(best_rank[r]) if last else np.int32(best_rank[r])
         for r in range(count):
-            chosen[r] = risks[np.uint32(out_picks[r]), r]
+            picked_risk[r] = risks[np.uint32(out_picks[r]), r]
         for r in range(count):
-            faults += not abs(sums[r] - 1) <= slack
-            out_risks[r] = chosen[r] / sums[r]
-    return picks, least_risks, faults == 0 and bool(top <= np.float64(high).view(np.uint64))
+            bad_sums += not abs(sums[r] - 1) <= slack
+            out_risks[r] = picked_risk[r] / sums[r]
+    is_in_range = bool(top_bits <= np.float64(high).view(np.uint64))
+    return picks, least_risks, bad_sums == 0 and is_in_range
 
 
 @summing_kernel
 def dot(a: Floats, b: Floats) -> float:
+    """The inner product of two vectors, (n,) each."""
     result = 0.0
     for i in range(len(a)):
         result += a[i] * b[i]
@@ -82,6 +109,7 @@ def dot(a: Floats, b: Floats) -> float:
 
 @summing_kernel
 def add_up(values: Floats) -> float:
+    """The sum of a vector, (n,)."""
     result = 0.0
     for i in range(len(values)):
         result += values[i]
@@ -90,10 +118,11 @@ def add_up(values: Floats) -> float:
 
 @kernel
 def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
-    """Which of `count` candidates wins, under the rule for ties."""
-    least, winner = risks[:count].min(), -1
+    """Which of the first `count` candidates wins, under the rule for ties. Both arrays are (at least `count`,)."""
+    limit = highest_tie(risks[:count].min())
+    winner = -1
     for i in range(count):
-        if risks[i] <= highest_tie(least) and (winner < 0 or (actions[i] > actions[winner]) == last):
+        if risks[i] <= limit and (winner < 0 or (actions[i] > actions[winner]) == last):
             winner = i
     return winner
 
@@ -102,45 +131,69 @@ def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
 def decide_large(
     weights: Floats, rough: Floats, matrix: Floats, cells: tuple[float, bool], last: bool
 ) -> tuple[Ints, Floats]:
-    """`rough` comes from BLAS. The actions near its minimum are rescored, the same way in any batch."""
+    """Rescore the actions near the minimum of a BLAS product, the same way in any batch.
+
+    weights: (rows, labels), probabilities up to a factor.
+    rough: (rows, actions), `weights @ matrix.T`.
+    matrix: (actions, labels).
+    cells: the largest size of a cell of the matrix, and whether any is negative.
+    Returns actions (rows,) and their risks (rows,).
+    """
     rows, actions = rough.shape
-    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
-    near, risks = np.empty(actions, np.int32), np.empty(actions)
     largest, may_cancel = cells
+    picks = np.empty(rows, np.int32)
+    least_risks = np.empty(rows)
+    candidates = np.empty(actions, np.int32)
+    risks = np.empty(actions)
     for row in range(rows):
-        total, least, count = add_up(weights[row]), np.inf, 0
+        total = add_up(weights[row])
+        least = np.inf
         for a in range(actions):
             if rough[row, a] < least:
                 least = rough[row, a]
-        limit = least + 1e-9 * (largest * total if may_cancel else least)
+        limit = least + _BLAS_ERROR * (largest * total if may_cancel else least)
+        count = 0
         for a in range(actions):
             if rough[row, a] <= limit:
-                near[count], risks[count] = a, dot(weights[row], matrix[a])
+                candidates[count] = a
+                risks[count] = dot(weights[row], matrix[a])
                 count += 1
-        winner = settle(near, risks, count, last)
-        picks[row], least_risks[row] = near[winner], risks[winner] / total
+        winner = settle(candidates, risks, count, last)
+        picks[row] = candidates[winner]
+        least_risks[row] = risks[winner] / total
     return picks, least_risks
 
 
 @kernel
 def decide_pruned(q: Floats, masses: Floats, matrix: Floats, pruning: Pruning, last: bool) -> tuple[Ints, Floats]:
-    """Scores only the nodes that lose neither to their parent nor to a child."""
+    """Score only the nodes of a hierarchy that lose neither to their parent nor to a child (Plaud et al., 2025).
+
+    q: (rows, leaves), probabilities.
+    masses: (rows, nodes), the probability under each node.
+    matrix: (nodes, leaves).
+    Returns nodes (rows,) and their risks (rows,).
+    """
     rows, nodes = masses.shape
-    picks, least_risks = np.empty(rows, np.int32), np.empty(rows)
-    near, risks, beaten = np.empty(nodes, np.int32), np.empty(nodes), np.empty(nodes, np.bool_)
+    picks = np.empty(rows, np.int32)
+    least_risks = np.empty(rows)
+    candidates = np.empty(nodes, np.int32)
+    risks = np.empty(nodes)
+    beaten = np.empty(nodes, np.bool_)
     for row in range(rows):
         beaten[:] = False
         for node in range(nodes):
             scope = masses[row, pruning.scope[node]]
             if masses[row, node] < pruning.floor[node] * scope:
-                beaten[node] |= scope > 1e-2
+                beaten[node] |= scope > _LEAST_SCOPE
             elif masses[row, node] > pruning.ceiling[node] * scope:
-                beaten[pruning.parent[node]] |= scope > 1e-2
+                beaten[pruning.parent[node]] |= scope > _LEAST_SCOPE
         count = 0
         for node in range(nodes):
             if not beaten[node]:
-                near[count], risks[count] = node, dot(q[row], matrix[node])
+                candidates[count] = node
+                risks[count] = dot(q[row], matrix[node])
                 count += 1
-        winner = settle(near, risks, count, last)
-        picks[row], least_risks[row] = near[winner], risks[winner]
+        winner = settle(candidates, risks, count, last)
+        picks[row] = candidates[winner]
+        least_risks[row] = risks[winner]
     return picks, least_risks

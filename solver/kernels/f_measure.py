@@ -1,4 +1,8 @@
-"""Expected F on label sets, in time quadratic in the labels. `weight` is beta squared."""
+"""Expected F on label sets. `weight` is beta squared, and Y the true set.
+
+At a fixed size k, expected F is linear: label i is worth E[(1 + weight) y_i / (k + weight |Y|)]. That is the general
+F-measure maximiser (Dembczynski et al., 2011). Independent labels take quadratic time, as in Ye et al. (2012).
+"""
 
 from __future__ import annotations
 
@@ -13,9 +17,14 @@ _NEGLIGIBLE = 1e-40  # a size this improbable adds nothing to any sum, and denor
 
 @kernel
 def _size_chances(p: Floats) -> tuple[Floats, int, int]:
-    """The Poisson-binomial distribution of |Y|, and the range of sizes outside which it is negligible."""
-    chances, following = np.zeros(len(p) + 2), np.zeros(len(p) + 2)
-    chances[0], low, high = 1.0, 0, 0
+    """The Poisson-binomial distribution of |Y|, given the marginals p, (labels,).
+
+    Returns P(|Y| = s) as (labels + 2,), and the least and the greatest size that is not negligible.
+    """
+    chances = np.zeros(len(p) + 2)
+    following = np.zeros(len(p) + 2)
+    chances[0] = 1.0
+    low = high = 0
     for chance in p:
         following[low] = chances[low] * (1 - chance)
         for s in range(low, high):
@@ -25,82 +34,109 @@ def _size_chances(p: Floats) -> tuple[Floats, int, int]:
         high += chances[high + 1] > _NEGLIGIBLE
         while chances[low] <= _NEGLIGIBLE:
             low += 1
-    chances[:low], chances[high + 1 :] = 0.0, 0.0
+    chances[:low] = 0.0
+    chances[high + 1 :] = 0.0
     return chances, low, high
 
 
 @kernel
-def _joint(chance: float, chances: Floats, low: int, high: int, joint: Floats) -> None:
-    """joint[s - low] = P(this label is true and |Y| = s).
+def _fill_joint(chance: float, chances: Floats, low: int, high: int, joint: Floats) -> None:
+    """joint[s - low] = P(|Y| = s, and the label with this chance is true).
 
     The label is divided back out from the end at which errors shrink: upwards if it is unlikely, else downwards.
+
+    chances: (labels + 2,), from `_size_chances`.
+    joint: (high - low + 1,).
     """
     if chance <= 0.5:
-        odds, below = chance / (1 - chance), 0.0
+        odds = chance / (1 - chance)
+        below = 0.0
         for s in range(low, high + 1):
             joint[s - low] = below
             below = odds * (chances[s] - below)
     else:
-        odds, above = (1 - chance) / chance, 0.0
+        odds = (1 - chance) / chance
+        above = 0.0
         for s in range(high, low - 1, -1):
-            joint[s - low] = above = chances[s] - odds * above
+            above = chances[s] - odds * above
+            joint[s - low] = above
         if low == 0:
             joint[0] = 0.0
 
 
 @kernel
-def _shares(size: int, weight: float, true_sizes: Floats, shares: Floats) -> None:
+def _fill_shares(size: int, weight: float, true_sizes: Floats, shares: Floats) -> None:
+    """What one true positive adds to the F of a set of this size, at each true size. Both arrays are (sizes,)."""
     for i in range(len(true_sizes)):
         shares[i] = (1 + weight) / (max(size, 1) + weight * true_sizes[i])
 
 
 @kernel
 def best_independent(marginals: Floats, weight: float) -> Floats:
-    """The greatest expected F at each size. Under independence the likeliest labels reach it."""
+    """The greatest expected F at each size. Under independence the likeliest labels reach it (Lewis, 1995).
+
+    marginals: (rows, labels).
+    Returns (rows, labels + 1), with 0 for the empty set.
+    """
     rows, labels = marginals.shape
     best = np.zeros((rows, labels + 1))
     for row in range(rows):
         chances, low, high = _size_chances(marginals[row])
         sizes = np.arange(low, high + 1) * 1.0
-        joint, taken, shares = np.empty(len(sizes)), np.zeros(len(sizes)), np.empty(len(sizes))
+        joint = np.empty(len(sizes))
+        taken = np.zeros(len(sizes))  # the sum of `joint` over the labels so far
+        shares = np.empty(len(sizes))
         for k, chance in enumerate(np.sort(marginals[row])[::-1]):
-            _joint(chance, chances, low, high, joint)
+            _fill_joint(chance, chances, low, high, joint)
             taken += joint
-            _shares(k + 1, weight, sizes, shares)
+            _fill_shares(k + 1, weight, sizes, shares)
             best[row, k + 1] = dot(taken, shares)
     return best
 
 
 @kernel
 def worth_independent(marginals: Floats, weight: float, set_sizes: Ints) -> Floats:
+    """What each label adds to the expected F of a set of the row's size.
+
+    marginals: (rows, labels).
+    set_sizes: (rows,).
+    Returns (rows, labels).
+    """
     worth = np.empty(marginals.shape)
     for row in range(len(marginals)):
         chances, low, high = _size_chances(marginals[row])
-        joint, shares = np.empty(high - low + 1), np.empty(high - low + 1)
-        _shares(set_sizes[row], weight, np.arange(low, high + 1) * 1.0, shares)
+        sizes = np.arange(low, high + 1) * 1.0
+        joint = np.empty(len(sizes))
+        shares = np.empty(len(sizes))
+        _fill_shares(set_sizes[row], weight, sizes, shares)
         for label, chance in enumerate(marginals[row]):
-            _joint(chance, chances, low, high, joint)
+            _fill_joint(chance, chances, low, high, joint)
             worth[row, label] = dot(joint, shares)
     return worth
 
 
 @kernel
-def _by_size(draws: Floats) -> tuple[Floats, Floats]:
-    """The distinct sizes of one row's draws, and P(label is true and |Y| = size) for each."""
+def _sampled_joint(draws: Floats) -> tuple[Floats, Floats]:
+    """From one row's draws, (draws, labels): their distinct sizes, and P(|Y| = size, and the label is true).
+
+    Returns (sizes,) and (labels, sizes).
+    """
     counts = draws.sum(axis=1)
     sizes = np.unique(counts)
     joint = np.zeros((draws.shape[1], len(sizes)))
     for draw in range(len(draws)):
-        at = np.searchsorted(sizes, counts[draw])
+        column = np.searchsorted(sizes, counts[draw])
         for label in range(draws.shape[1]):
-            joint[label, at] += draws[draw, label]
+            joint[label, column] += draws[draw, label]
     return sizes, joint / len(draws)
 
 
 @kernel
 def _worth(size: int, weight: float, sizes: Floats, joint: Floats) -> Floats:
-    shares, worth = np.empty(len(sizes)), np.empty(len(joint))
-    _shares(size, weight, sizes, shares)
+    """Each label's worth in a set of this size, (labels,), from `sizes`, (sizes,), and `joint`, (labels, sizes)."""
+    shares = np.empty(len(sizes))
+    _fill_shares(size, weight, sizes, shares)
+    worth = np.empty(len(joint))
     for label in range(len(joint)):
         worth[label] = dot(joint[label], shares)
     return worth
@@ -108,19 +144,31 @@ def _worth(size: int, weight: float, sizes: Floats, joint: Floats) -> Floats:
 
 @kernel
 def best_sampled(draws: Floats, weight: float) -> Floats:
+    """The greatest expected F at each size.
+
+    draws: (rows, draws, labels), of 0 and 1.
+    Returns (rows, labels + 1), with 0 for the empty set.
+    """
     rows, _, labels = draws.shape
     best = np.zeros((rows, labels + 1))
     for row in range(rows):
-        sizes, joint = _by_size(draws[row])
+        sizes, joint = _sampled_joint(draws[row])
         for k in range(1, labels + 1):
-            best[row, k] = np.sort(_worth(k, weight, sizes, joint))[labels - k :].sum()
+            rising = np.sort(_worth(k, weight, sizes, joint))
+            best[row, k] = rising[labels - k :].sum()
     return best
 
 
 @kernel
 def worth_sampled(draws: Floats, weight: float, set_sizes: Ints) -> Floats:
+    """What each label adds to the expected F of a set of the row's size.
+
+    draws: (rows, draws, labels), of 0 and 1.
+    set_sizes: (rows,).
+    Returns (rows, labels).
+    """
     worth = np.empty((len(draws), draws.shape[2]))
     for row in range(len(draws)):
-        sizes, joint = _by_size(draws[row])
+        sizes, joint = _sampled_joint(draws[row])
         worth[row] = _worth(set_sizes[row], weight, sizes, joint)
     return worth

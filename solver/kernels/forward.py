@@ -1,4 +1,8 @@
-"""Sums over all sequences of a chain CRF. Tables and pairs are costs: potentials negated."""
+"""Sums over all sequences of a chain CRF (Lafferty, McCallum and Pereira, 2001), by forward-backward.
+
+Potentials are negated, and so are costs: `table` is (rows, positions, labels), and `pairs` is (labels, labels), from
+the earlier label to the later.
+"""
 
 from __future__ import annotations
 
@@ -9,28 +13,43 @@ import numpy as np
 from decispec.solver.kernels.arrays import Floats
 from decispec.solver.kernels.jit import inline, kernel
 
-LANES = 64
+LANES = 64  # rows that are worked on side by side
 _SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
+_UNDERFLOWS = 700.0  # exp(-cost) counts as 0 from this cost on
+_LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_TAYLOR = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 
 
 @inline
-def _decay(cost: float) -> float:
-    """exp(-cost) for cost >= 0, to an ulp or two. Unlike a call to libm, it can be vectorised."""
-    x = -(cost if cost < 700.0 else 700.0)
-    k = np.floor(x * 1.4426950408889634 + 0.5)
+def _exp_minus(cost: float) -> float:
+    """exp(-cost) for cost >= 0, to an ulp or two. Unlike a call to libm, it can be vectorised.
+
+    It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
+    """
+    x = -(cost if cost < _UNDERFLOWS else _UNDERFLOWS)
+    k = np.floor(x * _LOG2_E + 0.5)
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    c, r2 = _TAYLOR, r * r
+    r2 = r * r
     r4 = r2 * r2
-    high = ((c[0] * r + c[1]) * r4 + ((c[2] * r + c[3]) * r2 + (c[4] * r + c[5]))) * r4
-    series = (high + ((c[6] * r + c[7]) * r2 + (c[8] * r + c[9]))) * r4 + ((c[10] * r + c[11]) * r2 + (r + 1.0))
-    power = np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
-    return series * power if cost < 700.0 else 0.0
+    c = _TAYLOR
+    from_0 = (c[3] * r + c[2]) * r2 + (r + 1.0)
+    from_4 = (c[7] * r + c[6]) * r2 + (c[5] * r + c[4])
+    from_8 = (c[11] * r + c[10]) * r2 + (c[9] * r + c[8])
+    from_12 = c[13] * r + c[12]
+    series = ((from_12 * r4 + from_8) * r4 + from_4) * r4 + from_0
+    biased_exponent = np.int64(np.int32(k)) + 1023
+    two_to_the_k = np.int64(biased_exponent << 52).view(np.float64)
+    return series * two_to_the_k if cost < _UNDERFLOWS else 0.0
 
 
 @kernel
 def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
+    """The table: each emission's distance from the best at its position, plus the costs to start and to end.
+
+    emissions: (rows, positions, labels), potentials.
+    start, end: (labels,), costs.
+    """
     rows, positions, labels = emissions.shape
     costs = np.empty((rows, positions, labels))
     for row in range(rows):
@@ -40,48 +59,68 @@ def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
                 top = emissions[row, t, y] if emissions[row, t, y] > top else top
             for y in range(labels):
                 costs[row, t, y] = top - emissions[row, t, y]
-        for y in range(labels if positions else 0):
-            costs[row, 0, y] += start[y]
-            costs[row, positions - 1, y] += end[y]
+        if positions:
+            for y in range(labels):
+                costs[row, 0, y] += start[y]
+                costs[row, positions - 1, y] += end[y]
     return costs
 
 
 @kernel
 def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
-    """The forward algorithm on rescaled probabilities, rows side by side. NaN where underflow could matter."""
+    """The forward algorithm on rescaled probabilities (Rabiner, 1989), with rows side by side.
+
+    Returns (rows,), with NaN where underflow could matter.
+    """
     rows, positions, labels = table.shape
-    result, cheapest = np.zeros(rows), pairs.min()
-    factors = np.zeros((labels, labels + 3))
-    factors[:, :labels] = np.exp(cheapest - pairs.T)
+    result = np.zeros(rows)
+    cheapest = pairs.min()
     lanes = min(LANES, rows)
-    alpha, sums, costs = np.zeros((labels + 3, lanes)), np.empty((labels, lanes)), np.empty((labels, lanes))
-    least, total, scale, weakest = np.empty(lanes), np.empty(lanes), np.empty(lanes), np.empty(lanes)
+    # These two end in zeros, since earlier labels are taken four at a time.
+    factors = np.zeros((labels, labels + 3))
+    alpha = np.zeros((labels + 3, lanes))  # the forward weights, scaled to sum to 1
+    factors[:, :labels] = np.exp(cheapest - pairs.T)
+    sums = np.empty((labels, lanes))  # the next forward weights
+    emitted = np.empty((labels, lanes))  # a position's costs, and then their weights
+    least = np.empty(lanes)
+    total = np.empty(lanes)
+    scale = np.empty(lanes)  # the product of the totals whose logarithm is not yet taken
+    weakest = np.empty(lanes)  # the least weight that reached any label
     for first in range(0, rows, LANES):
         count = min(LANES, rows - first)
-        part, logs = table[first : first + count], result[first : first + count]
-        scale[:], weakest[:] = 1.0, 1.0
+        part = table[first : first + count]
+        logs = result[first : first + count]
+        scale[:] = 1.0
+        weakest[:] = 1.0
         for t in range(positions):
             for r in range(count):
-                least[r], total[r] = np.inf, 0.0
+                least[r] = np.inf
+                total[r] = 0.0
+
+            # The step from the position before.
             for y in range(labels):
                 for r in range(count):
-                    costs[y, r] = part[r, t, y]
+                    emitted[y, r] = part[r, t, y]
                 for r in range(count):
-                    least[r] = costs[y, r] if costs[y, r] < least[r] else least[r]
+                    least[r] = emitted[y, r] if emitted[y, r] < least[r] else least[r]
                     sums[y, r] = 0.0 if t else 1.0
-                for x in range(0, labels if t else 0, 4):  # alpha ends in rows of zeros
+                for x in range(0, labels if t else 0, 4):
                     f0, f1, f2, f3 = factors[y, x], factors[y, x + 1], factors[y, x + 2], factors[y, x + 3]
                     for r in range(count):
-                        sums[y, r] += (f0 * alpha[x, r] + f1 * alpha[x + 1, r]) + (
-                            f2 * alpha[x + 2, r] + f3 * alpha[x + 3, r]
-                        )
+                        first_two = f0 * alpha[x, r] + f1 * alpha[x + 1, r]
+                        last_two = f2 * alpha[x + 2, r] + f3 * alpha[x + 3, r]
+                        sums[y, r] += first_two + last_two
+
+            # The emissions.
             for y in range(labels):
                 for r in range(count):
-                    costs[y, r] = _decay(costs[y, r] - least[r])
+                    emitted[y, r] = _exp_minus(emitted[y, r] - least[r])
                 for r in range(count):
                     weakest[r] = sums[y, r] if sums[y, r] < weakest[r] else weakest[r]
-                    sums[y, r] *= costs[y, r]
+                    sums[y, r] *= emitted[y, r]
                     total[r] += sums[y, r]
+
+            # Rescaling.
             for r in range(count):
                 scale[r] *= total[r]
                 total[r] = 1 / total[r]
@@ -102,11 +141,17 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 @kernel
 def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
-    """messages[t, y]: the log weight of all ways to reach y at t, up to a constant. Returns the log normaliser."""
+    """Fill messages[t, y] with the log weight of all ways to reach y at t, up to a constant for each t.
+
+    costs, messages: (positions, labels).
+    Returns the log normaliser.
+    """
     positions, labels = costs.shape
     cheapest = pairs.min() if pairs.min() < np.inf else 0.0
     factors = np.exp(cheapest - pairs)
-    logs, weights, result = np.empty(labels), np.empty(labels), 0.0
+    logs = np.empty(labels)
+    weights = np.empty(labels)
+    result = 0.0
     messages[:1] = 0.0
     for t in range(positions):
         for y in range(labels):
@@ -128,7 +173,7 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
         for y in range(labels):
             if following[y] > _SAFE:
                 following[y] = np.log(following[y]) - cheapest
-            else:
+            else:  # it may have underflowed, so sum again in logarithms
                 following[y] = -np.inf
                 for x in range(labels):
                     following[y] = np.logaddexp(following[y], logs[x] - pairs[x, y])
@@ -137,8 +182,9 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
 
 @kernel
 def log_normalisers(table: Floats, pairs: Floats) -> Floats:
-    """In logarithms, and so safe at any range."""
-    result, messages = np.empty(len(table)), np.empty(table.shape[1:])
+    """The forward algorithm in logarithms, and so safe at any range. Returns (rows,)."""
+    result = np.empty(len(table))
+    messages = np.empty(table.shape[1:])
     for row in range(len(table)):
         result[row] = _messages(table[row], pairs, messages)
     return result
@@ -146,11 +192,14 @@ def log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 @kernel
 def marginals(table: Floats, pairs: Floats) -> Floats:
+    """The probability of each label at each position, (rows, positions, labels)."""
     rows, positions, labels = table.shape
-    result, backward, reverse = np.empty(table.shape), np.empty((positions, labels)), pairs.T.copy()
+    result = np.empty(table.shape)
+    backward = np.empty((positions, labels))  # from the last position to the first
+    reversed_pairs = pairs.T.copy()
     for row in range(rows):
         _messages(table[row], pairs, result[row])
-        _messages(table[row, ::-1].copy(), reverse, backward)
+        _messages(table[row, ::-1].copy(), reversed_pairs, backward)
         for t in range(positions):
             here = result[row, t]
             for y in range(labels):

@@ -3,41 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import numba
 
-Function = Callable[..., Any]
-F = TypeVar("F", bound=Function)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-def _compile(function: F, **options: Any) -> F:
+def _compile(function: Callable[Arguments, Result], **options: object) -> Callable[Arguments, Result]:
     options |= {"nogil": True, "error_model": "numpy"}
+    compiled: Callable[Arguments, Result]
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # neither the install nor the user's cache folder can be written to
-        return cast(F, numba.njit(**options)(function))
+        compiled = numba.njit(**options)(function)
+    return compiled
 
 
-def kernel(function: F) -> F:
+def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Strict IEEE arithmetic: infinities keep their meaning, and a row's result is the same in any batch."""
     return _compile(function)
 
 
-def inline(function: F) -> F:
+def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Copied into each caller, whose loops can then be vectorised."""
     return _compile(function, inline="always")
 
 
-def helper(function: F) -> F:
+def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For a step that allocates nothing. Counting references to its arrays would cost as much as the step."""
     return _compile(function, _nrt=False)
 
 
-def fusing_kernel(function: F) -> F:
+def fusing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """May fuse a multiplication with the addition that follows it."""
     return _compile(function, fastmath={"contract"})
 
 
-def summing_kernel(function: F) -> F:
+def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """May regroup a sum over one row, in a way that depends only on its length."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})

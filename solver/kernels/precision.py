@@ -8,8 +8,8 @@ from decispec.solver.kernels.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.records import HUGE
 
-SPREAD = 1e9
-OVERFLOWS = 1e290
+SPREAD = 1e9  # a cost this many times smaller than another keeps too few digits in their sum
+OVERFLOWS = 1e290  # a sum of costs above this may not be finite
 
 
 @kernel
@@ -17,19 +17,25 @@ def drowns_small_costs(table: Floats, picks: Ints, found: Mask) -> Mask:
     """Rows whose sums hold a huge cost beside far smaller ones, or may have overflowed.
 
     A huge cost that is not picked does no harm, so masks such as -1e30 stay on the kernels.
+
+    table: (rows, slots, options).
+    picks: (rows, slots).
+    found: (rows,), where the picks are a solution.
+    Returns (rows,).
     """
     rows, slots, options = table.shape
     flat = table.reshape(rows, slots * options)
     result = np.zeros(rows, np.bool_)
     for row in range(rows):
-        costs, tempting = flat[row], 0
-        for i in range(len(costs)):
-            tempting += costs[i] <= -HUGE
-        largest = -costs.min() if tempting else 0.0
+        costs = flat[row]
         if not found[row]:
             for cost in costs:
                 result[row] |= OVERFLOWS < abs(cost) < np.inf
             continue
+        huge_gains = 0  # these enter a kernel's sums even if they are not picked
+        for i in range(len(costs)):
+            huge_gains += costs[i] <= -HUGE
+        largest = -costs.min() if huge_gains else 0.0
         for slot in range(slots):
             largest = max(largest, table[row, slot, picks[row, slot]])
         if largest >= HUGE:

@@ -18,22 +18,26 @@ HUGE = 1e6
 
 
 class TreeArrays(NamedTuple):
-    """The tree as the kernels read it. Unsigned indices spare them a test for negative ones."""
+    """A hierarchy as the kernels read it. Unsigned indices spare them a test for negative ones.
 
-    parent: Ints  # the root is its own
-    preorder: Ints
-    after: Ints  # for each place in the preorder: the first place past that subtree
-    depth: Ints
-    leaf_order: Ints  # the leaves, in preorder
-    leaves_before: Ints  # for each place in the preorder, and the end
-    inner: Ints  # the other nodes, in preorder
-    children: Ints  # of each of those in turn
-    child_starts: Ints
-    shallowest: Ints  # the depth of the leaves under each node
-    deepest: Ints
-    cells: Ints  # the highest nodes whose leaves all lie at one depth, in preorder
-    cell_depth: Ints
-    cells_before: Ints
+    The leaves are the first nodes. A node's *place* is its index in the preorder. A *cell* is a highest node whose
+    leaves all lie at one depth, so that they can be summed as one.
+    """
+
+    parent: Ints  # (nodes,); the root is its own
+    preorder: Ints  # (nodes,): the node at each place
+    after: Ints  # (nodes,): for each place, the first place past that subtree
+    depth: Ints  # (nodes,)
+    leaf_order: Ints  # (leaves,): the leaves, in preorder
+    leaves_before: Ints  # (nodes + 1,): how many come before each place, and before the end
+    inner: Ints  # (inner nodes,): the other nodes, in preorder
+    children: Ints  # (nodes - 1,): of each inner node in turn
+    child_starts: Ints  # (inner nodes + 1,): where each one's children start
+    shallowest: Ints  # (nodes,): the least depth of a leaf under each node
+    deepest: Ints  # (nodes,): the greatest
+    cells: Ints  # (cells,): in preorder
+    cell_depth: Ints  # (cells,): the depth of each one's leaves
+    cells_before: Ints  # (nodes + 1,): how many come before each place, and before the end
 
 
 class Ratio(NamedTuple):
@@ -41,42 +45,46 @@ class Ratio(NamedTuple):
 
     weight: float  # b^2
     root: int  # 1 if it counts
-    sizes: Floats  # b^2 |Y| of each leaf
-    needs: Floats  # a node, or one under it, is in no optimum with F below its mass over this
+    sizes: Floats  # (leaves,): b^2 |Y| if that leaf is true
+    needs: Floats  # (nodes,): an optimum that scores F holds a node only if its mass is at least F times this
 
 
 class Pruning(NamedTuple):
     """Node n loses to its parent if p(n) < `floor` * p(`scope`), and beats it if p(n) > `ceiling` * p(`scope`)."""
 
-    parent: Ints
-    scope: Ints  # the root, or n's top-level branch where the step to n changes nothing outside it
-    floor: Floats
-    ceiling: Floats
+    parent: Ints  # (nodes,)
+    scope: Ints  # (nodes,): the root, or n's top-level branch where the step to n changes nothing outside it
+    floor: Floats  # (nodes,)
+    ceiling: Floats  # (nodes,)
 
 
 class Inequalities(NamedTuple):
-    """`sum(weight * member) <= bound`, stored by inequality and again by label."""
+    """`sum(weight * member) <= bound`, as a sparse matrix that is stored by inequality and again by label."""
 
-    bounds: Ints
-    starts: Ints
-    labels: Ints
-    weights: Ints
-    label_starts: Ints
-    label_rows: Ints
-    label_weights: Ints
+    bounds: Ints  # (inequalities,)
+    starts: Ints  # (inequalities + 1,): where each one's terms start
+    labels: Ints  # (terms,)
+    weights: Ints  # (terms,)
+    label_starts: Ints  # (labels + 1,): where each label's terms start
+    label_rows: Ints  # (terms,): the inequality
+    label_weights: Ints  # (terms,)
 
 
 class Automaton(NamedTuple):
-    """The edges into state s come from `sources[starts[s] : starts[s + 1]]`."""
+    """A finite automaton in which each state emits one label.
 
-    labels: Ints
-    initial: Mask
-    final: Mask
-    starts: Ints
-    sources: Ints
+    The edges into state s come from `sources[starts[s] : starts[s + 1]]`.
+    """
+
+    labels: Ints  # (states,)
+    initial: Mask  # (states,)
+    final: Mask  # (states,)
+    starts: Ints  # (states + 1,)
+    sources: Ints  # (edges,)
 
     @staticmethod
     def of(labels: Sequence[int], initial: Mask, final: Mask, sources: Ints, targets: Ints) -> Automaton:
+        """From edges in any order. `initial` and `final` are (states,); `sources` and `targets` are (edges,)."""
         order = np.lexsort((sources, targets))
         starts = np.searchsorted(targets[order], np.arange(len(labels) + 1))
         return Automaton(
@@ -89,17 +97,20 @@ class Automaton(NamedTuple):
 
     @property
     def targets(self) -> Ints:
+        """The state that each edge enters, (edges,)."""
         return np.repeat(np.arange(len(self.labels)), np.diff(self.starts))
 
     def live_labels(self) -> set[int]:
         """The labels of the states that lie on some accepted sequence."""
         targets = self.targets
+        from_a_start = _reachable(self.initial, self.sources, targets)
+        to_an_end = _reachable(self.final, targets, self.sources)
+        return set(self.labels[from_a_start & to_an_end].tolist())
 
-        def spread(seen: Mask, sources: Ints, targets: Ints) -> Mask:
-            seen = seen.copy()
-            while len(fresh := targets[seen[sources] & ~seen[targets]]):
-                seen[fresh] = True
-            return seen
 
-        live = spread(self.initial, self.sources, targets) & spread(self.final, targets, self.sources)
-        return set(self.labels[live].tolist())
+def _reachable(origins: Mask, sources: Ints, targets: Ints) -> Mask:
+    """Breadth-first search. `origins` and the result are (states,); `sources` and `targets` are (edges,)."""
+    seen = origins.copy()
+    while len(frontier := targets[seen[sources] & ~seen[targets]]):
+        seen[frontier] = True
+    return seen

@@ -1,4 +1,8 @@
-"""The cheapest set: by sorting under a size range, by branch and bound under linear limits."""
+"""The cheapest set: by sorting under a size range, by branch and bound under linear limits.
+
+`table` is (rows, labels, 2): the cost of leaving a label out, and of taking it. `least` and `most`, (rows,), bound
+the size of each row's set.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +12,21 @@ from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import inline, kernel
 from decispec.solver.kernels.records import DECLINED, FOUND, IMPOSSIBLE, Inequalities
 
-FREE = -1
+FREE = -1  # a label that is fixed neither to 0 nor to 1
+SHORT = 96  # up to this many keys, a quadratic sort beats a merge sort
+# The rows of `work` that `_search` shares with its caller.
+_BEST_SET, _SLACK = 0, 6
 
 
 @kernel
 def sort_into(order: Ints, keys: Floats, count: int) -> None:
-    """A stable argsort of the first `count` keys. Short ones are ranked by counting, which has no branches."""
-    if count > 96:
+    """A stable argsort of the first `count` keys. Both arrays are (at least `count`,)."""
+    if count > SHORT:
         order[:count] = np.argsort(keys[:count], kind="mergesort")
         return
-    for i in range(count):
-        key, rank = keys[i], 0
+    for i in range(count):  # ranking by counting has no branches
+        key = keys[i]
+        rank = 0
         for j in range(count):
             rank += (keys[j] < key) | ((keys[j] == key) & (j < i))
         order[rank] = i
@@ -26,9 +34,15 @@ def sort_into(order: Ints, keys: Floats, count: int) -> None:
 
 @kernel
 def top_gains(table: Floats, least: Ints, most: Ints) -> tuple[Ints, Ints]:
+    """The labels that gain, or the best ones of the nearest size in range.
+
+    Returns picks (rows, labels) and verdicts (rows,).
+    """
     rows, labels, _ = table.shape
-    picks, verdicts = np.zeros((rows, labels), np.int32), np.full(rows, FOUND, np.int8)
-    extra, order = np.empty(labels), np.empty(labels, np.uint32)
+    picks = np.zeros((rows, labels), np.int32)
+    verdicts = np.full(rows, FOUND, np.int8)
+    extra = np.empty(labels)  # what taking a label costs beyond leaving it out
+    order = np.empty(labels, np.uint32)
     for row in range(rows):
         size = forced = allowed = stuck = 0
         for i in range(labels):
@@ -37,7 +51,7 @@ def top_gains(table: Floats, least: Ints, most: Ints) -> tuple[Ints, Ints]:
             size += extra[i] < 0
             forced += table[row, i, 0] == np.inf
             allowed += table[row, i, 1] < np.inf
-            stuck += np.isnan(extra[i])
+            stuck += np.isnan(extra[i])  # both options are forbidden
         if stuck or max(least[row], forced) > min(most[row], allowed):
             verdicts[row] = IMPOSSIBLE
         elif not least[row] <= size <= most[row]:
@@ -49,11 +63,15 @@ def top_gains(table: Floats, least: Ints, most: Ints) -> tuple[Ints, Ints]:
 
 
 @inline
-def _charge(label: int, value: int, sign: int, slack: Ints, rules: Inequalities) -> None:
-    """An inequality's slack is its bound less the least sum that the fixed labels still allow."""
-    for at in range(rules.label_starts[label], rules.label_starts[label + 1]):
-        weight = rules.label_weights[at]
-        slack[rules.label_rows[at]] -= sign * abs(weight) * ((weight > 0) == value)
+def _charge(label: int, value: int, sign: int, slack: Ints, limits: Inequalities) -> None:
+    """Take from `slack` what fixing the label to this value uses up or, with a sign of -1, give it back.
+
+    slack: (inequalities,), each bound less the least sum that the fixed labels still allow.
+    """
+    for entry in range(limits.label_starts[label], limits.label_starts[label + 1]):
+        weight = limits.label_weights[entry]
+        raises_the_sum = (weight > 0) == value
+        slack[limits.label_rows[entry]] -= sign * abs(weight) * raises_the_sum
 
 
 @kernel
@@ -62,44 +80,64 @@ def _search(
     order: Ints,
     least: int,
     most: int,
-    rules: Inequalities,
+    limits: Inequalities,
     budget: int,
     work: Ints,
-    spare: Floats,
+    reduced: Floats,
 ) -> int:
     """Depth first. Each node takes the best set of a fitting size, and branches on an inequality that it breaks.
 
-    `work` holds the best set and the stacks, and in its last row the slack of each inequality.
+    extra: (labels,), what taking a label costs beyond leaving it out.
+    order: (labels,), by rising `extra`.
+    work: (7, labels or inequalities, whichever are more), with the slacks on entry and the best set on return.
+    reduced: (labels,), scratch.
+    Returns the verdict.
     """
     labels = len(extra)
-    best_set, state, relaxed, trail, marks, retried = work[0], work[1], work[2], work[3], work[4], work[5]
-    slack = work[6]
-    best, depth, fixed, done = np.inf, 0, 0, 0
+    best_set = work[_BEST_SET]
+    state = work[1]  # 0, 1 or FREE
+    relaxed = work[2]  # the node's best set, if the inequalities are ignored
+    trail = work[3]  # the fixed labels, in the order of fixing
+    marks = work[4]  # for each depth: where on the trail its branching label is
+    retried = work[5]  # for each depth: whether this is its second branch
+    slack = work[_SLACK]
+    best = np.inf
+    depth = 0
+    fixed = 0  # the length of the trail
+    propagated = 0  # how much of the trail the slacks account for
     for label in range(labels):
         state[label] = FREE
         if np.isinf(extra[label]):
-            state[label], trail[fixed] = extra[label] < 0, label
+            state[label] = extra[label] < 0
+            trail[fixed] = label
             fixed += 1
             extra[label] = 0.0
+
     while budget > 0:
-        budget -= labels + len(rules.labels)
+        budget -= labels + len(limits.labels)
+
+        # Propagate: fix each label whose other value would use more slack than is left.
         alive = True
-        while alive and done < fixed:  # propagate
-            label = trail[done]
-            done += 1
-            _charge(label, state[label], 1, slack, rules)
-            for at in range(rules.label_starts[label], rules.label_starts[label + 1]):
-                rule = rules.label_rows[at]
-                if slack[rule] < 0:
+        while alive and propagated < fixed:
+            label = trail[propagated]
+            propagated += 1
+            _charge(label, state[label], 1, slack, limits)
+            for entry in range(limits.label_starts[label], limits.label_starts[label + 1]):
+                limit = limits.label_rows[entry]
+                if slack[limit] < 0:
                     alive = False
-                elif (rules.label_weights[at] > 0) == state[label]:
-                    for term in range(rules.starts[rule], rules.starts[rule + 1]):
-                        other = rules.labels[term]
-                        if state[other] == FREE and abs(rules.weights[term]) > slack[rule]:
-                            state[other], trail[fixed] = rules.weights[term] < 0, other
+                elif (limits.label_weights[entry] > 0) == state[label]:
+                    for term in range(limits.starts[limit], limits.starts[limit + 1]):
+                        other = limits.labels[term]
+                        if state[other] == FREE and abs(limits.weights[term]) > slack[limit]:
+                            state[other] = limits.weights[term] < 0
+                            trail[fixed] = other
                             fixed += 1
 
-        value, size, price = 0.0, 0, 0.0
+        # Relax: add free labels from the cheapest on. `price` is the multiplier of the limit on size.
+        value = 0.0
+        size = 0
+        price = 0.0
         if alive:
             for label in range(labels):
                 relaxed[label] = state[label] == 1
@@ -111,81 +149,97 @@ def _search(
                 if size >= most or (size >= least and extra[label] >= 0):
                     price = min(extra[label], price if price > 0 else 0.0)
                     break
-                relaxed[label], size, value = 1, size + 1, value + extra[label]
+                relaxed[label] = 1
+                size += 1
+                value += extra[label]
                 price = max(extra[label], 0.0)
             alive = least <= size <= most and value < best
 
+        # Bound, by dual ascent. Flipping a free label costs its reduced cost, and a broken inequality needs a flip.
+        # So the cheapest such flip is added to the bound, and taken out of the reduced costs.
         branch = -1
         if alive:
-            # With a price on size, each free label costs `spare` to flip. A broken inequality needs a flip,
-            # so the cheapest one is added to the bound and taken out of what is spare (dual ascent).
             for label in range(labels):
-                spare[label] = abs(extra[label] - price)
+                reduced[label] = abs(extra[label] - price)
             steepest = -1.0
-            for rule in range(len(rules.bounds)):
+            for limit in range(len(limits.bounds)):
                 activity = 0
-                for term in range(rules.starts[rule], rules.starts[rule + 1]):
-                    activity += rules.weights[term] * relaxed[rules.labels[term]]
-                if activity <= rules.bounds[rule]:
+                for term in range(limits.starts[limit], limits.starts[limit + 1]):
+                    activity += limits.weights[term] * relaxed[limits.labels[term]]
+                if activity <= limits.bounds[limit]:
                     continue
                 step, cheapest = np.inf, -1
-                for term in range(rules.starts[rule], rules.starts[rule + 1]):
-                    label = rules.labels[term]
-                    if state[label] == FREE and (rules.weights[term] > 0) == relaxed[label] and spare[label] < step:
-                        step, cheapest = spare[label], label
+                for term in range(limits.starts[limit], limits.starts[limit + 1]):
+                    label = limits.labels[term]
+                    if state[label] == FREE and (limits.weights[term] > 0) == relaxed[label] and reduced[label] < step:
+                        step, cheapest = reduced[label], label
                 value += step
                 if value >= best:
                     alive = False
                     break
-                for term in range(rules.starts[rule], rules.starts[rule + 1]):
-                    if (rules.weights[term] > 0) == relaxed[rules.labels[term]]:
-                        spare[rules.labels[term]] -= step
+                for term in range(limits.starts[limit], limits.starts[limit + 1]):
+                    if (limits.weights[term] > 0) == relaxed[limits.labels[term]]:
+                        reduced[limits.labels[term]] -= step
                 if step > steepest:
                     steepest, branch = step, cheapest
-            if alive and branch < 0:
-                best, alive = value, False
+            if alive and branch < 0:  # nothing is broken
+                best = value
+                alive = False
                 for label in range(labels):
                     best_set[label] = relaxed[label]
 
+        # Branch, with the flip first.
         if alive:
-            marks[depth], retried[depth] = fixed, 0
+            marks[depth] = fixed
+            retried[depth] = 0
             depth += 1
-            state[branch], trail[fixed] = 1 - relaxed[branch], branch
+            state[branch] = 1 - relaxed[branch]
+            trail[fixed] = branch
             fixed += 1
             continue
+
+        # Backtrack to the deepest label whose other value is untried.
         while depth and retried[depth - 1]:
             depth -= 1
         if not depth:
             return FOUND if best < np.inf else IMPOSSIBLE
         mark = marks[depth - 1]
         other_value = 1 - state[trail[mark]]
-        for at in range(mark, fixed):
-            if at < done:
-                _charge(trail[at], state[trail[at]], -1, slack, rules)
-            state[trail[at]] = FREE
-        state[trail[mark]], retried[depth - 1] = other_value, 1
-        done, fixed = mark, mark + 1
+        for place in range(mark, fixed):
+            if place < propagated:
+                _charge(trail[place], state[trail[place]], -1, slack, limits)
+            state[trail[place]] = FREE
+        state[trail[mark]] = other_value
+        retried[depth - 1] = 1
+        propagated = mark
+        fixed = mark + 1
     return DECLINED
 
 
 @kernel
 def branch_and_bound(table: Floats, least: Ints, most: Ints, rules: Inequalities, budget: int) -> tuple[Ints, Ints]:
-    """Declines a row that takes more than `budget` steps."""
+    """Branch and bound (Land and Doig, 1960), which declines a row that takes more than `budget` steps.
+
+    Returns picks (rows, labels) and verdicts (rows,).
+    """
     rows, labels, _ = table.shape
-    picks, verdicts = np.zeros((rows, labels), np.int32), np.empty(rows, np.int8)
+    picks = np.zeros((rows, labels), np.int32)
+    verdicts = np.empty(rows, np.int8)
     slack = rules.bounds.copy()
-    for rule in range(len(slack)):
-        for term in range(rules.starts[rule], rules.starts[rule + 1]):
-            slack[rule] -= min(rules.weights[term], 0)
+    for limit in range(len(slack)):
+        for term in range(rules.starts[limit], rules.starts[limit + 1]):
+            slack[limit] -= min(rules.weights[term], 0)
     work = np.zeros((7, max(labels, len(slack))), np.int64)
-    extra, spare, order = np.empty(labels), np.empty(labels), np.empty(labels, np.uint32)
+    extra = np.empty(labels)
+    reduced = np.empty(labels)
+    order = np.empty(labels, np.uint32)
     for row in range(rows):
         for label in range(labels):
             extra[label] = table[row, label, 1] - table[row, label, 0]
-        for rule in range(len(slack)):
-            work[6, rule] = slack[rule]
+        for limit in range(len(slack)):
+            work[_SLACK, limit] = slack[limit]
         sort_into(order, extra, labels)
-        verdicts[row] = _search(extra, order, least[row], most[row], rules, budget, work, spare)
+        verdicts[row] = _search(extra, order, least[row], most[row], rules, budget, work, reduced)
         for label in range(labels):
-            picks[row, label] = work[0, label]
+            picks[row, label] = work[_BEST_SET, label]
     return picks, verdicts
