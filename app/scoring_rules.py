@@ -27,7 +27,7 @@ def bounds(
     `costs` are (false positive, false negative), for two classes. Raises RuleError, with a witness, for an entropy
     that is not concave.
     """
-    from decispec.verify.symbolic.bounds import bounds_of
+    from decispec.verify.symbolic.bounds import bounds_of  # sympy is slow to load
 
     metric = Metric(define(rule, entropy, alpha), top_k=top_k, costs=costs)
     try:
@@ -39,8 +39,16 @@ def bounds(
     return bounds_of(metric.definition, 2 if costs else classes, int(top_k), costs)
 
 
-def _metric(rule: str, penalty: Any, entropy: str | None = None, alpha: float | None = None, **options: Any) -> Metric:
-    return Metric(define(None if entropy is not None and rule == "brier" else rule, entropy, alpha), penalty, **options)
+def _metric(
+    rule: str,
+    penalty: float | Literal["published"],
+    entropy: str | None = None,
+    alpha: float | None = None,
+    **options: Any,
+) -> Metric:
+    """An entropy takes the place of the default rule."""
+    name = None if entropy is not None and rule == "brier" else rule
+    return Metric(define(name, entropy, alpha), penalty, **options)
 
 
 def score(
@@ -56,12 +64,14 @@ def score(
     top_k: int = 1,
     costs: tuple[float, float] | None = None,
 ) -> Floats:
-    """`scale * S + penalty * [wrong]` for each row; lower is better. `truth` holds column indices.
+    """`scale * S + penalty * [wrong]` for each row; lower is better.
 
+    `probabilities` is (rows, classes), and `truth`, (rows,), holds column indices. Returns (rows,).
     Nothing is clipped: under `log`, a true class with probability 0 scores infinity.
     """
     metric = _metric(rule, penalty, entropy, alpha, scale=scale, ties=ties, top_k=top_k, costs=costs)
-    return metric.parts(probabilities, truth)[2]
+    _, _, scores = metric.parts(probabilities, truth)
+    return scores
 
 
 def misranked_pairs(

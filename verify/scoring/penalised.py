@@ -1,11 +1,11 @@
-"""`scale * S + penalty * [wrong]`, row by row. Lower is better."""
+"""`scale * S + penalty * [wrong]`, row by row (after Ahmadian, Ghatee and Wahlström). Lower is better."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, SupportsFloat, get_args
 
 import numpy as np
 
@@ -17,47 +17,63 @@ from decispec.spec.loading.reading import load
 from decispec.verify.symbolic.catalogue import Definition, RuleError
 
 Ties = Literal["first", "last", "split", "correct", "incorrect"]
-Base = Callable[[Floats, Floats], Floats]  # (the forecasts, the true class's probability) -> scores
+# From forecasts, (rows, classes), and the true class's probability, (rows,), to scores, (rows,).
+Base = Callable[[Floats, Floats], Floats]
 
 
 def base_score(definition: Definition, classes: int) -> Base:
+    """The rule S with no penalty. Gneiting and Raftery (2007) survey the built-in ones."""
     if definition.is_open:
         raise RuleError(f"{definition.name} needs `alpha`")
-    if definition.name is None:
+    if definition.name is None:  # only a user's formula needs sympy, which is slow to load
         from decispec.verify.symbolic.derivation import derive
         from decispec.verify.symbolic.numeric import Numeric
 
         return Numeric(derive(definition, classes, 1).entropy).score
-    a = float(definition.alpha or 2)
-
-    def norm(p: Floats) -> Floats:
-        top = p.max(1)  # so that a high power does not underflow
-        return top * ((p / top[:, None]) ** a).sum(1) ** (1 / a)
-
+    alpha = float(definition.alpha or 2)
     rules: dict[str, Base] = {
         "brier": lambda p, own: 1 - 2 * own + np.einsum("rk,rk->r", p, p),
         "log": lambda p, own: 0.0 - np.log(own),
         "spherical": lambda p, own: 1 - own / np.sqrt(np.einsum("rk,rk->r", p, p)),
-        "tsallis": lambda p, own: (1 - a * own ** (a - 1)) / (a - 1) + (p**a).sum(1),
-        "pseudospherical": lambda p, own: 1 - (own / norm(p)) ** (a - 1),
+        "tsallis": lambda p, own: (1 - alpha * own ** (alpha - 1)) / (alpha - 1) + (p**alpha).sum(1),
+        "pseudospherical": lambda p, own: 1 - (own / _norm(p, alpha)) ** (alpha - 1),
     }
     return rules[definition.name]
 
 
+def _norm(p: Floats, order: float) -> Floats:
+    """Of each row, from (rows, classes) to (rows,)."""
+    top = p.max(1)  # so that a high power does not underflow
+    norms: Floats = top * ((p / top[:, None]) ** order).sum(1) ** (1 / order)
+    return norms
+
+
 def wrongness(p: Floats, truth: Ints, ties: Ties, top_k: int = 1) -> Floats:
-    """1 where the true class is not among the top k, 0 where it is, and a share on a split tie."""
-    own = p[np.arange(len(p)), truth][:, None]
-    ones = np.ones(p.shape[1], np.float32)
-    ahead, level = (p > own) @ ones, p == own
-    wrong = (ahead >= top_k) * 1.0
-    if ties == "correct" or np.count_nonzero(level) == len(p):
-        return wrong
-    tied = level.sum(1)
+    """1 where the true class is not among the top k, 0 where it is, and a share on a split tie.
+
+    p: (rows, classes).
+    truth: (rows,), column indices.
+    Returns (rows,).
+    """
+    rows, classes = p.shape
+    own = p[np.arange(rows), truth][:, None]
+    ahead = (p > own).astype(np.float32) @ np.ones(classes, np.float32)  # a product counts faster than a sum
+    is_level = p == own
+    if ties == "correct" or np.count_nonzero(is_level) == rows:
+        return np.where(ahead >= top_k, 1.0, 0.0)
+    tied: Ints = is_level.sum(1)  # with the true class
     if ties == "split":
-        return 1 - np.clip((top_k - ahead.astype(float)) / tied, 0, 1)
-    before = (level & (np.arange(p.shape[1]) < truth[:, None])).sum(1)
-    losing = {"first": before, "last": tied - 1 - before, "incorrect": tied - 1}[ties]
-    return (ahead + losing >= top_k) * 1.0
+        places_left = top_k - ahead.astype(float)
+        chance_of_a_place: Floats = np.clip(places_left / tied, 0, 1)
+        return 1 - chance_of_a_place
+    tied_before = (is_level & (np.arange(classes) < truth[:, None])).sum(1)
+    lost_ties = {"first": tied_before, "last": tied - 1 - tied_before, "incorrect": tied - 1}[ties]
+    return np.where(ahead + lost_ties >= top_k, 1.0, 0.0)
+
+
+def _is_amount(value: object) -> bool:
+    """Whether it is a finite number of at least 0."""
+    return isinstance(value, SupportsFloat) and not isinstance(value, str) and 0 <= float(value) < math.inf
 
 
 class Misranked(NamedTuple):
@@ -69,29 +85,28 @@ class Misranked(NamedTuple):
 
 @dataclass(frozen=True)
 class Metric:
+    """A scoring rule with its penalty, and what counts as a wrong forecast. It checks its own settings."""
+
     definition: Definition
     penalty: float | Literal["published"] = 0.0
     scale: float = 1.0
     ties: Ties = "first"
     top_k: int = 1
-    costs: tuple[float, float] | None = None
+    costs: tuple[float, float] | None = None  # of a false positive and a false negative
 
     def __post_init__(self) -> None:
-        def is_number(value: Any) -> bool:
-            return not isinstance(value, str) and hasattr(value, "__float__") and 0 <= float(value) < math.inf
-
-        if self.penalty != "published" and not is_number(self.penalty):
+        if self.penalty != "published" and not _is_amount(self.penalty):
             raise RuleError(f"the penalty must be 'published' or a finite number of at least 0, not {self.penalty!r}")
-        if not (is_number(self.scale) and self.scale):
+        if not (_is_amount(self.scale) and self.scale):
             raise RuleError(f"the scale must be a number above 0, not {self.scale!r}")
-        if self.ties not in ("first", "last", "split", "correct", "incorrect"):
+        if self.ties not in get_args(Ties):
             raise RuleError(f"ties must be first, last, split, correct or incorrect, not {self.ties!r}")
         if not isinstance(self.top_k, int | np.integer) or self.top_k < 1:
             raise RuleError(f"top_k must be a whole number of at least 1, not {self.top_k!r}")
-        if self.costs is not None and (
-            len(self.costs) != 2 or not all(is_number(c) and c for c in self.costs) or self.top_k > 1
-        ):
-            raise RuleError("costs are (false positive, false negative), both above 0, and do not go with top_k")
+        if self.costs is not None:
+            are_valid = len(self.costs) == 2 and all(_is_amount(cost) and cost for cost in self.costs)
+            if not are_valid or self.top_k > 1:
+                raise RuleError("costs are (false positive, false negative), both above 0, and do not go with top_k")
 
     def uniform_score(self, support: int, classes: int) -> float:
         """The entropy of a forecast that is uniform on some of the classes."""
@@ -99,6 +114,7 @@ class Metric:
         return float(base_score(self.definition, classes)(p, p[:, 0])[0])
 
     def penalty_at(self, classes: int) -> float:
+        """The penalty as a number."""
         if self.penalty != "published":
             return float(self.penalty)
         if self.top_k == 1:
@@ -110,18 +126,21 @@ class Metric:
         return worst - self.uniform_score(1, classes)
 
     def parts(self, probabilities: Any, truth: Any) -> tuple[Floats, Floats, Floats]:
-        """Each row's base score, its wrongness, and its penalised score."""
+        """Each row's base score, its wrongness, and its penalised score, as (rows,) each.
+
+        probabilities: (rows, classes).
+        truth: (rows,), column indices.
+        """
         p, y = as_array(probabilities, "probabilities"), as_array(truth, "true classes")
         if p.ndim != 2 or p.shape[1] < 2 or y.shape != p.shape[:1]:
             raise ScoreError(
                 f"expected probabilities (rows, 2 or more classes) and truth (rows,); found {p.shape} and {y.shape}"
             )
         classes = p.shape[1]
-        if (unknown := ~((y >= 0) & (y < classes) & (y == np.round(y)))).any():
-            raise ScoreError(
-                f"the truth is {y[unknown.argmax()]}, not a column index from 0 to {classes - 1}",
-                int(unknown.argmax()),
-            )
+        is_index = (y >= 0) & (y < classes) & (y == np.round(y))
+        if not is_index.all():
+            row = int(is_index.argmin())
+            raise ScoreError(f"the truth is {y[row]}, not a column index from 0 to {classes - 1}", row)
         if self.costs and classes != 2:
             raise RuleError("costs are for two classes")
         output = {"kind": "choice", "labels": [f"column {i}" for i in range(classes)]}
@@ -140,6 +159,9 @@ class Metric:
         return plain, wrong, float(self.scale) * plain + self.penalty_at(classes) * charged
 
     def misranked(self, probabilities: Any, truth: Any) -> Misranked:
+        """Takes what `parts` does."""
         _, wrong, scores = self.parts(probabilities, truth)
-        correct, incorrect = scores[wrong == 0], np.sort(scores[wrong == 1])
-        return Misranked(int(np.searchsorted(incorrect, correct, side="right").sum()), len(correct) * len(incorrect))
+        correct = scores[wrong == 0]
+        incorrect = np.sort(scores[wrong == 1])
+        as_good = np.searchsorted(incorrect, correct, side="right")  # how many, for each correct forecast
+        return Misranked(int(as_good.sum()), len(correct) * len(incorrect))

@@ -1,1 +1,1 @@
-"""Deriving the bounds of a scoring rule from its entropy, with sympy."""
+"""Deriving the bounds of a scoring rule from its entropy. Every module but `catalogue` loads sympy, which is slow."""

@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import TypedDict
 
 import sympy
 
 from decispec.verify.symbolic.catalogue import Definition
-from decispec.verify.symbolic.derivation import FN, FP, SUM, derive
+from decispec.verify.symbolic.derivation import Derivation, derive
 from decispec.verify.symbolic.entropy import Expr
 from decispec.verify.symbolic.premises import STRICT, Premise
+from decispec.verify.symbolic.theorem import FN, FP, SUM
+
+_MAX_SHOWN = 12  # equal probabilities in a row; more are elided
 
 
 @dataclass(frozen=True)
 class Step:
+    """One line of a derivation."""
+
     name: str
     reason: str
     value: Expr
+
+
+class Forecast(TypedDict):
+    """A forecast that attains an endpoint, as text, and the index of its true class."""
+
+    probabilities: list[str]
+    truth: int
 
 
 @dataclass(frozen=True)
@@ -38,7 +50,7 @@ class Bounds:
     conditional: bool
     premises: tuple[Premise, ...] = field(repr=False)
     steps: tuple[Step, ...] = field(repr=False)
-    forecasts: dict[str, Any] = field(repr=False)
+    forecasts: dict[str, Forecast] = field(repr=False)
 
     @property
     def conclusion(self) -> str:
@@ -52,8 +64,9 @@ class Bounds:
         lines += [f"  {premise.name:<18}{premise.status:<9}{premise.reason}" for premise in self.premises]
         lines += ["", "Derivation"]
         for step in self.steps:
-            is_inexact = step.value.is_number and step.value.is_finite and not step.value.is_Integer
-            lines += [f"  {step.name} = {step.value}" + (f" = {float(step.value):.6g}" if is_inexact else "")]
+            has_decimal = _is_finite_number(step.value) and not step.value.is_Integer
+            decimal = f" = {float(step.value):.6g}" if has_decimal else ""
+            lines += [f"  {step.name} = {step.value}{decimal}"]
             lines += [f"      {step.reason}"]
         lines += ["", "Attained by (ties to the first class; classes count from 0)"]
         for name, forecast in self.forecasts.items():
@@ -73,7 +86,7 @@ class Bounds:
         content = {
             "title": self.title,
             **{name: None if value is None else str(value) for name, value in exact.items()},
-            "values": {name: float(v) for name, v in exact.items() if v is not None and v.is_number and v.is_finite},
+            "values": {name: float(value) for name, value in exact.items() if _is_finite_number(value)},
             "conditional": self.conditional,
             "premises": [asdict(premise) for premise in self.premises],
             "steps": [{"name": step.name, "value": str(step.value), "reason": step.reason} for step in self.steps],
@@ -83,16 +96,8 @@ class Bounds:
         return json.dumps(content, indent=2)
 
     def to_latex(self) -> str:
-        def formula(value: Expr) -> str:
-            index = sympy.Symbol("p_j")
-            sums = {
-                s: sympy.Symbol(rf"\sum_j \left[{sympy.latex(s.args[0].subs('p', index))}\right]")
-                for s in value.atoms(SUM)
-            }
-            return str(sympy.latex(value.xreplace(sums), ln_notation=True))
-
         rows = [rf"\text{{{premise.name}}} &: \text{{{premise.status}}}" for premise in self.premises]
-        rows += [rf"\text{{{step.name}}} &= {formula(step.value)}" for step in self.steps]
+        rows += [rf"\text{{{step.name}}} &= {_latex(step.value)}" for step in self.steps]
         for name, forecast in self.forecasts.items():
             point = ", ".join(forecast["probabilities"]).replace("...", r"\dots")
             rows.append(rf"\text{{{name} forecast}} &: p = ({point}),\ y = {forecast['truth']}")
@@ -103,6 +108,18 @@ class Bounds:
         return f"$${self.to_latex()}$$"
 
 
+def _is_finite_number(value: Expr) -> bool:
+    return bool(value is not None and value.is_number and value.is_finite)
+
+
+def _latex(value: Expr) -> str:
+    sums = {}
+    for total in value.atoms(SUM):
+        summand = sympy.latex(total.args[0].subs("p", sympy.Symbol("p_j")))
+        sums[total] = sympy.Symbol(rf"\sum_j \left[{summand}\right]")
+    return str(sympy.latex(value.xreplace(sums), ln_notation=True))
+
+
 def _plain(value: Expr) -> Expr:
     """Symbols without assumptions, so that `subs("K", 5)` finds them."""
     if value is None:
@@ -110,39 +127,52 @@ def _plain(value: Expr) -> Expr:
     return value.xreplace({symbol: sympy.Symbol(symbol.name) for symbol in value.free_symbols})
 
 
-def _uniform(support: int | None, classes: int | None, truth: int) -> dict[str, Any]:
+def _uniform(support: int | None, classes: int | None, truth: int) -> Forecast:
+    """The forecast that is uniform on the first classes. None stands for K."""
     share = "1" if support == 1 else f"1/{support or 'K'}"
-    head = [share] * support if support and support <= 12 else [share, "...", share]
     zeros = None if classes is None or support is None else classes - support
-    tail = [] if support == classes else ["0"] * zeros if zeros and zeros <= 12 else ["0", "...", "0"]
-    return {"probabilities": head + tail, "truth": truth}
+    tail = [] if support == classes else _repeated("0", zeros)
+    return {"probabilities": _repeated(share, support) + tail, "truth": truth}
 
 
-def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[Any, Any] | None) -> Bounds:
-    found = derive(definition, classes, top_k)
-    worst = "S <= H(p) <= H(uniform on K) when the true class is the likeliest"
-    rivals = "1 other class is" if top_k == 1 else f"{top_k} other classes are"
-    steps = [
+def _repeated(text: str, count: int | None) -> list[str]:
+    return [text] * count if count and count <= _MAX_SHOWN else [text, "...", text]
+
+
+def _title(definition: Definition, classes: int | None, top_k: int) -> str:
+    parts = [definition.name or definition.entropy]
+    if definition.alpha is not None:
+        parts.append(f"alpha = {definition.alpha}")
+    if definition.is_open:
+        parts.append("alpha > 1")
+    parts.append(f"{classes or 'K'} classes")
+    if top_k > 1:
+        parts.append(f"top-{top_k}")
+    return ", ".join(parts)
+
+
+def _steps(found: Derivation, top_k: int) -> list[Step]:
+    if top_k == 1:
+        why_sup = "S <= H(p) <= H(uniform on K) when the true class is the likeliest"
+        rivals = "1 other class is"
+    else:
+        why_sup = "the rule's worst value: the true class may have probability 0"
+        rivals = f"{top_k} other classes are"
+    return [
         Step("entropy H(p)", "the definition", found.formula),
         Step("score S(p, y)", "H + dH/dp_y - sum_j p_j dH/dp_j", found.score),
-        Step(
-            "sup on correct",
-            worst if top_k == 1 else "the rule's worst value: the true class may have probability 0",
-            found.sup_correct,
-        ),
-        Step(
-            "inf on incorrect",
-            f"S >= H(uniform on {top_k + 1}), since {rivals} as likely",
-            found.inf_incorrect,
-        ),
+        Step("sup on correct", why_sup, found.sup_correct),
+        Step("inf on incorrect", f"S >= H(uniform on {top_k + 1}), since {rivals} as likely", found.inf_incorrect),
         Step("infimal penalty", "the overlap: sup on correct - inf on incorrect", found.infimal_penalty),
-        Step(
-            "published penalty",
-            "the sup on correct, counted from the best possible score",
-            found.published_penalty,
-        ),
+        Step("published penalty", "the sup on correct, counted from the best possible score", found.published_penalty),
         Step("ratio", "published / infimal", found.ratio),
     ]
+
+
+def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[float, float] | None) -> Bounds:
+    """`costs` are (false positive, false negative), for two classes."""
+    found = derive(definition, classes, top_k)
+    steps = _steps(found, top_k)
     cost_penalty = found.cost_penalty if classes == 2 else None
     if cost_penalty is not None:
         reason = (
@@ -154,21 +184,18 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
             # Simplifying a user's formula could hang, and this process cannot be stopped.
             cost_penalty = sympy.simplify(cost_penalty) if definition.name else cost_penalty.doit()
             steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
-    name = definition.name or definition.entropy
-    settings = [f"alpha = {definition.alpha}"] * bool(definition.alpha) + ["alpha > 1"] * definition.is_open
-    settings += [f"{classes or 'K'} classes"] + [f"top-{top_k}"] * (top_k > 1)
     return Bounds(
-        ", ".join([name, *settings]),
-        _plain(found.sup_correct),
-        _plain(found.inf_incorrect),
-        _plain(found.infimal_penalty),
-        _plain(found.published_penalty),
-        _plain(found.ratio),
-        _plain(cost_penalty),
-        any(premise.status == "unknown" and premise.name != STRICT for premise in found.premises),
-        found.premises,
-        tuple(Step(step.name, step.reason, _plain(step.value)) for step in steps if step.value is not None),
-        {
+        title=_title(definition, classes, top_k),
+        sup_correct=_plain(found.sup_correct),
+        inf_incorrect=_plain(found.inf_incorrect),
+        infimal_penalty=_plain(found.infimal_penalty),
+        published_penalty=_plain(found.published_penalty),
+        ratio=_plain(found.ratio),
+        cost_aware_penalty=_plain(cost_penalty),
+        conditional=any(premise.status == "unknown" and premise.name != STRICT for premise in found.premises),
+        premises=found.premises,
+        steps=tuple(Step(step.name, step.reason, _plain(step.value)) for step in steps if step.value is not None),
+        forecasts={
             "correct": _uniform(classes, classes, 0) if top_k == 1 else _uniform(1, classes, 1),
             "incorrect": _uniform(top_k + 1, classes, top_k),
         },

@@ -1,11 +1,12 @@
-"""Naming a scoring rule. A built-in rule is only its entropy, and is derived like any other."""
+"""Naming a scoring rule, without sympy. A built-in rule is only its entropy, and is derived like any other."""
 
 from __future__ import annotations
 
 import ast
+import contextlib
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 from decispec.spec.arithmetic import syntax_tree
 from decispec.spec.errors import DecispecError, suggest
@@ -24,46 +25,51 @@ MAX_NUMBER = 1e9
 FUNCTIONS = ("log", "exp", "sqrt")
 OPERATORS = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
 
+Witness: TypeAlias = dict[str, Any]  # plain JSON, as a finding holds it
+
 
 class RuleError(DecispecError, ValueError):
     """A scoring rule is malformed, or the theorem does not apply to it. `witness` shows why, where one can."""
 
-    def __init__(self, message: str, witness: dict[str, Any] | None = None) -> None:
+    def __init__(self, message: str, witness: Witness | None = None) -> None:
         super().__init__(message)
         self.witness = witness
 
 
 @dataclass(frozen=True)
 class Definition:
-    """`alpha` is None where the entropy has no parameter, or leaves it open."""
+    """A scoring rule, given by its entropy."""
 
-    name: str | None
+    name: str | None  # None for a user's formula
     entropy: str
-    alpha: Fraction | None = None
+    alpha: Fraction | None = None  # None where the entropy has no parameter, or leaves it open
 
     @property
     def is_open(self) -> bool:
         return self.alpha is None and "alpha" in self.entropy
 
 
-def define(rule: str | None, entropy: str | None = None, alpha: Any = None) -> Definition:
+def define(rule: str | None, entropy: str | None = None, alpha: object = None) -> Definition:
+    """Check what the user gave. Raises RuleError."""
     if (rule is None) == (entropy is None):
         raise RuleError("give either a built-in `rule` or an `entropy`")
     if rule is not None and rule not in ENTROPIES:
         raise RuleError(f"unknown scoring rule {rule!r}; {suggest(str(rule), ENTROPIES)}")
     text = ENTROPIES[rule] if rule is not None else str(entropy)
-    if alpha is not None:
-        if "alpha" not in text:
-            raise RuleError(f"{rule or 'this entropy'} has no parameter `alpha`")
-        try:
-            alpha = Fraction(str(alpha)) if len(str(alpha)) < 30 and "e" not in str(alpha) else None
-        except (ValueError, ZeroDivisionError):
-            alpha = None
-        least = 1 if rule else 0
-        if alpha is None or not least < alpha <= MAX_EXPONENT:
-            raise RuleError(f"alpha must be a number above {least} and at most {MAX_EXPONENT}")
-    parse(text, has_alpha=rule is not None or alpha is not None)
-    return Definition(rule, text, alpha)
+    if alpha is not None and "alpha" not in text:
+        raise RuleError(f"{rule or 'this entropy'} has no parameter `alpha`")
+    value = None if alpha is None else _exact_alpha(str(alpha), above=1 if rule else 0)
+    parse(text, has_alpha=rule is not None or value is not None)
+    return Definition(rule, text, value)
+
+
+def _exact_alpha(text: str, above: int) -> Fraction:
+    """The decimal that the user wrote, not the nearest binary fraction."""
+    is_short = len(text) < 30 and "e" not in text  # an exponent could stand for any number of digits
+    with contextlib.suppress(ValueError, ZeroDivisionError):
+        if is_short and above < Fraction(text) <= MAX_EXPONENT:
+            return Fraction(text)
+    raise RuleError(f"alpha must be a number above {above} and at most {MAX_EXPONENT}")
 
 
 def parse(text: str, has_alpha: bool = True) -> ast.expr:
@@ -76,6 +82,7 @@ def parse(text: str, has_alpha: bool = True) -> ast.expr:
         raise RuleError(f"an entropy has at most {MAX_NODES} numbers, names and operations")
 
     def visit(node: ast.expr, in_sum: bool, power: float) -> None:
+        """`power` is the product of the exponents around the node."""
         match node:
             case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
                 if value and not 1 / MAX_NUMBER <= value <= MAX_NUMBER:
@@ -115,7 +122,7 @@ def parse(text: str, has_alpha: bool = True) -> ast.expr:
 def _size(exponent: ast.expr) -> float:
     """How large an exponent is, with 1 for each name."""
 
-    def value(node: ast.expr) -> Any:
+    def value(node: ast.expr) -> complex:
         match node:
             case ast.Constant(value=int() | float() as number):
                 return float(number)

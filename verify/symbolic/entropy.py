@@ -5,15 +5,16 @@ from __future__ import annotations
 import ast
 import operator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy
 
 from decispec.verify.symbolic.catalogue import Definition, parse
 
-Expr = Any
-P = sympy.Symbol("p", positive=True)
-K = sympy.Symbol("K", positive=True, integer=True)
+Expr: TypeAlias = Any  # a sympy expression; sympy has no type stubs
+
+P = sympy.Symbol("p", positive=True)  # one class's probability
+K = sympy.Symbol("K", positive=True, integer=True)  # the number of classes
 ALPHA = sympy.Symbol("alpha", positive=True)
 EXCESS = sympy.Symbol("excess", positive=True)  # alpha - 1, since sympy cannot assume alpha > 1
 
@@ -24,40 +25,41 @@ _OPERATORS = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
+_FUNCTIONS = {"log": sympy.log, "exp": sympy.exp, "sqrt": sympy.sqrt}
 
 
 @dataclass(frozen=True)
 class Term:
-    """`symbol` stands for the sum of `f(p)` over the classes. The ends are limits at p = 0 and p = 1."""
+    """`symbol` stands for the sum of `f(p)` over the classes."""
 
     symbol: Expr
     f: Expr
-    ends: tuple[Expr, Expr]
-    slopes: tuple[Expr, Expr]
+    ends: tuple[Expr, Expr]  # the limits of f at p = 0 and p = 1
+    slopes: tuple[Expr, Expr]  # those of its derivative
+
+    def at(self, p: Expr) -> Expr:
+        return self.ends[int(p)] if p in (0, 1) else self.f.subs(P, p)
 
 
 @dataclass(frozen=True)
 class Entropy:
+    """H(p), the expected score of an honest forecast. `outer` is written in the symbols of the terms."""
+
     outer: Expr
     terms: tuple[Term, ...]
 
     def uniform(self, support: Expr, classes: Expr) -> Expr:
         """The entropy of a forecast that is uniform on `support` of the classes."""
-        sums = {
-            term.symbol: support * (term.ends[1] if support == 1 else term.f.subs(P, 1 / sympy.S(support)))
-            + (classes - support) * term.ends[0]
-            for term in self.terms
-        }
+        share = 1 / sympy.S(support)
+        sums = {term.symbol: support * term.at(share) + (classes - support) * term.at(0) for term in self.terms}
         return self.outer.subs(sums)
 
     def at(self, forecast: list[Expr]) -> Expr:
-        def value(term: Term, p: Expr) -> Expr:
-            return term.ends[int(p)] if p in (0, 1) else term.f.subs(P, p)
-
-        return self.outer.subs({term.symbol: sum(value(term, p) for p in forecast) for term in self.terms})
+        return self.outer.subs({term.symbol: sum(map(term.at, forecast)) for term in self.terms})
 
 
 def limit_at(f: Expr, end: int) -> Expr:
+    """The limit as p nears 0 or 1 from between them."""
     f = f.subs(ALPHA, 1 + EXCESS)
     value = f.subs(P, end)
     if not value.is_finite:
@@ -66,7 +68,8 @@ def limit_at(f: Expr, end: int) -> Expr:
 
 
 def entropy_of(definition: Definition) -> Entropy:
-    sums: dict[Expr, Expr] = {}
+    """Built node by node, so that the text never reaches sympy's parser."""
+    sums: dict[Expr, Expr] = {}  # the symbol for each f
 
     def build(node: ast.expr) -> Expr:
         match node:
@@ -80,23 +83,26 @@ def entropy_of(definition: Definition) -> Entropy:
                 return _OPERATORS[type(op)](build(left), build(right))
             case ast.Call(func=ast.Name(id="sum"), args=[argument]):
                 factor, f = build(argument).as_independent(P, as_Add=False)
-                return factor * (1 if f == P else sums.setdefault(f, sympy.Symbol(f"s{len(sums)}", real=True)))
+                if f == P:  # probabilities sum to 1
+                    return factor
+                return factor * sums.setdefault(f, sympy.Symbol(f"s{len(sums)}", real=True))
             case ast.Call(func=ast.Name(id=name), args=[argument]):
-                return {"log": sympy.log, "exp": sympy.exp, "sqrt": sympy.sqrt}[name](build(argument))
+                return _FUNCTIONS[name](build(argument))
         return sympy.Rational(repr(ast.literal_eval(node)))
 
     outer = sympy.S(build(parse(definition.entropy)))
-    terms = tuple(
-        Term(symbol, f, (limit_at(f, 0), limit_at(f, 1)), (limit_at(f.diff(P), 0), limit_at(f.diff(P), 1)))
-        for f, symbol in sums.items()
-        if outer.has(symbol)
-    )
-    return Entropy(outer, terms)
+    return Entropy(outer, tuple(_term(symbol, f) for f, symbol in sums.items() if outer.has(symbol)))
+
+
+def _term(symbol: Expr, f: Expr) -> Term:
+    slope = f.diff(P)
+    return Term(symbol, f, (limit_at(f, 0), limit_at(f, 1)), (limit_at(slope, 0), limit_at(slope, 1)))
 
 
 def tidy(expr: Expr) -> Expr:
     """The shortest of a few equal forms."""
-    expr = sympy.powsimp(sympy.expand_power_base(sympy.expand_log(sympy.S(expr))))
+    expr = sympy.expand_log(sympy.S(expr))
+    expr = sympy.powsimp(sympy.expand_power_base(expr))
     forms = [
         sympy.powdenest(expr),
         sympy.factor(expr) if expr.is_rational_function() else expr,

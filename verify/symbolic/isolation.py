@@ -10,30 +10,29 @@ import json
 import subprocess
 import sys
 from fractions import Fraction
-from typing import Any
 
 import sympy
 
-from decispec.verify.symbolic import derivation
 from decispec.verify.symbolic.catalogue import Definition, RuleError
-from decispec.verify.symbolic.entropy import Entropy, Term
+from decispec.verify.symbolic.entropy import Entropy, Expr, Term
 from decispec.verify.symbolic.premises import Premise
+from decispec.verify.symbolic.theorem import SUM, Derivation, stages
 
 SECONDS = 15.0
-_RECORDS = {record.__name__: record for record in (derivation.Derivation, Entropy, Term, Premise)}
+_RECORDS = {record.__name__: record for record in (Derivation, Entropy, Term, Premise)}
 _NODES = {
     name: getattr(sympy, name)
     for name in ("Add", "Mul", "Pow", "log", "exp", "Abs", "Min", "sinh", "cosh", "tanh", "sign")
 }
 _ATOMS = {type(atom).__name__: atom for atom in (sympy.E, sympy.oo, -sympy.oo, sympy.zoo, sympy.nan, sympy.I, sympy.pi)}
+_BUILDERS = {**_RECORDS, **_NODES, "sum": SUM}
 
 
-def _encode(value: Any) -> Any:
+def _encode(value: Expr) -> list[object]:
+    """A record, a tuple, an expression or plain data, as its kind and then its parts."""
     if dataclasses.is_dataclass(value):
-        return [
-            type(value).__name__,
-            *(_encode(getattr(value, field.name)) for field in dataclasses.fields(value)),
-        ]
+        parts = [getattr(value, field.name) for field in dataclasses.fields(value)]
+        return [type(value).__name__, *map(_encode, parts)]
     if isinstance(value, tuple):
         return ["tuple", *map(_encode, value)]
     if not isinstance(value, sympy.Basic):
@@ -47,7 +46,7 @@ def _encode(value: Any) -> Any:
     return [type(value).__name__, *map(_encode, value.args)]
 
 
-def _decode(tree: list[Any]) -> Any:
+def _decode(tree: list[Expr]) -> Expr:
     kind, *parts = tree
     if kind == "plain":
         return parts[0]
@@ -58,31 +57,42 @@ def _decode(tree: list[Any]) -> Any:
     if kind in _ATOMS:
         return _ATOMS[kind]
     parts = [_decode(part) for part in parts]
-    return tuple(parts) if kind == "tuple" else {**_RECORDS, **_NODES, "sum": derivation.SUM}[kind](*parts)
+    return tuple(parts) if kind == "tuple" else _BUILDERS[kind](*parts)
 
 
-def last_stage(definition: Definition, classes: int | None, top_k: int) -> Any:
+def last_stage(definition: Definition, classes: int | None, top_k: int) -> Derivation | Premise:
     """The fullest result that the child reached in time."""
-    task = json.dumps([definition.entropy, definition.alpha and str(definition.alpha), classes, top_k])
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", __name__], input=task.encode(), capture_output=True, timeout=SECONDS
-        )
-        output, cause = done.stdout, (done.stderr.decode(errors="replace").splitlines() or ["no result"])[-1]
-    except subprocess.TimeoutExpired as expired:
-        output, cause = expired.stdout or b"", f"it took over {SECONDS:g} seconds"
-    except OSError as error:
-        output, cause = b"", f"no process could be started for it: {error}"
-    lines = output.split(b"\n")[:-1]
-    if not lines:
+    alpha = None if definition.alpha is None else str(definition.alpha)
+    output, cause = _run_child(json.dumps([definition.entropy, alpha, classes, top_k]))
+    whole_lines = output.split(b"\n")[:-1]
+    if not whole_lines:
         raise RuleError(f"the entropy {definition.entropy} could not be worked out: {cause}")
-    return _decode(json.loads(lines[-1]))
+    stage: Derivation | Premise = _decode(json.loads(whole_lines[-1]))
+    return stage
 
 
-if __name__ == "__main__":
-    text, alpha, count, k = json.load(sys.stdin)
+def _run_child(task: str) -> tuple[bytes, str]:
+    """What the child printed, and why it may have stopped early."""
+    command = [sys.executable, "-P", "-m", __name__]
     try:
-        for stage in derivation.stages(Definition(None, text, alpha and Fraction(alpha)), count, k):
+        done = subprocess.run(command, input=task.encode(), capture_output=True, timeout=SECONDS)
+    except subprocess.TimeoutExpired as expired:
+        return expired.stdout or b"", f"it took over {SECONDS:g} seconds"
+    except OSError as error:
+        return b"", f"no process could be started for it: {error}"
+    complaints = done.stderr.decode(errors="replace").splitlines()
+    return done.stdout, complaints[-1] if complaints else "no result"
+
+
+def _work_as_child() -> None:
+    text, alpha, classes, top_k = json.load(sys.stdin)
+    definition = Definition(None, text, None if alpha is None else Fraction(alpha))
+    try:
+        for stage in stages(definition, classes, top_k):
             print(json.dumps(_encode(stage)), flush=True)
     except RuleError as refusal:
         sys.exit(str(refusal))
+
+
+if __name__ == "__main__":
+    _work_as_child()

@@ -18,10 +18,8 @@ def sign(expr: Expr, variable: Expr = P, values: Expr = UNIT) -> int | None:
         if form.is_zero:
             return 0
         moved = form.subs(variable, values)
-        for candidate in (
-            moved,
-            sympy.factor(sympy.expand_log(moved.replace(lambda e: e.is_Add, sympy.together))),
-        ):
+        over_one_denominator = moved.replace(lambda part: part.is_Add, sympy.together)
+        for candidate in (moved, sympy.factor(sympy.expand_log(over_one_denominator))):
             if candidate.is_positive or candidate.is_negative:
                 return 1 if candidate.is_positive else -1
     return _by_roots(sympy.together(expr.subs(variable, values)))
@@ -42,7 +40,9 @@ def _by_roots(expr: Expr) -> int | None:
 
 def range_of(term: Term) -> Expr:
     """An expression that runs over at least the inner values of the term's sum, for any number of classes."""
-    side, bend, corner = sign(term.f), sign(term.f.diff(P, 2)), term.ends[1]
+    side = sign(term.f)
+    bend = sign(term.f.diff(P, 2))
     if term.ends[0] == 0 and bend:  # then the sum is greatest or least at a corner
+        corner = term.ends[1]
         return corner * UNIT if side == bend else corner - bend * _T
     return side * _T if side else term.symbol

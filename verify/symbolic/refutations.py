@@ -1,0 +1,123 @@
+"""Searching for forecasts that refute a premise."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import sympy
+
+from decispec.solver.arrays import Floats
+from decispec.verify.symbolic.entropy import ALPHA, Entropy, Expr
+from decispec.verify.symbolic.numeric import Numeric
+from decispec.verify.symbolic.premises import CONCAVE, CONTINUOUS, CORNER, Premise
+from decispec.verify.witnesses import rounded
+
+_MAX_CLASSES = 2000  # of a forecast that is written out
+_MAX_SUPPORT = 12
+_SAMPLES = 400
+
+
+def refute_entropy(entropy: Entropy, classes: int | None) -> Premise | None:
+    """Continuity or concavity, refuted. Floats find the candidates, and sympy confirms them."""
+    is_open = entropy.outer.has(ALPHA) or any(term.f.has(ALPHA) for term in entropy.terms)
+    if is_open or (classes or 0) > _MAX_CLASSES:
+        return None
+    numeric = Numeric(entropy)
+    for p in _forecasts(classes):
+        for row in p[~np.isfinite(numeric.entropy(p))][:3]:
+            if refuted := _not_finite(entropy, row):
+                return refuted
+        for q in (p[::-1], _neighbours(p)):
+            chords = (numeric.entropy(p) + numeric.entropy(q)) / 2
+            dips = np.nan_to_num(chords - numeric.entropy((p + q) / 2))
+            deepest = dips.argmax()
+            if dips[deepest] > 0 and (refuted := _below_chord(entropy, _exact(p[deepest]), _exact(q[deepest]))):
+                return refuted
+    return None
+
+
+def refute_corner(entropy: Entropy, worst: Expr, classes: int | None, top_k: int) -> Premise | None:
+    """A forecast that is correct for top-k, and scores above `worst`."""
+    if not worst.is_number or (classes or 0) > _MAX_CLASSES:
+        return None
+    numeric = Numeric(entropy)
+    for p in _forecasts(classes):
+        if p.shape[1] <= top_k:
+            continue
+        least_correct = np.sort(p)[:, -top_k]
+        scores = np.nan_to_num(numeric.score(p, least_correct))
+        if scores.max() > float(worst) + 1e-9:
+            forecast = p[scores.argmax()].tolist()
+            reason = f"{_short(forecast)} scores {scores.max():.6g} when correct"
+            return Premise(CORNER, "refuted", reason, {"forecast": forecast})
+    return None
+
+
+def overflows(entropy: Entropy, classes: int | None) -> bool:
+    """Even printing a tower of exponentials can hang, so such an entropy goes no further."""
+    numeric = Numeric(entropy)
+    counts = [min(classes, _MAX_CLASSES)] if classes else range(2, _MAX_SUPPORT + 1)
+    for count in counts:
+        supports = np.array([[1], [2], [count]])
+        uniform = (np.arange(count) < supports) / supports
+        if not np.isfinite(numeric.entropy(uniform)).all():
+            return True
+    return False
+
+
+def _forecasts(classes: int | None) -> Iterator[Floats]:
+    """Seeded samples, (rows, classes), the shortest decimals first. The first few classes hold all the probability."""
+    rng = np.random.default_rng(0)
+    for count in [classes] if classes else (2, 3, 4, 6, _MAX_SUPPORT):
+        for digits in (1, 2, 3):
+            p = np.zeros((_SAMPLES, count))
+            for row in p:
+                support = rng.integers(1, min(count, _MAX_SUPPORT) + 1)
+                concentration = rng.choice([0.3, 1, 10])
+                row[:support] = rounded(rng.dirichlet(np.full(support, concentration)), digits)
+            yield p
+
+
+def _neighbours(p: Floats) -> Floats:
+    """Each forecast of (rows, classes), with a little moved from the first class to the second."""
+    moved = p.copy()
+    step = np.minimum(p[:, 0], 0.01)
+    moved[:, 0] -= step
+    moved[:, 1] += step
+    return moved.round(3)
+
+
+def _not_finite(entropy: Entropy, forecast: Floats) -> Premise | None:
+    """Continuity, if this forecast, (classes,), refutes it."""
+    value = entropy.at(_exact(forecast))
+    if value.is_real and value.is_finite:
+        return None
+    reason = f"H is not a finite real number at {_short(forecast.tolist())}"
+    return Premise(CONTINUOUS, "refuted", reason, {"forecast": forecast.tolist()})
+
+
+def _below_chord(entropy: Entropy, a: list[Expr], b: list[Expr]) -> Premise | None:
+    """Concavity, if H is lower halfway between two forecasts than its mean at them."""
+    at_a, at_b = entropy.at(a), entropy.at(b)
+    halfway = entropy.at([(x + y) / 2 for x, y in zip(a, b, strict=True)])
+    dip = ((at_a + at_b) / 2 - halfway).evalf(50, chop=True)
+    if not (dip.is_positive and dip > 1e-30):
+        return None
+    first, second = list(map(float, a)), list(map(float, b))
+    reason = (
+        f"H is {float(at_a):.6g} at {_short(first)} and {float(at_b):.6g} at {_short(second)}, "
+        f"but only {float(halfway):.6g} halfway between them"
+    )
+    witness = {"forecasts": [first, second], "entropies": [float(at_a), float(at_b)], "halfway": float(halfway)}
+    return Premise(CONCAVE, "refuted", reason, witness)
+
+
+def _exact(forecast: Floats) -> list[Expr]:
+    """The thousandths that a sampled forecast, (classes,), stands for."""
+    return [sympy.Rational(round(p * 1000), 1000) for p in forecast]
+
+
+def _short(forecast: Sequence[float]) -> str:
+    shown = ", ".join(f"{p:g}" for p in forecast[:_MAX_SUPPORT])
+    return f"({shown}, 0, ...)" if len(forecast) > _MAX_SUPPORT else f"({shown})"
