@@ -20,8 +20,8 @@ from decispec.spec.outputs.base import Decision
 from decispec.spec.supply import Supply
 from decispec.verify import budgets
 from decispec.verify.sample import Sample
-from decispec.verify.scoring.catalogue import RuleError
 from decispec.verify.scoring.declared import definition_of, scoring_faults
+from decispec.verify.symbolic.catalogue import RuleError
 
 if TYPE_CHECKING:  # sympy is slow to load
     from decispec.verify.symbolic.derivation import Derivation

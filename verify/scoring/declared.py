@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from decispec.spec.errors import Fault
 from decispec.spec.model import Spec
 from decispec.spec.sections import Scoring
-from decispec.verify.scoring.catalogue import Definition, RuleError, define
 from decispec.verify.scoring.penalised import Metric
+from decispec.verify.symbolic.catalogue import Definition, RuleError, define
 
 
 def definition_of(scoring: Scoring) -> Definition:
