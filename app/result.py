@@ -96,8 +96,8 @@ class Result:
         for piece in self._pieces:
             kept = slice(None) if (decided := piece.answer.decided).all() else decided
             found = space.indices(piece.answer.picks[kept], piece.shape)
-            window = tuple(slice(size) for size in found.shape[1:])
-            indices[piece.rows[kept], *window] = found
+            window = indices[:, *(slice(size) for size in found.shape[1:])]  # a view, without the padding
+            window[piece.rows[kept]] = found
         return indices
 
     @property

@@ -64,9 +64,9 @@ def scoring(rows):
 
 
 RACES = [
-    Race("choice, 10 labels", "numpy `(P @ L.T).argmin(1)`", 1.5, 1_000_000, partial(dense, 10)),
-    Race("choice, 1,000 labels", "numpy `(P @ L.T).argmin(1)`", 0.8, 10_000, partial(dense, 1000)),
-    Race("choice, 3 labels, one row a call", "numpy `(P @ L.T).argmin(1)`", 0.2, 10_000, partial(dense, 3, 1)),
-    Race("choice under two capacities", "scipy `milp`", 30, 100_000, capacities),
-    Race("`score`, 10 classes", "scikit-learn `log_loss`", 1, 1_000_000, scoring),
+    Race("choice, 10 labels", "numpy `(P @ L.T).argmin(1)`", 1_000_000, partial(dense, 10)),
+    Race("choice, 1,000 labels", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(dense, 1000)),
+    Race("choice, 3 labels, one row a call", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(dense, 3, 1)),
+    Race("choice under two capacities", "scipy `milp`", 100_000, capacities),
+    Race("`score`, 10 classes", "scikit-learn `log_loss`", 1_000_000, scoring),
 ]

@@ -42,7 +42,7 @@ def clean_csv(rows):
     return ours, lambda: (csv.read_csv(source), csv.write_csv(result, output))
 
 
-RACES = [Race("`decode`, CSV to CSV", "pyarrow's read and write", 0.5, 1_000_000, clean_csv)]
+RACES = [Race("`decode`, CSV to CSV", "pyarrow's read and write", 1_000_000, clean_csv)]
 
 
 def peak(code):

@@ -15,7 +15,6 @@ class Race:
 
     name: str
     peer: str
-    target: float | None
     rows: int
     make: Callable
     peer_rows: int | None = None

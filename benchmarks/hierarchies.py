@@ -39,8 +39,7 @@ def against_dense(metric, rows, tree=None, logits=None):
 
 
 RACES = [
-    Race(f"{name}, 843 nodes", "numpy `(P @ L.T).argmin(1)`", 3, 10_000, partial(against_dense, name))
-    for name in METRICS
+    Race(f"{name}, 843 nodes", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(against_dense, name)) for name in METRICS
 ]
 
 

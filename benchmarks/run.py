@@ -21,16 +21,15 @@ def report(race, with_growth):
     taken, *theirs = seconds(ours, *filter(None, [peer]))
     ratio = f"{theirs[0] / (race.peer_rows or race.rows) * race.rows / taken:,.2f}x" if peer else ""
     growth = f"{seconds(race.make(10 * race.rows)[0], budget=0)[0] / taken:.1f}x" if with_growth else ""
-    target = f"{race.target:g}x" if race.target else ""
     print(
-        f"| {race.name} | {race.rows:,} | {race.rows / taken:,.0f} | {race.peer} | {ratio} | {target} | {growth} |",
+        f"| {race.name} | {race.rows:,} | {race.rows / taken:,.0f} | {race.peer} | {ratio} | {growth} |",
         flush=True,
     )
 
 
 def main(words):
-    print("| Work | Rows | Rows a second | Peer | Speed over the peer | Target | Time at 10x the rows |")
-    print("| --- | ---: | ---: | --- | ---: | ---: | ---: |")
+    print("| Work | Rows | Rows a second | Peer | Speed over the peer | Time at 10x the rows |")
+    print("| --- | ---: | ---: | --- | ---: | ---: |")
     with threadpool_limits(1):
         for module in (choices, structures, hierarchies, files):
             for race in module.RACES:

@@ -93,19 +93,16 @@ def matchings(size, rows):
 
 
 RACES = [
-    Race("50 labels, 51 constraints, 5 likely", "CP-SAT, model reused", 20, 10_000, partial(label_sets, -2), 500),
-    Race("50 labels, 51 constraints, 25 likely", "CP-SAT, model reused", 20, 10_000, partial(label_sets, 0), 500),
-    *(Race(f"F1, {n:,} labels", "", None, 200_000 // n, partial(f1, n)) for n in (100, 1000, 10_000)),
+    Race("50 labels, 51 constraints, 5 likely", "CP-SAT, model reused", 10_000, partial(label_sets, -2), 500),
+    Race("50 labels, 51 constraints, 25 likely", "CP-SAT, model reused", 10_000, partial(label_sets, 0), 500),
+    *(Race(f"F1, {n:,} labels", "", 200_000 // n, partial(f1, n)) for n in (100, 1000, 10_000)),
+    *(Race(f"CRF path and probability, {n} tags", "hmmlearn Viterbi", 5000, partial(best_paths, n)) for n in (9, 37)),
+    Race("one CRF sequence (rows are positions)", "hmmlearn Viterbi", 100_000, one_long_path),
     *(
-        Race(f"CRF path and probability, {n} tags", "hmmlearn Viterbi", 1.5, 5000, partial(best_paths, n))
+        Race(f"{n} tags with a count limit", "CP-SAT for every row", 5000, partial(counted_tags, n), 50)
         for n in (9, 37)
     ),
-    Race("one CRF sequence (rows are positions)", "hmmlearn Viterbi", None, 100_000, one_long_path),
-    *(
-        Race(f"{n} tags with a count limit", "CP-SAT for every row", 100, 5000, partial(counted_tags, n), 50)
-        for n in (9, 37)
-    ),
-    *(Race(f"one-root tree, {n} words", "`ufal.chu_liu_edmonds`", 4, 1000, partial(trees, n)) for n in (25, 60)),
-    Race("matching, 20 x 20", "scipy `linear_sum_assignment`", 1.5, 5000, partial(matchings, 20)),
-    Race("matching, 200 x 200", "scipy `linear_sum_assignment`", 1, 100, partial(matchings, 200)),
+    *(Race(f"one-root tree, {n} words", "`ufal.chu_liu_edmonds`", 1000, partial(trees, n)) for n in (25, 60)),
+    Race("matching, 20 x 20", "scipy `linear_sum_assignment`", 5000, partial(matchings, 20)),
+    Race("matching, 200 x 200", "scipy `linear_sum_assignment`", 100, partial(matchings, 200)),
 ]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import cached_property
 
+import numpy as np
+
 from decispec.solver.answer import Answer, Control
 from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.losses import ExpectedLoss, expected_loss_of
@@ -63,6 +65,10 @@ class Head:
     def probabilities(self, block: Block) -> Floats:
         """Of each label, or of each part."""
         return self.belief(block).probabilities()
+
+    def scores_for(self, probabilities: Floats) -> Floats:
+        """One row of scores as a user would pass it, from the model's probabilities in the shape of a dense row."""
+        return self.layout.as_given(np.asarray(self.transforms.scores_for(probabilities)))
 
     def objective(self, block: Block) -> Objective:
         return self.loss.objective(self.belief(block), block.inputs)

@@ -14,8 +14,8 @@ from decispec.solver.scores.chain import Chain
 
 def warm_up(problem: Problem) -> None:
     head, probing = problem.head, problem.head.space.probing
-    flat = head.layout.as_given(probing.flat(probing.shapes(3)[-1]))
-    scores = np.array([head.transforms.scores_for(flat)] * 2, float)
+    flat = probing.flat(probing.shapes(3)[-1])
+    scores = np.array([head.scores_for(flat)] * 2, float)
     for is_writable in (True, False):  # numba compiles for read-only arrays apart
         scores.flags.writeable = is_writable
         blocks = head.blocks(Rows(scores, inputs=dict.fromkeys(head.spec.inputs, 1.0)))

@@ -29,7 +29,7 @@ def approaches(edge: Floats, inside: Floats) -> Iterator[Floats]:
 def declared_scores(head: Head, p: Floats) -> Scores:
     """One row of scores that the model's probabilities `p` could have come from. Callers replay what they get."""
     transforms = head.transforms
-    scores = np.asarray(transforms.scores_for(p))
+    scores = head.scores_for(p)
     if transforms.reading.is_logarithmic:  # keep about as many digits as the probabilities have
         scored = transforms.both_labels.invert(Distribution(p)).values if transforms.both_labels else p
         digits = max((len(np.format_float_positional(x)) for x in scored.ravel()[:50]), default=3) + 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -44,14 +45,14 @@ class Workers:
     def solve(self, model: cp_model.CpModel, seconds: float, **parameters: float) -> tuple[Status, cp_model.CpSolver]:
         """To be called from a function that was given to `map`."""
         solver = cp_model.CpSolver()
-        if seconds <= 0 or self._stopping.is_set():
-            return Status.UNKNOWN, solver
         for name, value in (_PARAMETERS | parameters).items():
             setattr(solver.parameters, name, value)
         if math.isfinite(seconds):
             solver.parameters.max_time_in_seconds = seconds
-        self._running.add(solver)
+        self._running.add(solver)  # before looking at the flag, so that a stop either is seen here or sees this
         try:
+            if seconds <= 0 or self._stopping.is_set():
+                return Status.UNKNOWN, solver
             status = solver.solve(model)
         finally:
             self._running.discard(solver)
@@ -61,17 +62,16 @@ class Workers:
 
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         with ThreadPoolExecutor(self._control.jobs) as pool:
-            futures = []
             try:
-                for item in items:
-                    futures.append(pool.submit(work, item))
+                futures = [pool.submit(work, item) for item in items]
                 while wait(futures, timeout=0.1).not_done:
                     self._control.check()
                 return [future.result() for future in futures]
             except BaseException:
                 self._stopping.set()
-                running = [future for future in futures if not future.cancel()]
-                while wait(running, timeout=0.01).not_done:  # a solve may start just after a stop
-                    for solver in list(self._running):
+                pool.shutdown(wait=False, cancel_futures=True)
+                while running := list(self._running):  # a solve that is just starting misses the first stop
+                    for solver in running:
                         solver.stop_search()
+                    time.sleep(0.01)
                 raise

@@ -75,9 +75,9 @@ class Arcs(Layout):
         arcs[:, words, words + 1] = reading_of(self.spec).impossible
         return arcs.reshape(len(arcs), len(words), math.prod(arcs.shape[2:]))
 
-    def as_given(self, probabilities: Floats) -> Floats:
-        words, options = probabilities.shape
-        rows = np.vstack([np.full(options, 1 / options).round(3), probabilities])
+    def as_given(self, dense_row: Floats) -> Floats:
+        words, options = dense_row.shape
+        rows = np.vstack([np.zeros(options), dense_row])
         return rows.reshape(words + 1, words + 1, -1) if self.spec.output.labels else rows
 
     def scored_cells(self, shape: Sizes) -> Mask:

@@ -111,9 +111,9 @@ class Layout(ABC):
     def dense(self, rows: Array) -> Floats:
         return np.ascontiguousarray(rows, np.float64)
 
-    def as_given(self, probabilities: Floats) -> Floats:
-        """The inverse of `dense`, for one row of probabilities."""
-        return probabilities
+    def as_given(self, dense_row: Floats) -> Floats:
+        """The inverse of `dense`, for one row."""
+        return dense_row
 
     def scored_cells(self, shape: Sizes) -> Mask:
         """The cells of a dense row that hold one of the model's scores."""

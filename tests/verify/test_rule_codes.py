@@ -23,9 +23,9 @@ from by_definition import (
 from scipy.optimize import linprog
 
 import decispec
-from decispec.spec.fit import LOSS_FORMS
+from decispec.verify import budgets
 from decispec.verify.deployed import regret
-from decispec.verify.rules import all_rules, losses
+from decispec.verify.rules import all_rules
 
 PLAIN = make("probabilities", choice(), matrix(TRIAGE))
 TAGS = ["O", "B-X", "I-X"]
@@ -160,7 +160,7 @@ def sound_specs():
     for output, kinds in outputs:
         form = output.get("predict", output["kind"])
         yield from (make(kind, output) for kind in ("utilities", "costs"))
-        for kind, loss in product(kinds, [loss for loss, forms in LOSS_FORMS.items() if form in forms]):
+        for kind, loss in product(kinds, decispec.load(make("costs", output)).traits.losses):
             is_per_part = form in ("subset", "sequence", "tree", "matching") and kind not in ("samples", chain)
             scores = {"kind": kind, "assume": "independent"} if is_per_part and loss != "hamming" else kind
             if loss != "matrix":
@@ -253,7 +253,7 @@ def test_an_action_that_only_ties_wins_by_the_rule_for_ties():
 
 
 def test_a_time_out_on_actions_is_reported(monkeypatch):
-    monkeypatch.setattr(losses, "SECONDS", -1)
+    monkeypatch.setattr(budgets, "ACTIONS_SECONDS", -1)
     assert codes(decispec.check(review(6))) == ["not-proved"]
 
 

@@ -21,6 +21,7 @@ from by_definition import (
 from scipy.optimize import linprog
 
 import decispec
+from decispec.verify import budgets
 from decispec.verify.deployed import regret
 
 READINGS = [
@@ -139,7 +140,7 @@ def test_costs_in_proportion_are_proved_for_all_inputs_and_curved_ones_are_not()
 
 
 def test_a_time_out_is_not_a_proof(monkeypatch):
-    monkeypatch.setattr(regret, "SECONDS", -1)
+    monkeypatch.setattr(budgets, "REGRET_SECONDS", -1)
     assert codes(decispec.check(binary([[0, 1], [1, 0]], "argmax"))) == ["not-proved"]
 
 

@@ -44,7 +44,9 @@ def _axes(width: float = 4.6, height: float = 3.6) -> Axes:
 def _svg(axes: Axes) -> str:
     text = io.StringIO()
     with warnings.catch_warnings(action="ignore"):  # the browser draws the text, with fonts of its own
-        cast(Figure, axes.figure).savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+        cast(Figure, axes.figure).savefig(
+            text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
     return text.getvalue()[text.getvalue().index("<svg") :]
 
 
