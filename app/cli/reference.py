@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from decispec.cli.console import ScoresPath, misuse, print_json, say
-from decispec.io.files.atomic import whole_file
+from decispec.io.files.atomic import is_stream, whole_file
 from decispec.spec.errors import suggest
 from decispec.spec.model import Spec
 from decispec.verify.rules import all_rules
@@ -23,7 +23,7 @@ def init(
     from decispec.io.drafting import draft
     from decispec.io.files.scores import opened
 
-    if output and output.is_file():
+    if output and output.exists() and not is_stream(output):
         raise misuse(f"{output} exists; a draft never replaces a file")
     with opened(scores) as source, whole_file(output) as file:
         file.write(draft(source).encode())

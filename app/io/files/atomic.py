@@ -2,29 +2,109 @@
 
 from __future__ import annotations
 
+import atexit
+import errno
 import os
+import re
 import secrets
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
+
+_DESCRIPTOR = re.compile(r"(?:/dev|/proc/(?P<process>\d+)(?:/task/\d+)?)/fd/(?P<number>\d{1,9})", re.ASCII)
+_MAX_LINKS = 40  # as in Linux
+
+
+class _Descriptor(NamedTuple):
+    """An open file of a process, as a path such as /dev/stdout names it."""
+
+    number: int
+    is_ours: bool
 
 
 @contextmanager
 def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
     """None stands for standard output, which also gets everything or nothing."""
-    if path is None or (path.exists() and not path.is_file()):  # a pipe or a device cannot be swapped in
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-            spool.seek(0)
-            with path.open("wb") if path else _standard_output() as stream:
-                shutil.copyfileobj(spool, stream)
+    if path is None:
+        with _spooled(_standard_output()) as file:
+            yield file
         return
+    try:
+        with _spooled(_open_stream(path)) if is_stream(path) else _replaced(path) as file:
+            yield file
+    except OSError as error:
+        if error.filename is None:
+            error.filename = str(path)
+        raise
+
+
+def is_stream(path: Path) -> bool:
+    """Whether output is sent to the path, and does not replace it: a pipe, a device or an open descriptor."""
+    return _descriptor(path) is not None or (path.exists() and not path.is_file())
+
+
+def refuse_read_only(path: Path) -> None:
+    """A rename needs no leave from the file that it replaces, and root needs none at all, so the mode is asked."""
+    if is_stream(path):
+        return
+    with suppress(FileNotFoundError):
+        if not path.stat().st_mode & stat.S_IWUSR or not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "the file is read-only", str(path))
+
+
+def _descriptor(path: Path) -> _Descriptor | None:
+    """Links are followed one at a time, since the last one leads past the descriptor to the file behind it."""
+    for _ in range(_MAX_LINKS):
+        folder = Path(os.path.realpath(path.parent))
+        if found := _DESCRIPTOR.fullmatch((folder / path.name).as_posix()):
+            return _Descriptor(int(found["number"]), is_ours=found["process"] in (None, str(os.getpid())))
+        if not path.is_symlink():
+            break
+        path = folder / path.readlink()
+    return None
+
+
+def _open_stream(path: Path) -> IO[bytes]:
+    descriptor = _descriptor(path)
+    if descriptor is None:
+        return path.open("wb")
+    if not descriptor.is_ours:
+        return path.open("ab")
+    print(end="", flush=True)  # what was printed before comes first
+    return os.fdopen(descriptor.number, "wb", closefd=False)  # opened anew, it would lose its offset
+
+
+@contextmanager
+def _standard_output() -> Iterator[IO[bytes]]:
+    sys.stdout.flush()
+    yield sys.stdout.buffer
+    sys.stdout.buffer.flush()
+
+
+@contextmanager
+def _spooled(destination: AbstractContextManager[IO[bytes]]) -> Iterator[IO[bytes]]:
+    with destination as stream, tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        shutil.copyfileobj(spool, stream)
+
+
+@contextmanager
+def _replaced(path: Path) -> Iterator[IO[bytes]]:
+    refuse_read_only(path)
     target = path.resolve()
     draft = target.with_name(f".decispec-{secrets.token_hex(8)}.tmp")
+
+    def discard() -> None:
+        with suppress(OSError):
+            draft.unlink()
+
+    atexit.register(discard)  # a command that is stopped within a kernel exits without unwinding
     try:
         nameless = _nameless(target.parent)
         with nameless or draft.open("xb") as file:
@@ -37,19 +117,12 @@ def whole_file(path: Path | None) -> Iterator[IO[bytes]]:
             shutil.copymode(target, draft)
         draft.replace(target)
     except OSError as error:
-        if error.filename in (None, str(draft)):
+        if error.filename == str(draft):
             error.filename = str(path)
         raise
     finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-@contextmanager
-def _standard_output() -> Iterator[IO[bytes]]:
-    sys.stdout.flush()
-    yield sys.stdout.buffer
-    sys.stdout.buffer.flush()
+        discard()
+        atexit.unregister(discard)
 
 
 def _nameless(folder: Path) -> IO[bytes] | None:
