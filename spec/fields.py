@@ -53,7 +53,12 @@ def describe(value: object) -> str:
 def to_label(value: object) -> str:
     if not isinstance(value, str | numbers.Real) or value == "":
         raise ValueError(f"expected a name, found {describe(value)}")
-    return str(value)
+    label = str(value)
+    try:
+        label.encode()
+    except UnicodeEncodeError:
+        raise ValueError(f"{describe(label)} holds half of a surrogate pair, which is not text") from None
+    return label
 
 
 def to_float(value: object) -> float:

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
 PREFIXES: dict[str, str] = {"iob1": "BI", "iob2": "BI", "bioes": "BIES", "bilou": "BILU"}
+_ALL_PREFIXES = frozenset("".join(PREFIXES.values()))
 _LEAVING_OPEN = ("B", "I")
 _CONTINUING = ("I", "E", "L")
 
@@ -52,9 +53,9 @@ def spans(tags: Sequence[str]) -> list[Span]:
     found: list[Span] = []
     is_open = False
     for position, tag in enumerate(tags):
-        prefix, kind = split_tag(tag)
-        if tag != "O" and prefix not in tuple("BIESLU"):
+        if not isinstance(tag, str) or (tag != "O" and split_tag(tag)[0] not in _ALL_PREFIXES):
             raise ValueError(f"position {position}: {tag!r} is not a tag such as 'O', 'B-X' or 'I-X'")
+        prefix, kind = split_tag(tag)
         if is_open and prefix in _CONTINUING and found[-1].type == kind:
             found[-1] = found[-1]._replace(end=position + 1)
         elif tag != "O":

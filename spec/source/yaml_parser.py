@@ -80,7 +80,7 @@ class _Builder:
         value: object
         if isinstance(event, events.ScalarEvent):
             is_text = event.style or event.tag
-            value = event.value if is_text else Plain(event.value)
+            value = _text(event) if is_text else Plain(event.value)
         elif isinstance(event, events.SequenceStartEvent):
             value = [self._value(item, (*keys, i)) for i, item in enumerate(self._members())]
         else:
@@ -108,7 +108,9 @@ class _Builder:
         return anchored.value
 
     def _key(self, event: events.Event) -> str:
-        key = self._alias(event) if isinstance(event, events.AliasEvent) else getattr(event, "value", None)
+        if isinstance(event, events.ScalarEvent):
+            return _text(event)
+        key = self._alias(event) if isinstance(event, events.AliasEvent) else None
         if not isinstance(key, str):
             raise ParseError("a key must be text", 'quote templates, as in "{label}"', _position(event))
         return str(key)
@@ -126,6 +128,11 @@ class _Builder:
             positions[here] = _position(event)
             mapping[key] = self._value(next(self._events), here)
         return _merged(mapping)
+
+
+def _text(event: events.ScalarEvent) -> str:
+    """JSON escapes an emoji as a pair of surrogates, and the parser leaves the two apart."""
+    return str(event.value).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def _merged(mapping: dict[str, object]) -> dict[str, object]:

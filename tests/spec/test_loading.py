@@ -223,6 +223,28 @@ def test_spans_in_each_scheme(tags):
     assert decispec.spans(tags.split()) == [("X", 0, 2), ("X", 2, 3), ("Y", 4, 5)]
 
 
+@pytest.mark.parametrize("tags", [[1, 2], [None], [["B-X"]], [b"O"], ["PER"]])
+def test_spans_names_what_is_no_tag(tags):
+    with pytest.raises(ValueError, match=r"position 1: .* is not a tag"):
+        decispec.spans(["O", *tags])
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_half_a_surrogate_pair_in_any_text_is_refused(tmp_path, path):
+    text = decispec.load(path).model_dump_json()
+    strings = {found[0]: found.end() - 1 for found in re.finditer(r'"[^"]*"', text)}
+    for string, end in list(strings.items())[:60]:
+        report = decispec.check(written(tmp_path, f"{text[:end]}\\ud800{text[end:]}", "json"))
+        assert str(report).encode().splitlines()[-1].startswith(b"rejected"), string
+
+
+@pytest.mark.parametrize("suffix", ["json", "yaml"])
+def test_a_whole_surrogate_pair_is_one_character(tmp_path, suffix):
+    spec = BASE | {"output": {"kind": "choice", "labels": ["😀", "b"]}}
+    spec["loss"] = BASE["loss"] | {"values": {"😀": [0, 1], "b": [1, 0]}}
+    assert decispec.load(written(tmp_path, json.dumps(spec), suffix)) == decispec.load(spec)
+
+
 def test_a_changed_copy_decides_by_its_own_costs():
     spec = decispec.Decoder(BASE).spec
     changed = spec.model_copy(update={"loss": models.Matrix(kind="matrix", rows="actions", values=[[0, 9], [1, 0]])})
