@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from decispec.spec.errors import DecispecError, Fault, listing
+from decispec.spec.errors import DecispecError, Fault, SpecError, listing
 from decispec.spec.fields import Plain
 from decispec.spec.loading.tables.dialect import composed, fold
 from decispec.spec.loading.tables.encoding import decode_text
@@ -48,6 +48,9 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
         except OSError as error:
             message = f"cannot open {path}: {error.strerror or error}"
             faults.append(Fault((section, key), message, "paths are relative to the spec's file"))
+        except SpecError as error:
+            first = error.findings[0]
+            faults.append(Fault((section, key), f"{first.place}: {first.message}", f"mend {path.name}"))
         except (ValueError, DecispecError) as error:
             faults.append(Fault((section, key), str(error), f"mend {path.name}"))
     return faults
@@ -64,6 +67,13 @@ def _reference(section: object, key: str) -> str | Path | None:
 
 def _text(path: Path) -> str:
     return decode_text(path.read_bytes())
+
+
+def _grid(path: Path, expected: Iterable[str] = ()) -> Grid:
+    grid = Grid(path, expected)
+    if grid.is_gzip and grid.is_larger_than(MAX_INCLUDED_BYTES):
+        raise ValueError(f"{path} unpacks to more than {MAX_INCLUDED_BYTES >> 20} MiB")
+    return grid
 
 
 def _filled_lines(grid: Grid) -> list[str]:
@@ -92,7 +102,7 @@ def _calibration(path: Path) -> object:
 def _labels(path: Path) -> Sequence[object]:
     if path.suffix.lower() == ".json":
         return _json_labels(path)
-    grid = Grid(path)
+    grid = _grid(path)
     has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
     if not has_cells:
         return _filled_lines(grid)
@@ -121,7 +131,7 @@ def _json_labels(path: Path) -> list[object]:
 
 def _edges(path: Path, names: list[str]) -> list[str] | list[list[str]]:
     """Pairs of a parent and a child, or paths such as `animal/dog`."""
-    grid = Grid(path, expected=("parent", "child"))
+    grid = _grid(path, expected=("parent", "child"))
     header = [fold(name) for name in grid.header]
     if "parent" not in header or "child" not in header:
         paths = [] if grid.is_workbook else _filled_lines(grid)
@@ -170,7 +180,7 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, float | str]]:
     """A table with names in its first row and column, as a mapping by row and then by column."""
     known = set(names)
     respell = _respeller(known)
-    grid = Grid(path, expected=names)
+    grid = _grid(path, expected=names)
     header = [respell(name) for name in grid.header]
     body = list(grid.body())
 

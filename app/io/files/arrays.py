@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 from decispec.solver.arrays import Array
 from decispec.spec.errors import ScoreError, listing
@@ -19,11 +18,22 @@ from decispec.spec.model import Spec
 @contextmanager
 def _reading(name: str) -> Iterator[None]:
     try:
-        yield
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error, SyntaxError) as error:
+        with np.errstate(over="raise"):  # of the size that a header claims
+            yield
+    except Exception as error:  # a damaged header fails in numpy, zipfile, ast or tokenize, each in its own ways
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.filename):
+            raise
         is_pickle = "pickle" in str(error) or "Python objects" in str(error)
         cause = "it holds Python objects, which are never read; save arrays of numbers or text" if is_pickle else error
         raise ScoreError(f"not a readable NumPy file: {cause}", place=name) from None
+
+
+def _as_text(array: Array) -> Array:
+    """Bytes are read as UTF-8. Raises UnicodeError on what is not text: NumPy stores any code point."""
+    if array.dtype.kind == "S":
+        return np.char.decode(array, "utf-8")
+    array.astype(array.dtype.newbyteorder("<")).tobytes().decode("utf-32-le")
+    return array
 
 
 class ArrayFile:
@@ -31,12 +41,10 @@ class ArrayFile:
 
     def __init__(self, path: Path, name: str, is_archive: bool) -> None:
         self.path, self.name, self.is_archive = path, name, is_archive
-        with _reading(name):
-            if is_archive:
-                with np.load(path, allow_pickle=False) as archive:
-                    self.keys = list(archive.files)
-            else:
-                self.keys = ["scores"]
+        self.keys = ["scores"]
+        if is_archive:
+            with _reading(name), path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+                self.keys = list(archive.files)
         self.rows: int | None = None if is_archive or not self.array().ndim else len(self.array())
 
     def array(self, key: str = "scores") -> Array:
@@ -44,10 +52,12 @@ class ArrayFile:
         if key not in self.keys:
             raise ScoreError(f"no key {key!r} among {listing(self.keys)}; name the keys under `table`", place=self.name)
         with _reading(self.name):
-            if not self.is_archive:
-                return np.load(self.path, mmap_mode="r", allow_pickle=False)
-            with np.load(self.path, allow_pickle=False) as archive:
-                return np.asarray(archive[key])
+            if self.is_archive:
+                with self.path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
+                    array = np.asarray(archive[key])
+            else:
+                array = np.lib.format.open_memmap(self.path, mode="r")
+            return _as_text(array) if array.dtype.kind in "SU" else array
 
     def parts(self, spec: Spec, with_truth: bool) -> dict[str, Array]:
         """Whatever stands beside the scores, by its role or by the name of its input."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from decispec.spec.errors import ScoreError
-from decispec.spec.loading.tables.grid import Grid
+from decispec.spec.loading.tables.grid import MAX_JSON_ARRAY_BYTES, Grid
 from decispec.spec.loading.tables.numbers import decimal_mark
 
 if TYPE_CHECKING:
@@ -43,6 +44,11 @@ class TableFile(ABC):
     def mark(self, columns: Sequence[int]) -> str | None:
         """The decimal mark of these columns, from the first rows, so that it never depends on the chunking."""
         return "."
+
+
+def _native(path: Path) -> pa.NativeFile:
+    """Named in bytes, since pyarrow refuses a name that is not valid UTF-8."""
+    return pa.OSFile(os.fsencode(path))
 
 
 def _batch_rows(width: int, most_cells: int) -> int:
@@ -102,7 +108,7 @@ class Delimited(TableFile):
         )
         parsing = csv.ParseOptions(delimiter=grid.delimiter, newlines_in_values=True)
         converting = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        source = pa.input_stream(str(grid.path), compression="gzip" if grid.is_gzip else None)
+        source = pa.input_stream(_native(grid.path), compression="gzip" if grid.is_gzip else None)
         for batch in csv.open_csv(source, reading, parsing, converting):
             if self._may_hide_rows(batch):
                 raise pa.ArrowInvalid("a quotation may be left open")
@@ -135,13 +141,15 @@ class JsonLines(TableFile):
 
     def __init__(self, grid: Grid, is_array: bool) -> None:
         self.grid, self.name, self._is_array = grid, grid.name, is_array
+        if is_array and grid.is_larger_than(MAX_JSON_ARRAY_BYTES):
+            raise grid.error(f"a JSON array has at most {MAX_JSON_ARRAY_BYTES >> 20} MiB; save it as JSON Lines")
         _, first = next(self._objects(), (None, {}))
         self.header = list(first)
 
     def _objects(self) -> Iterator[tuple[int | None, dict[str, Any]]]:
         """Each row, with its line if it has one of its own."""
         if self._is_array:
-            for item in self._parse("".join(self.grid.lines()), None):
+            for item in self._parse(self.grid.text(), None):
                 yield None, self._as_object(item, None)
             return
         for line, text in enumerate(self.grid.lines(), 1):
@@ -212,9 +220,10 @@ class Parquet(TableFile):
     def _open(self, file: Path) -> ParquetFile:
         from pyarrow import parquet
 
+        source = _native(file)
         try:
-            return parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
-        except pa.ArrowException as error:
+            return parquet.ParquetFile(source, buffer_size=1 << 20, pre_buffer=False)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise ScoreError(f"not a readable Parquet file: {error}", place=str(file)) from None
 
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:

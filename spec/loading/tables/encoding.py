@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import io
-from typing import IO
+from collections.abc import Iterable
+from itertools import chain
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -15,21 +15,21 @@ _BOMS = (
 )
 
 
-def detect_encoding(stream: IO[bytes]) -> str:
+def detect_encoding(blocks: Iterable[bytes]) -> str:
     """By its BOM, else UTF-8 if all of it is valid as that, else Windows-1252."""
-    block = stream.read(1 << 20)
+    blocks = iter(blocks)
+    first = next(blocks, b"")
     for bom, encoding in _BOMS:
-        if block.startswith(bom):
+        if first.startswith(bom):
             return encoding
-    even, odd = block[0:400:2], block[1:400:2]
+    even, odd = first[0:400:2], first[1:400:2]
     if max(even.count(0), odd.count(0)) > len(even) / 2:
         return "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
-        while block:
+        for block in chain([first], blocks):
             if not block.isascii() or decoder.getstate()[0]:
                 decoder.decode(block)
-            block = stream.read(1 << 20)
         decoder.decode(b"", final=True)
     except UnicodeDecodeError:
         return "cp1252"
@@ -37,4 +37,4 @@ def detect_encoding(stream: IO[bytes]) -> str:
 
 
 def decode_text(raw: bytes) -> str:
-    return raw.decode(detect_encoding(io.BytesIO(raw)), errors="replace")
+    return raw.decode(detect_encoding([raw]), errors="replace")

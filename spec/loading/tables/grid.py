@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, cast
 
@@ -19,10 +19,19 @@ from decispec.spec.errors import ScoreError, missing_extra
 from decispec.spec.loading.tables.dialect import Row, filled, find_delimiter, find_header, fold
 from decispec.spec.loading.tables.encoding import detect_encoding
 
+MAX_LINE_BYTES = 64 << 20  # one cell may hold the scores of a whole tree
+MAX_JSON_ARRAY_BYTES = 512 << 20  # all the rows may stand on one line
+_BLOCK_BYTES = 1 << 20
+_OPENS_ARRAY = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*\[")  # after any BOM, and in any of the encodings
 _SAMPLE_LINES = 100
 _FRACTION = re.compile(r"\s*-?\d+[.,]\d+([eE][+-]?\d+)?\s*")
 
-csv.field_size_limit(max(csv.field_size_limit(), 1 << 26))  # one cell may hold the scores of a whole tree
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+
+
+def _first_line_length(block: bytes) -> int:
+    ends = (block.find(b"\n"), block.find(b"\r"), len(block))
+    return min(end for end in ends if end >= 0)
 
 
 class Grid:
@@ -52,14 +61,42 @@ class Grid:
         except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeError) as error:
             raise self.error(f"the file is damaged, or is not text: {error}") from None
 
+    def _blocks(self) -> Iterator[bytes]:
+        """The unpacked content. A line that is too long is refused here, before anything tries to hold it."""
+        with self.open() as file:
+            block = file.read(_BLOCK_BYTES)
+            limit = MAX_JSON_ARRAY_BYTES if _OPENS_ARRAY.match(block) else MAX_LINE_BYTES
+            length = 0  # of the line that the blocks so far leave open
+            while block:
+                last_end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+                length += _first_line_length(block)
+                if length > limit:
+                    raise self.error(f"a line is longer than {limit >> 20} MiB; put each row on a line of its own")
+                if last_end >= 0:
+                    length = len(block) - last_end - 1
+                yield block
+                block = file.read(_BLOCK_BYTES)
+
+    def is_larger_than(self, limit: int) -> bool:
+        """In bytes, once a gzip is unpacked."""
+        return any(size > limit for size in accumulate(map(len, self._blocks())))
+
     @cached_property
     def encoding(self) -> str:
-        with self.open() as file:
-            return detect_encoding(file)
+        """Every reader of the text asks for this first, so the same pass checks the length of every line."""
+        blocks = self._blocks()
+        encoding = detect_encoding(blocks)
+        for _ in blocks:
+            pass
+        return encoding
 
     def lines(self) -> Iterator[str]:
         with self.open() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
             yield from text
+
+    def text(self) -> str:
+        with self.open() as file:
+            return file.read().decode(self.encoding)
 
     @cached_property
     def _declared_delimiter(self) -> str | None:
