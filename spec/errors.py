@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 KeyPath = tuple[str | int, ...]
 Severity = Literal["error", "warning"]
+
+# Control characters but the tab, Unicode's own line breaks, and the surrogates, which no encoding can write.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ class Finding:
 
     def __str__(self) -> str:
         place = f"{self.place}: " if self.place else ""
-        hint = f"\n  fix: {self.hint}" if self.hint else ""
-        return f"{place}{self.severity}[{self.code}]: {self.message}{hint}"
+        hint = f"\n  fix: {printable(self.hint)}" if self.hint else ""
+        return printable(f"{place}{self.severity}[{self.code}]: {self.message}") + hint
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,7 @@ class RowError(DecispecError):
 
     def __str__(self) -> str:
         place = self.place or ("" if self.row is None else f"row {self.row}")
-        return f"{place}: {self.cause}" if place else self.cause
+        return printable(f"{place}: {self.cause}" if place else self.cause)
 
 
 class ScoreError(RowError):
@@ -91,6 +95,11 @@ def missing_extra(extra: str, purpose: str) -> MissingExtraError:
     return MissingExtraError(
         f"{purpose} needs the extra decispec[{extra}]; in a checkout, run: pip install '.[{extra}]'"
     )
+
+
+def printable(text: str) -> str:
+    """On one line, with escapes for whatever a terminal or a log would act on."""
+    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def dotted(keys: KeyPath) -> str:

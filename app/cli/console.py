@@ -1,9 +1,12 @@
-"""Talking to the user. Their own text is never read as markup or as terminal codes."""
+"""Talking to the user. Their own text is never read as markup, terminal codes or commands to CI."""
 
 from __future__ import annotations
 
+import atexit
+import errno
 import json
 import math
+import os
 import re
 import sys
 import threading
@@ -17,7 +20,9 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from decispec.io.files.atomic import refuse_read_only
 from decispec.spec.errors import Finding
+from decispec.spec.errors import printable as printable
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML, JSON or TOML spec.")]
 ScoresPath = Annotated[
@@ -27,6 +32,8 @@ ScoresPath = Annotated[
 TruthPath = Annotated[Path | None, typer.Option(help="The truth, one row a line or as .npy, if the scores have none.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Threads; the default is all cores.")]
 ChunkRows = Annotated[int | None, typer.Option(min=1, help="Rows to read at once. The output does not depend on it.")]
+# The first characters of `::command::` at the start of a line, and of the older `##[command]` anywhere in one.
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE)
 _WIDTH = 110  # of an excerpt from a spec
 _TOKEN = re.compile(r""""[^"]*"|'[^']*'|[^\s:,\]}=]+""")  # a quoted or a bare key or value
 
@@ -38,19 +45,34 @@ class TextOrJson(StrEnum):
     json = "json"
 
 
-def printable(text: str) -> str:
-    """With control characters written as their escapes."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+class _Console(Console):
+    """Leaves a broken pipe to the caller, where rich would shut standard output and exit with 1."""
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE))
 
 
 def say(*parts: str | tuple[str, str], stderr: bool = False) -> None:
-    """Print one line, from plain parts and (text, style) parts."""
-    safe = [printable(part) if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
-    Console(stderr=stderr, soft_wrap=True).print(Text.assemble(*safe))
+    """Print plain parts and (text, style) parts, and end the line."""
+    text = Text()
+    for part in parts:
+        content, style = (part, "") if isinstance(part, str) else part
+        text.append("\n".join(map(printable, content.split("\n"))), style)
+    try:
+        _Console(stderr=stderr, soft_wrap=True).print(_without_commands(text))
+    except OSError:
+        if not stderr:  # a remark that cannot be shown changes no outcome
+            raise
+
+
+def _without_commands(text: Text) -> Text:
+    """With a backslash in whatever a CI runner would take for a command."""
+    cuts = [found.end() for found in _CI_COMMAND.finditer(text.plain)]
+    return Text("\\").join(text.divide(cuts))
 
 
 def fail(message: str, status: int) -> int:
-    say(("error", "bold red"), f": {message}", stderr=True)
+    say(("error", "bold red"), f": {printable(message)}", stderr=True)
     return status
 
 
@@ -59,17 +81,21 @@ def misuse(message: str) -> typer.Exit:
 
 
 def describe(error: OSError) -> str:
+    if error.errno == errno.EBADF and not error.filename:
+        return "standard input or output is closed"
     return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)
 
 
 def spare_inputs(output: Path | None, *inputs: Path | None) -> None:
-    """Refuse to write over something that is being read."""
+    """Refuse, before any work is done, to write over something that is being read or that is read-only."""
     if output is None:
         return
-    for path in inputs:
+    refuse_read_only(output)
+    for given in inputs:
+        path = Path("/dev/stdin") if str(given) == "-" else given
         if path is None or not path.exists():
             continue
-        is_same = output.exists() and output.samefile(path)
+        is_same = output.is_file() and output.samefile(path)
         if is_same or path.resolve() in output.resolve().parents:
             raise misuse(f"the output {output} would change the input {path}")
 
@@ -93,15 +119,15 @@ def show_findings(findings: Iterable[Finding], stderr: bool = False) -> None:
     for finding in findings:
         colour = "bold red" if finding.severity == "error" else "bold yellow"
         gutter = " " * len(str(finding.line or ""))
-        say((f"{finding.severity}[{finding.code}]", colour), (f": {finding.message}", "bold"), stderr=stderr)
+        say((f"{finding.severity}[{finding.code}]", colour), (f": {printable(finding.message)}", "bold"), stderr=stderr)
         key = f" ({finding.path})" if finding.file and finding.path else ""
         if finding.place:
-            say((f"{gutter}--> ", "blue"), finding.place + key, stderr=stderr)
+            say((f"{gutter}--> ", "blue"), printable(finding.place + key), stderr=stderr)
         if finding.source_line is not None and finding.column:
             excerpt, carets = _underlined(finding.source_line, finding.column)
             say((f"{finding.line} | ", "blue"), excerpt, stderr=stderr)
             say((f"{gutter} | ", "blue"), (carets, colour), stderr=stderr)
-        say((f"{gutter} = ", "blue"), ("fix", "bold"), f": {finding.hint}\n", stderr=stderr)
+        say((f"{gutter} = ", "blue"), ("fix", "bold"), f": {printable(finding.hint)}\n", stderr=stderr)
 
 
 def _underlined(source_line: str, column: int) -> tuple[str, str]:
@@ -132,9 +158,11 @@ def progress(label: str, total: int | None) -> Iterator[Callable[[int], None]]:
     task = bar.add_task(label, total=total)
     timer = threading.Timer(1.0, bar.start)
     timer.start()
+    atexit.register(bar.stop)  # it shows the cursor again, also after an exit without unwinding
     try:
         yield lambda rows: bar.advance(task, rows)
     finally:
         timer.cancel()
         timer.join()
         bar.stop()
+        atexit.unregister(bar.stop)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import quote
 
-from decispec.spec.errors import Finding
+from decispec.spec.errors import Finding, printable
 from decispec.verify.report import Report
 from decispec.verify.rules import all_rules
 
@@ -28,7 +29,7 @@ def as_github(reports: Reports) -> Iterator[str]:
             properties = {"file": path, "line": finding.line, "col": finding.column, "title": finding.code}
             where = ",".join(f"{key}={_escaped(str(value), also=':,')}" for key, value in properties.items() if value)
             message = _escaped(f"{finding.message}\nfix: {finding.hint}")
-            yield f"::{finding.severity} {where}::{message}"
+            yield printable(f"::{finding.severity} {where}::{message}")
 
 
 def _escaped(text: str, also: str = "") -> str:
@@ -57,7 +58,7 @@ def as_sarif(reports: Reports) -> dict[str, object]:
 def _sarif_result(path: Path, finding: Finding) -> dict[str, object]:
     text = f"{finding.message}. Fix: {finding.hint}"
     location = {
-        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(path.as_posix())},
+        "artifactLocation": {"uri": path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))},
         "region": {"startLine": finding.line or 1, "startColumn": finding.column or 1},
     }
     result: dict[str, object] = {
