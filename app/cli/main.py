@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
 import io
 import os
 import signal
+import socket
 import sys
-from typing import Annotated
+import threading
+import time
+from types import FrameType
+from typing import Annotated, NoReturn, TextIO
 
 import typer
 
@@ -14,6 +19,10 @@ import decispec
 from decispec.cli import checking, decoding, labelled, reference, scoring
 from decispec.cli.console import describe, fail, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError
+
+_STOPPED = 130  # as a shell reports SIGINT
+_READER_GONE = 141  # as a shell reports SIGPIPE
+_SECONDS_TO_UNWIND = 1.0
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
@@ -51,7 +60,8 @@ def run(arguments: list[str] | None = None) -> int:
     try:
         app(arguments, prog_name="decispec")
     except SystemExit as stop:
-        return int(stop.code or 0)
+        # typer and rich turn a broken pipe into the status 1, which here means "rejected".
+        return _READER_GONE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
     except SpecError as error:
         show_findings(error.findings, stderr=True)
         return 1
@@ -64,15 +74,66 @@ def run(arguments: list[str] | None = None) -> int:
     return 0
 
 
-def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as on Ctrl-C
+def _prepare_streams() -> None:
+    """A closed stream gets a stand-in on which every use fails, so that no file opened later takes its number."""
+    for name, mode, wrong_way in (
+        ("stdin", "r", os.O_WRONLY),
+        ("stdout", "w", os.O_RDONLY),
+        ("stderr", "w", os.O_RDONLY),
+    ):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, wrong_way), mode))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = run()
+
+
+def _exit_without_unwinding() -> NoReturn:
+    atexit._run_exitfuncs()  # they remove the temporary files
+    os._exit(_STOPPED)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    # numba calls into Python as a kernel returns its arrays, and crashes if that call raises.
+    if frame and frame.f_globals.get("__name__", "").startswith("numba."):
+        _exit_without_unwinding()
+    raise KeyboardInterrupt
+
+
+def _stop_on_signals() -> None:
+    """Ctrl-C and SIGTERM unwind the command. A kernel cannot be unwound, so a thread ends what takes too long."""
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGINT) is not signal.SIG_IGN:  # as it is in a script's background job
+        signal.signal(signal.SIGINT, _interrupt)
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.detach())  # written to at once, even while the main thread is in a kernel
+
+    def watch() -> None:
+        while receiver.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
+            pass
+        time.sleep(_SECONDS_TO_UNWIND)
+        _exit_without_unwinding()
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _flush(stream: TextIO) -> OSError | None:
+    """What cannot be written is dropped, or Python would try again as it exits, and change the status."""
     try:
-        sys.stdout.flush()
-    except OSError:  # the reader of a pipe has gone; Python would complain once more as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = status or 2
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return error
+    return None
+
+
+def main() -> None:
+    _prepare_streams()
+    _stop_on_signals()
+    status = run()
+    error = _flush(sys.stdout)
+    if error and not status:
+        status = _READER_GONE if isinstance(error, BrokenPipeError) else fail(describe(error), 2)
+    _flush(sys.stderr)
     sys.exit(status)

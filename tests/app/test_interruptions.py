@@ -1,6 +1,7 @@
 """The command as a process: pipes, signals, a full disk and missing extras."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+
+import decispec
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals, limits and devices")
 
@@ -73,12 +76,137 @@ def test_a_full_standard_output(loans, arguments):
     assert "Traceback" not in done.stderr
 
 
-def test_a_reader_that_has_gone_is_no_cause_for_a_message(loans):
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "decode loans.json loans.csv",
+        "decode loans.json loans.csv -o /dev/stdout",
+        "check loans.json",
+        "--version",
+        "--help",
+    ],
+)
+def test_a_reader_that_has_gone_is_no_rejection_and_no_cause_for_a_message(loans, arguments):
     reading, writing = os.pipe()
     os.close(reading)
-    done = subprocess.run(command("decode", "loans.json", "loans.csv"), stdout=writing, stderr=subprocess.PIPE)
+    done = subprocess.run(command(*arguments.split()), stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
-    assert done.stderr == b""
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def in_shell(line):
+    """Runs the command with redirections."""
+    return subprocess.run(f"{shlex.join(command())} {line}", shell=True, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize(
+    "line", ["decode loans.json loans.csv >&-", "check loans.json >&-", "schema >&-", "decode loans.json - <&-"]
+)
+def test_a_closed_stream_that_is_needed_is_an_error(loans, line):
+    done = in_shell(line)
+    assert (done.returncode, done.stderr) == (2, "error: standard input or output is closed\n")
+
+
+@pytest.mark.parametrize("redirections", ["<&- >&- 2>&-", "2>/dev/full"])
+def test_a_stream_that_is_not_needed_changes_nothing(cli, loans, redirections):
+    assert in_shell(f"decode loans.json loans.csv -o out.csv {redirections}").returncode == 0
+    assert Path("out.csv").read_text() == cli("decode", "loans.json", "loans.csv").out
+    assert in_shell(f"decode absent.json loans.csv {redirections}").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("decode loans.json loans.csv -o /dev/stdout >> log", "id,decision"),
+        ("init loans.csv -o /dev/stderr 2>> log", "# Drafted"),
+        ("evaluate loans.json loans.csv --report /dev/stdout >> log", "<!doctype html>"),
+    ],
+)
+def test_output_to_a_standard_stream_adds_to_its_log(write, loans, line, start):
+    write("log", "earlier\n")
+    assert in_shell(line).returncode == 0
+    assert Path("log").read_text().lower().startswith(f"earlier\n{start}".lower())
+
+
+@pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "/proc/thread-self/fd/{}", "folder/{}", "link"])
+def test_output_to_a_descriptor_goes_where_the_descriptor_stands(cli, loans, name):
+    with Path("log").open("wb", buffering=0) as log:
+        Path("folder").symlink_to("/dev/fd")
+        Path("link").symlink_to(f"folder/{log.fileno()}")
+        log.write(b"before\n")
+        assert cli("decode", "loans.json", "loans.csv", "-o", name.format(log.fileno())).status == 0
+        log.write(b"after\n")
+    assert Path("log").read_text() == f"before\n{cli('decode', 'loans.json', 'loans.csv').out}after\n"
+
+
+def test_output_to_a_descriptor_of_another_process_is_appended(write, loans):
+    with Path(write("log", "earlier\n")).open("ab") as log:
+        assert in_shell(f"decode loans.json loans.csv -o /proc/{os.getpid()}/fd/{log.fileno()}").returncode == 0
+    assert Path("log").read_text().startswith("earlier\nid,decision")
+
+
+@pytest.mark.parametrize("arguments", ["decode -o", "evaluate --report", "calibrate -o"])
+def test_a_read_only_output_is_not_replaced(cli, loans, assert_spared, arguments):
+    Path("results/out.csv").chmod(0o444)
+    outcome = cli(*arguments.split(), "results/out.csv", "loans.json", "loans.csv")
+    assert (outcome.status, outcome.err) == (2, "error: results/out.csv: the file is read-only\n")
+    assert_spared()
+
+
+def test_a_read_only_report_is_not_replaced_from_python(loans, assert_spared):
+    Path("results/out.csv").chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only"):
+        decispec.evaluate(loans, [[0.5, 0.5]], ["good"]).write_report("results/out.csv")
+    assert_spared()
+
+
+def test_the_file_on_standard_input_is_not_replaced(loans):
+    before = Path("loans.csv").read_bytes()
+    assert in_shell("decode loans.json - -o loans.csv < loans.csv").returncode == 2
+    assert Path("loans.csv").read_bytes() == before
+
+
+def test_an_output_that_links_to_itself(cli, loans):
+    Path("loop.csv").symlink_to("loop.csv")
+    outcome = cli("decode", "loans.json", "loans.csv", "-o", "loop.csv")
+    assert (outcome.status, outcome.err) == (2, "error: loop.csv: Too many levels of symbolic links\n")
+
+
+# Puts a kernel into a step of the command. It sends the signal itself, and then returns or runs for ever.
+# As on a system without O_TMPFILE, the unfinished output has a name, and must be removed.
+SIGNAL_IN_KERNEL = """
+import ctypes, signal, numba, numpy, tempfile
+from decispec.io.files import atomic, decisions, tables
+signal.signal(signal.SIGINT, signal.default_int_handler)
+tempfile.tempdir = "results"
+atomic._nameless = lambda folder: None
+libc = ctypes.CDLL(None)
+send, sleep = (ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)((name, libc)) for name in ("raise", "sleep"))
+@numba.njit(nogil=True)
+def kernel(number, is_endless):
+    send(number)
+    while is_endless:
+        sleep(1)
+    return numpy.zeros(1), numpy.zeros(1)
+{step} = lambda *_: kernel({stop}, {is_endless})
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "step", "stop", "is_endless"),
+    [
+        ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGTERM, True),
+        ("decode loans.json - -o results/out.csv --jobs 2", "decisions.encode", signal.SIGINT, True),
+        ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGINT, False),
+        ("check loans.json --scores -", "tables.Delimited.batches", signal.SIGTERM, True),
+    ],
+)
+def test_a_signal_during_a_kernel(loans, assert_spared, arguments, step, stop, is_endless):
+    prelude = SIGNAL_IN_KERNEL.format(step=step, stop=int(stop), is_endless=is_endless)
+    scores = Path("loans.csv").read_bytes()
+    done = subprocess.run(command(*arguments.split(), prelude=prelude), input=scores, capture_output=True, timeout=300)
+    assert (done.returncode, done.stderr.strip()) == (130, b"")
+    assert_spared()
 
 
 # Says when CP-SAT starts on a row, so that the signal arrives while it is at work.
