@@ -18,10 +18,12 @@ from decispec.spec.sections import (
     Threshold,
     Training,
 )
+from decispec.spec.sections.inputs import Input
 
 __all__ = [
     "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation",
-    "FBeta", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Isotonic", "Linear",
+    "FBeta", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input",
+    "Isotonic", "Linear",
     "Matching", "Matrix", "NearestCode", "NodeLoss", "Pattern", "PlainRule", "Platt", "Prior", "Scores",
     "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold", "Training", "Transitions",
     "Tree", "ZeroOne",

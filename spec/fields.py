@@ -247,12 +247,16 @@ class Model(BaseModel):
             if value is not None or key in required
         }
 
+    def stated(self) -> dict[str, Any]:
+        """Its plain data, without the defaults that it left unsaid."""
+        return self.model_dump(exclude_unset=True)
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"data": self.model_dump()}
+        return {"data": self.stated()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "data" in state:
             data = state["data"]
         else:  # release 0.1.0 pickled the attributes, cached ones among them
-            data = {key: value for key, value in state["__dict__"].items() if key in type(self).model_fields}
+            data = {key: state["__dict__"][key] for key in state["__pydantic_fields_set__"]}
         BaseModel.__setstate__(self, BaseModel.__getstate__(self.model_validate(data)))

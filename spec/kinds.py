@@ -45,6 +45,9 @@ class Kind(Model):
         @property
         def kind(self) -> str: ...
 
+    def model_post_init(self, context: object) -> None:
+        self.model_fields_set.add("kind")  # choosing the class states it
+
 
 class OneOf:
     """Annotates a field with the models that it may hold."""

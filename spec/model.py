@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +20,7 @@ from decispec.spec.scores import Scores
 from decispec.spec.sections import Expectation, Scoring, Table, Training
 from decispec.spec.sections.batch import BATCH_LIMITS, BatchLimit
 from decispec.spec.sections.deployed import DEPLOYED, Deployed
+from decispec.spec.sections.inputs import Input, Inputs
 from decispec.spec.source import Source
 from decispec.spec.supply import Supply
 
@@ -37,8 +38,8 @@ class Spec(Model):
     scores: Scores
     output: Annotated[Output, OUTPUTS]
     loss: Annotated[Loss, LOSSES] | None = None
-    inputs: Mentions = ()
-    """Per-row numbers that costs may depend on."""
+    inputs: Inputs = ()
+    """Per-row numbers that costs may depend on: their names, or a range for each name."""
     ties: Literal["first", "last"] = "first"
     """Which declared action wins among equal risks."""
     batch: Annotated[
@@ -115,6 +116,14 @@ class Spec(Model):
         """The files that `{file: PATH}` brought in."""
         return self._source.included
 
+    @cached_property
+    def input_ranges(self) -> dict[str, Input]:
+        return dict(self.inputs) if isinstance(self.inputs, Mapping) else dict.fromkeys(self.inputs, Input())
+
+    def inputs_near(self, value: float = 1.0) -> dict[str, float]:
+        """Inputs within their ranges, for rows that are made up or that come without any."""
+        return {name: each.nearest(value) for name, each in self.input_ranges.items()}
+
     def formulas(self) -> Iterator[tuple[KeyPath, str]]:
         """All of its arithmetic, with the key path of each piece."""
         if self.loss:
@@ -135,7 +144,7 @@ class Spec(Model):
             yield from self.loss.faults(output)
         yield from self._input_faults()
         for i, example in enumerate(self.expect):
-            yield from example.faults(("expect", i), self.inputs, self.columns)
+            yield from example.faults(("expect", i), list(self.inputs), self.columns)
         yield from self._batch_faults()
         yield from self.table.faults(output, self.columns)
         if self.deployed:
@@ -148,8 +157,10 @@ class Spec(Model):
         if self.inputs and not self.traits.has_actions:
             yield idle(("inputs",), "are for choices")
         for i, name in enumerate(self.inputs):
+            at: KeyPath = ("inputs", name if isinstance(self.inputs, Mapping) else i)
             if not name.isidentifier():
-                yield Fault(("inputs", i), f"{name!r} cannot stand in arithmetic", "use letters, digits and _")
+                yield Fault(at, f"{name!r} cannot stand in arithmetic", "use letters, digits and _")
+            yield from self.input_ranges[name].faults(at)
         for at, formula in self.formulas():
             for name in sorted(inputs_of(formula) - set(self.inputs)):
                 hint = suggest(name, self.inputs) if self.inputs else f"write a number, or add `inputs: [{name}]`"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from html import escape
 
-from decispec.spec.errors import Finding
+from decispec.spec.errors import Finding, printable
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Report:
         return ("ok" if self.ok else "rejected") + (f": {found}" if found else "")
 
     def __str__(self) -> str:
-        return "\n".join([*map(str, self.findings), *(f"note: {note}" for note in self.notes), self.summary])
+        return "\n".join([*map(str, self.findings), *(f"note: {printable(note)}" for note in self.notes), self.summary])
 
     def _repr_html_(self) -> str:
         rows = "".join(

@@ -30,6 +30,7 @@ from decispec.evaluation.measuring import Evaluator
 from decispec.evaluation.summary import aligned
 from decispec.evaluation.totals import Totals
 from decispec.fitting import calibration
+from decispec.io.files.atomic import is_stream, whole_file
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import SpecError
 from decispec.spec.loading.reading import read
@@ -90,7 +91,6 @@ def calibrate(
     truth: TruthPath = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
-    from decispec.io.files.atomic import whole_file
     from decispec.io.files.scores import in_file, open_scores, with_truth_from
 
     given, findings = read(spec, calibration.NEUTRAL.model_dump())
@@ -115,6 +115,7 @@ def calibrate(
     if sound.scores.prior:
         lines.append("The prior is applied after the map: `prior.trained` must be the class shares of these rows.")
     # A spec's paths are relative to its own folder.
-    where = f"{{file: {Path(os.path.relpath(output, spec.parent)).as_posix() if output else 'PATH'}}}"
+    path = Path(os.path.relpath(output, spec.parent)).as_posix() if output and not is_stream(output) else "PATH"
+    where = f"{{file: {path}}}"
     for line in (*lines, f"The map is fitted on all the rows. Under `scores`, add `calibration: {where}`."):
         say(line, stderr=True)

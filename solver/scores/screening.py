@@ -8,18 +8,29 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Mask
 from decispec.solver.rows import Block
-from decispec.solver.scores.bad_rows import NOT_FINITE, BadRows
+from decispec.solver.scores.bad_rows import NOT_FINITE, OUT_OF_RANGE, BadRows
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.scores.layouts import Layout
 from decispec.solver.scores.transforms import Transforms
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.errors import ScoreError
 from decispec.spec.fields import LARGEST
+from decispec.spec.sections.inputs import Input
 
 
 def _not_finite(text: str, values: Floats) -> BadRows:
     wrong = ~(np.abs(values) <= LARGEST)
     return BadRows(NOT_FINITE, wrong, lambda row: f"{text!r} is {values[row]}, and must be a finite number")
+
+
+def _out_of_range(name: str, values: Floats, declared: Input) -> BadRows:
+    least, most = declared.ends
+
+    def cause(row: int) -> str:
+        end = f"below its min of {least:.12g}" if values[row] < least else f"above its max of {most:.12g}"
+        return f"the input {name!r} is {values[row]}, {end}"
+
+    return BadRows(OUT_OF_RANGE, (values < least) | (values > most), cause)
 
 
 class Screen:
@@ -29,6 +40,7 @@ class Screen:
         self._layout, self._transforms = layout, transforms
         formulas = layout.spec.formulas() if layout.spec.inputs else ()
         self._formulas = list(dict.fromkeys(formula for _, formula in formulas))
+        self._ranges = {name: each for name, each in layout.spec.input_ranges.items() if each != Input()}
 
     def bad_rows(self, block: Block) -> list[BadRows]:
         """A row is reported once, for the first test that it fails."""
@@ -43,9 +55,12 @@ class Screen:
     def _tests(self, block: Block) -> Iterator[BadRows]:
         if block.values.size:
             yield from self._transforms.bad_rows(block.values, self._layout)
-        if block.inputs:
-            for text in (*block.inputs, *self._formulas):
-                yield _not_finite(text, np.broadcast_to(evaluate(text, block.inputs), len(block.rows)))
+        for name, values in block.inputs.items():
+            yield _not_finite(name, values)
+            if name in self._ranges:
+                yield _out_of_range(name, values, self._ranges[name])
+        for formula in self._formulas if block.inputs else ():
+            yield _not_finite(formula, np.broadcast_to(evaluate(formula, block.inputs), len(block.rows)))
 
     def valid(self, block: Block) -> Mask:
         valid = np.ones(len(block.rows), bool)

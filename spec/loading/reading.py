@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from decispec.spec.errors import Fault, Finding, KeyPath, SpecError, dotted, suggest
-from decispec.spec.fields import Plain, UnknownKey, describe
+from decispec.spec.fields import Model, Plain, UnknownKey, describe
 from decispec.spec.loading.includes import include_files
 from decispec.spec.loading.tables.encoding import decode_text
 from decispec.spec.model import Spec
@@ -92,8 +92,8 @@ class _Copier:
     def copy(self, value: Any, keys: KeyPath) -> Any:
         if isinstance(value, bool) and self.source.file:
             return Plain(str(value).lower())
-        if isinstance(value, BaseModel):
-            value = value.model_dump()
+        if isinstance(value, Model):
+            value = value.stated()
         elif hasattr(value, "tolist"):
             value = value.tolist()
         if keys == ("output", "edges") and isinstance(value, Mapping) and set(value) != {"file"}:
@@ -180,6 +180,8 @@ def _fault(error: ErrorDetails, data: Any) -> Fault:
             keys, found = (*keys, "kind"), context["tag"]
         written = f"{found:g}" if isinstance(found, float) else str(found)[:60]
         return Fault(keys, f"{written!r} is not a valid `{keys[-1]}`", suggest(written, options))
+    if kind == "string_unicode":
+        return Fault(keys, "a key or value here holds half of a surrogate pair, which is not text", "remove it")
     message = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected a number")
     if kind in _EXPECTED:
         message = f"expected {_EXPECTED[kind]}, found {describe(found)}"

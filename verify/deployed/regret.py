@@ -151,7 +151,7 @@ def judge(context: Context, baseline: LabelPicker) -> Witness | str | Undecided:
             return _judge_with_inputs(context, baseline, deadline)
         worst = worst_case(picker, context.matrix, deadline)
         if _exceeds(worst, baseline):
-            return _witness(context, baseline, worst, dict.fromkeys(context.spec.inputs, 1.0))
+            return _witness(context, baseline, worst, context.spec.inputs_near())
     except UndecidedError:
         return Undecided(_AT, "a linear programme could not be solved in time", _COMPARE)
     if not worst.is_complete:

@@ -1,0 +1,52 @@
+"""`inputs`: the numbers that come with each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Annotated
+
+from pydantic import BeforeValidator, Discriminator, Tag
+
+from decispec.spec.errors import Fault, KeyPath
+from decispec.spec.fields import ByName, Mentions, Model, Number, is_null
+from decispec.spec.references import Faults
+
+
+class Input(Model):
+    """The range of one input. A row outside it is bad, and `check` proves within it."""
+
+    min: Number | None = None
+    max: Number | None = None
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return -math.inf if self.min is None else self.min, math.inf if self.max is None else self.max
+
+    def nearest(self, value: float) -> float:
+        """The value, or else the end of the range that is nearest to it."""
+        least, most = self.ends
+        return min(max(value, least), most)
+
+    def faults(self, at: KeyPath) -> Faults:
+        least, most = self.ends
+        if least > most:
+            yield Fault((*at, "min"), f"min {least:g} is above max {most:g}", "lower it, or raise max")
+
+
+def _with_empty_ranges(value: object) -> object:
+    """A name with nothing after it has no range."""
+    if not isinstance(value, Mapping):
+        return value
+    return {name: {} if is_null(given) else given for name, given in value.items()}
+
+
+def _form(value: object) -> str:
+    return "<mapping>" if isinstance(value, Mapping) else "<list>"
+
+
+Inputs = Annotated[
+    Annotated[Mentions, Tag("<list>")]
+    | Annotated[ByName[Input], BeforeValidator(_with_empty_ranges), Tag("<mapping>")],
+    Discriminator(_form),
+]
