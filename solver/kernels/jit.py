@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar, cast
 
 import numba
+
+from decispec.solver.kernels.cache import KernelCache
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 def _compile(function: Callable[Arguments, Result], **options: object) -> Callable[Arguments, Result]:
-    options |= {"nogil": True, "error_model": "numpy"}
-    compiled: Callable[Arguments, Result]
-    try:
-        compiled = numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither the install nor the user's cache folder can be written to
-        compiled = numba.njit(**options)(function)
-    return compiled
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
+        dispatcher._cache = KernelCache(function)  # where `cache=True` would put numba's own
+    return cast(Callable[Arguments, Result], dispatcher)
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
