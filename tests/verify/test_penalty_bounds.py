@@ -2,7 +2,9 @@
 
 import json
 import math
+import pickle
 
+import mpmath
 import numpy as np
 import pytest
 import sympy
@@ -136,10 +138,62 @@ def test_an_entropy_must_be_finite(entropy):
         decispec.bounds(entropy=entropy)
 
 
-def test_slow_work_is_stopped(monkeypatch):
-    monkeypatch.setattr(isolation, "SECONDS", 0.01)
-    with pytest.raises(decispec.RuleError, match="took over"):
+@pytest.mark.parametrize("limit, value, unit", [("MAX_STEPS", 1000, "steps"), ("SECONDS", 0, "seconds")])
+def test_long_work_is_stopped(monkeypatch, limit, value, unit):
+    monkeypatch.setattr(isolation, limit, value)
+    with pytest.raises(decispec.RuleError, match=f"took over .* {unit}"):
         decispec.bounds(entropy="2 - sum(p**4)")
+
+
+def test_work_that_is_stopped_keeps_its_formulas_and_says_why(monkeypatch):
+    monkeypatch.setattr(isolation, "MAX_STEPS", 1_000_000)
+    bounds = decispec.bounds(entropy="-sum(exp(p**3) * log(2 + p) / (1 + sqrt(p)) + 9 * p**2)", classes=3)
+    at_two, at_three = (-n * (math.exp(n**-3) * math.log(2 + 1 / n) / (1 + n**-0.5) + 9 / n**2) for n in (2, 3))
+    assert float(bounds.infimal_penalty) == pytest.approx(at_three - (at_two - math.log(2)))
+    assert bounds.conditional and "stopped: it took over 1,000,000 steps" in str(bounds)
+
+
+def exact_score(rule, alpha, p):
+    """Of the first class, in mpmath's numbers."""
+    total = sum(x**alpha for x in p)
+    if rule == "tsallis":
+        return (1 - alpha * p[0] ** (alpha - 1)) / (alpha - 1) + total
+    return 1 - (p[0] / total ** (1 / alpha)) ** (alpha - 1)
+
+
+def long_alphas():
+    rng = np.random.default_rng(0)
+    drawn = [round(1 + 99 * rng.random() ** 4, int(digits)) for digits in rng.integers(3, 15, 6)]
+    return [1.3333333333, 2.345, 1.0000000001, 99.75, 100, *drawn]
+
+
+@pytest.mark.parametrize("rule", ["tsallis", "pseudospherical"])
+@pytest.mark.parametrize("alpha", long_alphas())
+def test_any_alpha_is_derived_and_scored(rule, alpha):
+    many = mpmath.MPContext()
+    many.dps = 100
+    exact = many.mpf(str(alpha))
+    at_two, at_twelve = (exact_score(rule, exact, [many.mpf(1) / n] * n) for n in (2, 12))
+    infimal = pytest.approx(float(at_twelve - at_two), rel=1e-12, abs=0)
+    fixed, general = decispec.bounds(rule, 12, alpha=alpha), decispec.bounds(rule, alpha=alpha)
+    assert json.loads(fixed.to_json())["values"]["infimal_penalty"] == infimal
+    assert float(general.infimal_penalty.subs("K", 12)) == infimal
+    assert not fixed.conditional and not fixed.infimal_penalty.atoms(sympy.Float)
+    assert pickle.loads(pickle.dumps(fixed.infimal_penalty)) == fixed.infimal_penalty
+
+    cut_off = [many.mpf(1) / 12, many.mpf(11) / 12]
+    gap = exact_score(rule, exact, cut_off) - exact_score(rule, exact, cut_off[::-1])
+    assert float(decispec.bounds(rule, alpha=alpha, costs=(1, 11)).cost_aware_penalty) == pytest.approx(float(gap))
+
+    p = np.random.default_rng(0).dirichlet(np.ones(3), 10)
+    expected = [float(exact_score(rule, exact, list(map(many.mpf, row)))) for row in p]
+    np.testing.assert_allclose(decispec.score(p, [0] * 10, rule, alpha=alpha), expected, atol=1e-13)
+
+
+def test_a_long_exponent_in_a_users_entropy():
+    own = decispec.bounds(entropy="(1 - sum(p**alpha)) / (alpha - 1)", classes=12, alpha=1.3333333333)
+    built_in = decispec.bounds("tsallis", 12, alpha=1.3333333333)
+    assert float(own.infimal_penalty) == pytest.approx(float(built_in.infimal_penalty)) and not own.conditional
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -60,20 +61,25 @@ def penalty_too_small(context: Context) -> Outcomes:
         return
     import sympy
 
+    from decispec.verify.symbolic.bounds import bounds_of
+    from decispec.verify.symbolic.precise import sign_of_number
+
     penalty = found.published_penalty if scoring.penalty == "published" else sympy.Rational(exact(scoring.penalty))
     effective, needed = penalty / sympy.Rational(exact(scoring.scale)), found.infimal_penalty
     yield f"The effective penalty (penalty / scale) is {float(effective):.6g}; the infimal one is {_both(needed)}."
     if costs := two_class_costs(spec):
-        from decispec.verify.symbolic.bounds import bounds_of
-
-        value = bounds_of(definition_of(scoring), 2, 1, costs).cost_aware_penalty
-        yield f"To penalise by this loss, and not by the argmax, the infimal penalty is {_both(value)}."
+        with contextlib.suppress(RuleError):  # there is no formula where the cut-off lies on a kink
+            value = bounds_of(definition_of(scoring), 2, 1, costs).cost_aware_penalty
+            yield f"To penalise by this loss, and not by the argmax, the infimal penalty is {_both(value)}."
     if "superior" not in scoring.require:
         return
-    margin = effective - needed
-    is_level = margin == 0 or (not margin.is_Rational and abs(margin.evalf(120, chop=True)) < sympy.Float("1e-100"))
+    margin = sign_of_number(effective - needed)
+    if margin is None:
+        yield Undecided(("scoring", "penalty"), "the penalty could not be told from the infimal one", "raise it")
+        return
+    is_level = margin == 0
     is_attained = scoring.ties in ("first", "last") or found.premise("strictly concave").status == "refuted"
-    if (is_attained and is_level) or (not is_level and margin.evalf(120) < 0):
+    if (is_attained and is_level) or margin < 0:
         hint = f"use a penalty above {float(needed) * scoring.scale:.10g}"
         yield Fault(
             ("scoring", "penalty"),

@@ -8,11 +8,13 @@ from typing import TypedDict
 
 import sympy
 
-from decispec.verify.symbolic.catalogue import Definition
+from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.derivation import Derivation, derive
-from decispec.verify.symbolic.entropy import Expr
-from decispec.verify.symbolic.premises import STRICT, Premise
-from decispec.verify.symbolic.theorem import FN, FP, SUM
+from decispec.verify.symbolic.precise import sign_of_number
+from decispec.verify.symbolic.premises import CONTINUOUS, STRICT, Premise
+from decispec.verify.symbolic.smoothness import is_smooth
+from decispec.verify.symbolic.symbols import SUM, Expr, P
+from decispec.verify.symbolic.theorem import slope_on_two
 
 _MAX_SHOWN = 12  # equal probabilities in a row; more are elided
 
@@ -38,6 +40,7 @@ class Bounds:
     """Sympy expressions, in the plain symbols `K` and `alpha` where those were left open.
 
     `conditional` is true if a premise is unknown. `ratio` is None where the infimal penalty is 0 or infinite.
+    Given costs, `published_penalty` and `cost_aware_penalty` multiply the cost of an error; the rest ignore costs.
     """
 
     title: str
@@ -169,27 +172,44 @@ def _steps(found: Derivation, top_k: int) -> list[Step]:
     ]
 
 
+def _at_costs(found: Derivation, fp: Expr, fn: Expr) -> Expr:
+    """The cost-aware penalty as a number."""
+    entropy = found.entropy
+    cut_off = [fp / (fp + fn), fn / (fp + fn)]
+    if found.premise(CONTINUOUS).status != "proved":
+        are_terms_smooth = all(is_smooth(term.f, {P: p}) for term in entropy.terms for p in cut_off)
+        if not (are_terms_smooth and is_smooth(entropy.outer, entropy.sums_at(cut_off))):
+            raise RuleError(f"the entropy is not smooth at the cut-off {cut_off[0]}, so no formula is given for costs")
+    slope = sympy.expand_log(slope_on_two(entropy, cut_off[0]))
+    side = sign_of_number(slope)
+    size = sympy.Abs(slope, evaluate=False) if side is None else side * slope
+    return size / min(fp, fn)
+
+
 def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[float, float] | None) -> Bounds:
     """`costs` are (false positive, false negative), for two classes."""
     found = derive(definition, classes, top_k)
     steps = _steps(found, top_k)
-    cost_penalty = found.cost_penalty if classes == 2 else None
+    cost_penalty = found.cost_penalty
+    published = found.published_penalty
     if cost_penalty is not None:
         reason = (
             "infimal, on the loss of the Bayes action: |dH/dp| at the cut-off fp / (fp + fn), over the cheaper error"
         )
         steps.append(Step("cost-aware penalty", reason, cost_penalty))
-        if costs is not None:
-            cost_penalty = cost_penalty.subs({FP: sympy.Rational(str(costs[0])), FN: sympy.Rational(str(costs[1]))})
-            # Simplifying a user's formula could hang, and this process cannot be stopped.
-            cost_penalty = sympy.simplify(cost_penalty) if definition.name else cost_penalty.doit()
-            steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
+    if costs is not None:
+        fp, fn = (sympy.Rational(str(cost)) for cost in costs)
+        cost_penalty = _at_costs(found, fp, fn)
+        published = cost_penalty + published / min(fp, fn)
+        steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
+        reason = "the cost-aware penalty, plus the published one over the cheaper error"
+        steps.append(Step("published at these costs", reason, published))
     return Bounds(
         title=_title(definition, classes, top_k),
         sup_correct=_plain(found.sup_correct),
         inf_incorrect=_plain(found.inf_incorrect),
         infimal_penalty=_plain(found.infimal_penalty),
-        published_penalty=_plain(found.published_penalty),
+        published_penalty=_plain(published),
         ratio=_plain(found.ratio),
         cost_aware_penalty=_plain(cost_penalty),
         conditional=any(premise.status == "unknown" and premise.name != STRICT for premise in found.premises),

@@ -5,25 +5,21 @@ from __future__ import annotations
 import ast
 import operator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from fractions import Fraction
 
 import sympy
 
 from decispec.verify.symbolic.catalogue import Definition, parse
-
-Expr: TypeAlias = Any  # a sympy expression; sympy has no type stubs
-
-P = sympy.Symbol("p", positive=True)  # one class's probability
-K = sympy.Symbol("K", positive=True, integer=True)  # the number of classes
-ALPHA = sympy.Symbol("alpha", positive=True)
-EXCESS = sympy.Symbol("excess", positive=True)  # alpha - 1, since sympy cannot assume alpha > 1
+from decispec.verify.symbolic.powers import Exponent, power, substitute
+from decispec.verify.symbolic.smoothness import is_continuous_at
+from decispec.verify.symbolic.symbols import ALPHA, EXCESS, Expr, P
 
 _OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
+    ast.Pow: power,
 }
 _FUNCTIONS = {"log": sympy.log, "exp": sympy.exp, "sqrt": sympy.sqrt}
 
@@ -38,7 +34,7 @@ class Term:
     slopes: tuple[Expr, Expr]  # those of its derivative
 
     def at(self, p: Expr) -> Expr:
-        return self.ends[int(p)] if p in (0, 1) else self.f.subs(P, p)
+        return self.ends[int(p)] if p in (0, 1) else substitute(self.f, {P: p})
 
 
 @dataclass(frozen=True)
@@ -52,19 +48,24 @@ class Entropy:
         """The entropy of a forecast that is uniform on `support` of the classes."""
         share = 1 / sympy.S(support)
         sums = {term.symbol: support * term.at(share) + (classes - support) * term.at(0) for term in self.terms}
-        return self.outer.subs(sums)
+        return substitute(self.outer, sums)
+
+    def sums_at(self, forecast: list[Expr]) -> dict[Expr, Expr]:
+        return {term.symbol: sum(map(term.at, forecast)) for term in self.terms}
 
     def at(self, forecast: list[Expr]) -> Expr:
-        return self.outer.subs({term.symbol: sum(map(term.at, forecast)) for term in self.terms})
+        return substitute(self.outer, self.sums_at(forecast))
 
 
 def limit_at(f: Expr, end: int) -> Expr:
     """The limit as p nears 0 or 1 from between them."""
-    f = f.subs(ALPHA, 1 + EXCESS)
-    value = f.subs(P, end)
-    if not value.is_finite:
-        value = sympy.limit(f, P, end, "-" if end else "+")
-    return value.subs(EXCESS, ALPHA - 1)
+    f = sympy.powsimp(substitute(f, {ALPHA: 1 + EXCESS}))
+    if is_continuous_at(f, {P: end}):
+        value = substitute(f, {P: end})
+    else:  # a limit turns on which exponents cancel, so it must see them
+        plain = f.xreplace({exponent: exponent.value for exponent in f.atoms(Exponent)})
+        value = sympy.limit(plain, P, end, "-" if end else "+")
+    return substitute(value, {EXCESS: ALPHA - 1})
 
 
 def entropy_of(definition: Definition) -> Entropy:
@@ -88,10 +89,17 @@ def entropy_of(definition: Definition) -> Entropy:
                 return factor * sums.setdefault(f, sympy.Symbol(f"s{len(sums)}", real=True))
             case ast.Call(func=ast.Name(id=name), args=[argument]):
                 return _FUNCTIONS[name](build(argument))
-        return sympy.Rational(repr(ast.literal_eval(node)))
+        return _literal(node, definition.entropy.strip())
 
     outer = sympy.S(build(parse(definition.entropy)))
     return Entropy(outer, tuple(_term(symbol, f) for f, symbol in sums.items() if outer.has(symbol)))
+
+
+def _literal(node: ast.expr, text: str) -> Expr:
+    """The decimal that the user wrote, which may have more digits than a float holds."""
+    value = ast.literal_eval(node)
+    is_decimal = isinstance(value, float) and value != 0
+    return sympy.Rational(Fraction(str(ast.get_source_segment(text, node))) if is_decimal else int(value))
 
 
 def _term(symbol: Expr, f: Expr) -> Term:
@@ -105,7 +113,12 @@ def tidy(expr: Expr) -> Expr:
     expr = sympy.powsimp(sympy.expand_power_base(expr))
     forms = [
         sympy.powdenest(expr),
-        sympy.factor(expr) if expr.is_rational_function() else expr,
+        sympy.factor(expr) if expr.free_symbols and expr.is_rational_function() else expr,
         sympy.simplify(expr),
     ]
-    return min(forms, key=sympy.count_ops)
+    allowed = {sympy.log, sympy.exp, *_functions_in(expr)}  # `simplify` may bring in others, such as Piecewise
+    return min((form for form in forms if _functions_in(form) <= allowed), key=sympy.count_ops, default=expr)
+
+
+def _functions_in(expr: Expr) -> set[Expr]:
+    return {call.func for call in expr.atoms(sympy.Function)}

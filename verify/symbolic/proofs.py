@@ -1,14 +1,18 @@
-"""Proving the premises from the signs of derivatives."""
+"""Proving the premises from the signs of derivatives. Those show nothing at a kink, so smoothness comes first."""
 
 from __future__ import annotations
 
+import itertools
 from typing import NamedTuple
 
 import sympy
 
-from decispec.verify.symbolic.entropy import ALPHA, Entropy, Expr, P, Term
+from decispec.verify.symbolic.entropy import Entropy, Term
+from decispec.verify.symbolic.powers import substitute
 from decispec.verify.symbolic.premises import CONCAVE, CONTINUOUS, CORNER, STRICT, Premise, unknown
-from decispec.verify.symbolic.signs import range_of, sign
+from decispec.verify.symbolic.signs import INSIDE, UNIT, T, sign
+from decispec.verify.symbolic.smoothness import is_continuous_at, is_smooth
+from decispec.verify.symbolic.symbols import Expr, K, P
 
 
 class _Summands(NamedTuple):
@@ -18,36 +22,49 @@ class _Summands(NamedTuple):
     curved: list[tuple[Expr, Term]]  # each G, with its sum
 
 
-def continuity(entropy: Entropy, corner: Expr) -> Premise:
-    """`corner` is the entropy of a certain forecast."""
-    ends = [corner, *(end for term in entropy.terms for end in term.ends)]
-    if any(end.has(sympy.oo, -sympy.oo, sympy.zoo, sympy.nan, sympy.I) for end in ends):
-        return unknown(CONTINUOUS)
-    if not all(_is_smooth(term.f, {P: 1 / (1 + sympy.Dummy(positive=True))}) for term in entropy.terms):
-        return unknown(CONTINUOUS)
-    if not _is_smooth(entropy.outer, {term.symbol: _own_range(term) for term in entropy.terms}):
-        return unknown(CONTINUOUS)
-    return Premise(CONTINUOUS, "proved", "H is smooth inside the simplex and has finite limits on its edge")
+def prove_entropy(entropy: Entropy, classes: Expr) -> list[Premise]:
+    """Continuity, concavity and strict concavity, each proved or unknown. A constant is refuted as strict."""
+    if not _is_smooth_and_continuous(entropy, classes):
+        return [unknown(CONTINUOUS), unknown(CONCAVE), unknown(STRICT)]
+    continuous = Premise(CONTINUOUS, "proved", "H is smooth inside the simplex and has finite limits on its edge")
+    return [continuous, *_concavity(entropy)]
 
 
-def _is_smooth(expr: Expr, ranges: dict[Expr, Expr]) -> bool:
-    """Whether every logarithm, root and divisor keeps clear of 0 inside the ranges."""
-    arguments = [(log.args[0], False) for log in expr.atoms(sympy.log)]
-    for power in expr.atoms(sympy.Pow):
-        if not (power.exp.is_integer and power.exp.is_positive):
-            arguments.append((power.base, power.exp.is_integer))
-    for argument, may_be_negative in arguments:
-        moved = sympy.factor(argument.subs(ALPHA, 1 + sympy.Dummy(positive=True)).subs(ranges))
-        if not (moved.is_positive or sympy.expand_log(moved).is_positive or (moved.is_negative and may_be_negative)):
+def _is_smooth_and_continuous(entropy: Entropy, classes: Expr) -> bool:
+    """Each f between 0 and 1 and at those ends, and the outer function on the sums' ranges and at a corner."""
+    for term in entropy.terms:
+        are_ends_finite = all(is_continuous_at(end, {}) for end in term.ends)
+        if not (are_ends_finite and is_smooth(term.f, INSIDE)):
             return False
-    return True
+    symbols = [term.symbol for term in entropy.terms]
+    # The sums vary apart, so each gets a variable of its own.
+    pieces = [
+        [substitute(piece, {T: sympy.Symbol(f"t{i}", positive=True)}) for piece in _range_of(term)]
+        for i, term in enumerate(entropy.terms)
+    ]
+    for ranges in itertools.product(*pieces):
+        if not is_smooth(entropy.outer, dict(zip(symbols, ranges, strict=True))):
+            return False
+    others = T if classes == K else classes - 1
+    corner = {term.symbol: term.at(1) + others * term.at(0) for term in entropy.terms}
+    return is_continuous_at(entropy.outer, corner)
 
 
-def _own_range(term: Term) -> Expr:
-    """The term's range in a variable of its own, since the sums vary apart."""
-    values = range_of(term)
-    variables = values.free_symbols - {term.symbol, ALPHA}
-    return values.subs({variable: sympy.Dummy(positive=True) for variable in variables})
+def _range_of(term: Term) -> list[Expr]:
+    """What a smooth term's sum can be off the corners, for any K: a range in T, and perhaps the end of that."""
+    side = sign(term.f)
+    bend = sign(term.f.diff(P, 2))
+    if term.ends[0] == 0 and bend:  # then the sum is greatest or least at a corner
+        corner = term.ends[1]
+        return [corner * UNIT if side == bend else corner - bend * T]
+    if not side:
+        return [term.symbol]
+    return [side * T] if sign(term.f, strict=True) else [side * T, sympy.S(0)]
+
+
+def _inner_range(term: Term) -> dict[Expr, Expr]:
+    """Enough for the sign of a derivative, which carries over to the end."""
+    return {term.symbol: _range_of(term)[0]}
 
 
 def _summands(entropy: Entropy) -> _Summands | None:
@@ -70,25 +87,25 @@ def _summands(entropy: Entropy) -> _Summands | None:
 def _why_concave(outer: Expr, term: Term) -> str | None:
     """Why G(sum f) is strictly concave. Along v its second derivative is G' sum f'' v^2 + G'' (sum f' v)^2."""
     s, f = term.symbol, term.f
-    values = range_of(term)
-    rise = sign(outer.diff(s), s, values)
+    values = _inner_range(term)
+    rise = sign(outer.diff(s), values)
     bend = sign(f.diff(P, 2))
     if not rise or not bend or rise == bend:
         return None
-    if sign(outer.diff(s, 2), s, values) in (0, -1):
+    if sign(outer.diff(s, 2), values) in (0, -1):
         direction = "rising" if rise > 0 else "falling"
         shape = "convex" if bend > 0 else "concave"
         return f"a concave {direction} function of a {shape} sum"
     # Where f'^2 / f'' = c f, Cauchy-Schwarz bounds the second part; equality needs a v that does not sum to 0.
     c = sympy.simplify(f.diff(P) ** 2 / f.diff(P, 2) / f)
-    if c.has(P) or not sign(f.diff(P)):
+    if c.has(P) or not sign(f.diff(P), strict=True):
         return None
-    if sign(outer.diff(s) + c * s * outer.diff(s, 2), s, values) in (0, rise):
+    if sign(outer.diff(s) + c * s * outer.diff(s, 2), values) in (0, rise):
         return "a function of one sum whose Hessian is negative on the simplex, by Cauchy-Schwarz"
     return None
 
 
-def concavity(entropy: Entropy) -> list[Premise]:
+def _concavity(entropy: Entropy) -> list[Premise]:
     """Concavity and strict concavity, summand by summand."""
     undecided = [unknown(CONCAVE), unknown(STRICT)]
     summands = _summands(entropy)
@@ -113,12 +130,12 @@ def concavity(entropy: Entropy) -> list[Premise]:
     return [concave, Premise(STRICT, "proved", "by the same argument")]
 
 
-def worst_at_corner(entropy: Entropy, worst: Expr) -> Premise | None:
+def worst_at_corner(entropy: Entropy, worst: Expr, concave: Premise) -> Premise | None:
     """A proof that no forecast scores above `worst`, the score of full confidence in a wrong class."""
     if worst == sympy.oo:
         return Premise(CORNER, "proved", "the score is infinite there")
     summands = _summands(entropy)
-    if summands is None:
+    if summands is None or concave.status != "proved":
         return None
     g, curved = summands
     # Here S is a constant, plus g'(p_y), plus the sum of g - p g'.
@@ -133,8 +150,8 @@ def _rises_with_a_power_sum(outer: Expr, term: Term) -> bool:
     """For f = p^d with d > 1, S = G' f'(p_y) + (G - d s G'). Whether the first part is <= 0, and the second rises."""
     s = term.symbol
     degree = sympy.simplify(P * term.f.diff(P) / term.f)
-    if degree.has(P) or term.slopes[0] != 0:
+    if degree.has(P) or term.slopes[0] != 0 or sign(term.f) != 1:
         return False
-    values = range_of(term)
+    values = _inner_range(term)
     second_part = outer - degree * s * outer.diff(s)
-    return sign(outer.diff(s), s, values) == -1 and sign(second_part.diff(s), s, values) in (0, 1)
+    return sign(outer.diff(s), values) == -1 and sign(second_part.diff(s), values) in (0, 1)

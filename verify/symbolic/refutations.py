@@ -8,20 +8,23 @@ import numpy as np
 import sympy
 
 from decispec.solver.arrays import Floats
-from decispec.verify.symbolic.entropy import ALPHA, Entropy, Expr
+from decispec.verify.symbolic.entropy import Entropy
 from decispec.verify.symbolic.numeric import Numeric
+from decispec.verify.symbolic.precise import sign_of_number
 from decispec.verify.symbolic.premises import CONCAVE, CONTINUOUS, CORNER, Premise
+from decispec.verify.symbolic.smoothness import singularities
+from decispec.verify.symbolic.symbols import Expr, P
 from decispec.verify.witnesses import rounded
 
 _MAX_CLASSES = 2000  # of a forecast that is written out
 _MAX_SUPPORT = 12
 _SAMPLES = 400
+_MARGIN = 1e-6  # relative; far above the error of a score
 
 
 def refute_entropy(entropy: Entropy, classes: int | None) -> Premise | None:
-    """Continuity or concavity, refuted. Floats find the candidates, and sympy confirms them."""
-    is_open = entropy.outer.has(ALPHA) or any(term.f.has(ALPHA) for term in entropy.terms)
-    if is_open or (classes or 0) > _MAX_CLASSES:
+    """Continuity or concavity, refuted. Floats find the candidates, and exact arithmetic confirms them."""
+    if (classes or 0) > _MAX_CLASSES:
         return None
     numeric = Numeric(entropy)
     for p in _forecasts(classes):
@@ -34,6 +37,9 @@ def refute_entropy(entropy: Entropy, classes: int | None) -> Premise | None:
             deepest = dips.argmax()
             if dips[deepest] > 0 and (refuted := _below_chord(entropy, _exact(p[deepest]), _exact(q[deepest]))):
                 return refuted
+    for a, b in _across_kinks(entropy, classes or 2):
+        if refuted := _below_chord(entropy, a, b):
+            return refuted
     return None
 
 
@@ -47,7 +53,7 @@ def refute_corner(entropy: Entropy, worst: Expr, classes: int | None, top_k: int
             continue
         least_correct = np.sort(p)[:, -top_k]
         scores = np.nan_to_num(numeric.score(p, least_correct))
-        if scores.max() > float(worst) + 1e-9:
+        if scores.max() > float(worst) + _MARGIN * np.abs(scores).max():
             forecast = p[scores.argmax()].tolist()
             reason = f"{_short(forecast)} scores {scores.max():.6g} when correct"
             return Premise(CORNER, "refuted", reason, {"forecast": forecast})
@@ -61,9 +67,16 @@ def overflows(entropy: Entropy, classes: int | None) -> bool:
     for count in counts:
         supports = np.array([[1], [2], [count]])
         uniform = (np.arange(count) < supports) / supports
-        if not np.isfinite(numeric.entropy(uniform)).all():
+        if numeric.overflows(uniform):
             return True
     return False
+
+
+def is_finite_and_real(value: Expr) -> bool:
+    """A formula in K or alpha gets the benefit of the doubt."""
+    if value.has(sympy.nan, sympy.zoo, sympy.oo, -sympy.oo):
+        return False
+    return not value.is_number or bool(value.evalf(50, chop=True).is_real)
 
 
 def _forecasts(classes: int | None) -> Iterator[Floats]:
@@ -88,10 +101,35 @@ def _neighbours(p: Floats) -> Floats:
     return moved.round(3)
 
 
+def _across_kinks(entropy: Entropy, classes: int) -> Iterator[tuple[list[Expr], list[Expr]]]:
+    """Ever closer pairs of forecasts, on either side of each kink at the root of a polynomial.
+
+    A faint kink shows only in a pair that is closer than any sample.
+    """
+    zeros = [sympy.S(0)] * (classes - 2)
+    for kink in _kinks(entropy):
+        for digits in range(2, 14):
+            centre = sympy.Rational(round(kink * 10 ** (digits + 1)), 10 ** (digits + 1))
+            step = sympy.Rational(1, 10**digits)
+            low, high = centre - step, centre + step
+            if low > 0 and high < 1:
+                yield [low, 1 - low, *zeros], [high, 1 - high, *zeros]
+
+
+def _kinks(entropy: Entropy) -> list[float]:
+    roots = set()
+    for term in entropy.terms:
+        for singularity in singularities(term.f):
+            polynomial = singularity.argument.as_poly(P)
+            if polynomial is not None and (polynomial.domain.is_QQ or polynomial.domain.is_ZZ):
+                intervals = polynomial.intervals(inf=0, sup=1, eps=sympy.Rational(1, 10**16))
+                roots |= {float(low) for (low, _), _ in intervals}
+    return sorted(roots)
+
+
 def _not_finite(entropy: Entropy, forecast: Floats) -> Premise | None:
     """Continuity, if this forecast, (classes,), refutes it."""
-    value = entropy.at(_exact(forecast))
-    if value.is_real and value.is_finite:
+    if is_finite_and_real(entropy.at(_exact(forecast))):
         return None
     reason = f"H is not a finite real number at {_short(forecast.tolist())}"
     return Premise(CONTINUOUS, "refuted", reason, {"forecast": forecast.tolist()})
@@ -101,13 +139,14 @@ def _below_chord(entropy: Entropy, a: list[Expr], b: list[Expr]) -> Premise | No
     """Concavity, if H is lower halfway between two forecasts than its mean at them."""
     at_a, at_b = entropy.at(a), entropy.at(b)
     halfway = entropy.at([(x + y) / 2 for x, y in zip(a, b, strict=True)])
-    dip = ((at_a + at_b) / 2 - halfway).evalf(50, chop=True)
-    if not (dip.is_positive and dip > 1e-30):
+    dip = (at_a + at_b) / 2 - halfway
+    if sign_of_number(dip) != 1:
         return None
     first, second = list(map(float, a)), list(map(float, b))
+    digits = 6 if float(dip) > 1e-4 * abs(float(halfway)) else 17  # enough to show the dip
     reason = (
-        f"H is {float(at_a):.6g} at {_short(first)} and {float(at_b):.6g} at {_short(second)}, "
-        f"but only {float(halfway):.6g} halfway between them"
+        f"H is {float(at_a):.{digits}g} at {_short(first)} and {float(at_b):.{digits}g} at {_short(second)}, "
+        f"but only {float(halfway):.{digits}g} halfway between them"
     )
     witness = {"forecasts": [first, second], "entropies": [float(at_a), float(at_b)], "halfway": float(halfway)}
     return Premise(CONCAVE, "refuted", reason, witness)
@@ -119,5 +158,5 @@ def _exact(forecast: Floats) -> list[Expr]:
 
 
 def _short(forecast: Sequence[float]) -> str:
-    shown = ", ".join(f"{p:g}" for p in forecast[:_MAX_SUPPORT])
+    shown = ", ".join(f"{p:.15g}" for p in forecast[:_MAX_SUPPORT])
     return f"({shown}, 0, ...)" if len(forecast) > _MAX_SUPPORT else f"({shown})"

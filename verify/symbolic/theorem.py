@@ -12,13 +12,14 @@ import sympy
 
 from decispec.verify.symbolic import proofs, refutations
 from decispec.verify.symbolic.catalogue import Definition, RuleError
-from decispec.verify.symbolic.entropy import Entropy, Expr, K, P, entropy_of, tidy
+from decispec.verify.symbolic.entropy import Entropy, entropy_of, tidy
+from decispec.verify.symbolic.powers import substitute
+from decispec.verify.symbolic.precise import sign_of_number
 from decispec.verify.symbolic.premises import CONCAVE, CONTINUOUS, CORNER, STRICT, SYMMETRIC, Premise, unknown
+from decispec.verify.symbolic.symbols import FN, FP, OWN, SUM, Expr, K, P
 
-OWN = sympy.Symbol("p_y", positive=True)  # the probability of the true class
-FP, FN = sympy.symbols("fp fn", positive=True)  # the costs of a false positive and a false negative
-SUM = sympy.Function("sum")  # over the classes; only for display
-
+_MAX_DEGREE = 12  # beyond it, factoring is slow and shortens nothing
+_CUT_OFF = FP / (FP + FN)  # where the Bayes action changes
 _SYMMETRY = Premise(SYMMETRIC, "proved", "the forecast enters H only through sums over all classes")
 
 
@@ -34,7 +35,7 @@ class Derivation:
     infimal_penalty: Expr
     published_penalty: Expr
     ratio: Expr  # published / infimal, or None
-    cost_penalty: Expr  # for two classes, in FP and FN
+    cost_penalty: Expr  # in FP and FN; None unless there are two classes
     premises: tuple[Premise, ...]
 
     def premise(self, name: str) -> Premise:
@@ -42,33 +43,40 @@ class Derivation:
 
 
 def stages(definition: Definition, classes: int | None, top_k: int) -> Iterator[Derivation | Premise]:
-    """Ever fuller results, so that a time-out loses only proofs. A refuted premise ends them."""
+    """Ever better results: formulas, proofs, and shorter formulas. A refuted premise ends them."""
     entropy = entropy_of(definition)
-    if refuted := refutations.refute_entropy(entropy, classes):
-        yield refuted
-        return
-    if definition.name is None and refutations.overflows(entropy, classes):
-        raise RuleError("it is not a finite number in float64 at a uniform forecast")
     count = K if classes is None else sympy.Integer(classes)
+    is_users = definition.name is None  # the built-in rules are all proved, so none needs a search
+    if is_users:
+        if refuted := refutations.refute_entropy(entropy, classes):
+            yield refuted
+            return
+        if refutations.overflows(entropy, classes):
+            raise RuleError("it is not a finite number in float64 at a uniform forecast")
+        if not all(refutations.is_finite_and_real(entropy.uniform(n, count)) for n in (1, top_k + 1, count)):
+            raise RuleError("it is not a finite real number at a uniform forecast")
     result = _formulas(entropy, count, top_k)
     yield result
 
-    premises = [_SYMMETRY, proofs.continuity(entropy, entropy.uniform(1, count)), *proofs.concavity(entropy)]
+    continuous, concave, strict = proofs.prove_entropy(entropy, count)
+    premises = [_SYMMETRY, continuous, concave, strict]
     if top_k > 1:
-        proved = proofs.worst_at_corner(entropy, result.sup_correct)
+        proved = proofs.worst_at_corner(entropy, result.sup_correct, concave)
         if not proved and (refuted := refutations.refute_corner(entropy, result.sup_correct, classes, top_k)):
             yield refuted
             return
         premises.append(proved or unknown(CORNER))
-    yield replace(result, premises=tuple(premises))
+    result = replace(result, premises=tuple(premises))
+    yield result
+    yield _tidied(result)
 
 
 def _formulas(entropy: Entropy, classes: Expr, top_k: int) -> Derivation:
     """With the premises still unknown."""
-    sup = tidy(entropy.uniform(classes, classes)) if top_k == 1 else _confident_and_wrong(entropy, classes)
-    inf = tidy(entropy.uniform(top_k + 1, classes))
-    infimal = tidy(sup - inf)
-    published = tidy(sup - entropy.uniform(1, classes))
+    sup = entropy.uniform(classes, classes) if top_k == 1 else _confident_and_wrong(entropy, classes)
+    inf = entropy.uniform(top_k + 1, classes)
+    infimal = sup - inf
+    published = sup - entropy.uniform(1, classes)
     needed = [CONTINUOUS, CONCAVE, STRICT] if top_k == 1 else [CONTINUOUS, CONCAVE, STRICT, CORNER]
     return Derivation(
         entropy=entropy,
@@ -78,14 +86,47 @@ def _formulas(entropy: Entropy, classes: Expr, top_k: int) -> Derivation:
         inf_incorrect=inf,
         infimal_penalty=infimal,
         published_penalty=published,
-        ratio=None if infimal in (0, sympy.oo) else tidy(published / infimal),
-        cost_penalty=_cost_penalty(entropy),
+        ratio=_ratio(published, infimal),
+        cost_penalty=_cost_penalty(slope_on_two(entropy, _CUT_OFF)) if classes == 2 else None,
         premises=(_SYMMETRY, *map(unknown, needed)),
     )
 
 
+def _tidied(result: Derivation) -> Derivation:
+    entropy = result.entropy
+    sup = tidy(result.sup_correct)
+    inf = tidy(result.inf_incorrect)
+    infimal = tidy(sup - inf)
+    published = tidy(result.published_penalty)
+    ratio = _ratio(published, infimal)
+    cost_penalty = result.cost_penalty
+    if cost_penalty is not None and _degree(cost_penalty) <= _MAX_DEGREE:
+        slope = slope_on_two(entropy, _CUT_OFF).replace(lambda part: part.is_Add, sympy.together)
+        cost_penalty = _cost_penalty(sympy.factor(sympy.logcombine(sympy.expand_log(slope))))
+    return replace(
+        result,
+        score=_written_out(tidy(sympy.expand_mul(_score(entropy))), entropy),
+        sup_correct=sup,
+        inf_incorrect=inf,
+        infimal_penalty=infimal,
+        published_penalty=published,
+        ratio=None if ratio is None else tidy(ratio),
+        cost_penalty=cost_penalty,
+    )
+
+
+def _degree(expr: Expr) -> Expr:
+    """The largest numerator of an exponent."""
+    return max((abs(power.exp.p) for power in expr.atoms(sympy.Pow) if power.exp.is_Rational), default=1)
+
+
+def _ratio(published: Expr, infimal: Expr) -> Expr:
+    """None where the infimal penalty is infinite, or may be 0."""
+    return None if infimal.is_number and not sign_of_number(infimal) else published / infimal
+
+
 def _written_out(expr: Expr, entropy: Entropy) -> Expr:
-    return expr.subs({term.symbol: SUM(term.f) for term in entropy.terms})
+    return substitute(expr, {term.symbol: SUM(term.f) for term in entropy.terms})
 
 
 def _score(entropy: Entropy) -> Expr:
@@ -101,29 +142,31 @@ def _score(entropy: Entropy) -> Expr:
 
     score = entropy.outer
     for term in entropy.terms:
-        slope = term.f.diff(P)
-        score += entropy.outer.diff(term.symbol) * (slope.subs(P, OWN) - sum_over_classes(P * slope))
-    return tidy(sympy.expand_mul(score))
+        slope = sympy.powsimp(term.f.diff(P))
+        score += entropy.outer.diff(term.symbol) * (substitute(slope, {P: OWN}) - sum_over_classes(P * slope))
+    return score
 
 
 def _confident_and_wrong(entropy: Entropy, classes: Expr) -> Expr:
     """The score of a forecast that gives 1 to a wrong class."""
     sums = {term.symbol: term.ends[1] + (classes - 1) * term.ends[0] for term in entropy.terms}
-    worst = entropy.outer.subs(sums)
+    worst = substitute(entropy.outer, sums)
     for term in entropy.terms:
-        worst += entropy.outer.diff(term.symbol).subs(sums) * (term.slopes[0] - term.slopes[1])
-    if worst.has(sympy.nan, sympy.zoo):
+        worst += substitute(entropy.outer.diff(term.symbol), sums) * (term.slopes[0] - term.slopes[1])
+    if worst != sympy.oo and not refutations.is_finite_and_real(worst):
         raise RuleError("the rule's worst value could not be derived")
-    return tidy(worst)
+    return worst
 
 
-def _cost_penalty(entropy: Entropy) -> Expr:
-    """For two classes, with the penalty times the loss of the Bayes action.
+def slope_on_two(entropy: Entropy, p: Expr) -> Expr:
+    """dH/dp at the forecast (p, 1 - p)."""
+    on_two = entropy.at([P, 1 - P])
+    return substitute(on_two.diff(P), {P: p})
+
+
+def _cost_penalty(slope: Expr) -> Expr:
+    """With the penalty times the loss of the Bayes action.
 
     At the cut-off the two classes score |dH/dp| apart, and the cheaper error must make up for that.
     """
-    on_two = entropy.outer.subs({term.symbol: term.f + term.f.subs(P, 1 - P) for term in entropy.terms})
-    slope = on_two.diff(P).subs(P, FP / (FP + FN))
-    slope = slope.replace(lambda part: part.is_Add, sympy.together)
-    slope = sympy.factor(sympy.logcombine(sympy.expand_log(slope)))
     return sympy.Abs(slope, evaluate=False) / sympy.Min(FP, FN)
