@@ -36,7 +36,7 @@ def bounds(
         raise RuleError(f"classes must be a whole number, not {classes!r}") from None
     if costs is not None and classes not in (None, 2):
         raise RuleError("costs are for two classes")
-    return bounds_of(metric.definition, 2 if costs else classes, int(top_k), costs)
+    return bounds_of(metric.definition, classes if costs is None else 2, int(top_k), costs)
 
 
 def _metric(

@@ -78,6 +78,29 @@ def test_the_published_penalty_follows_top_k():
         decispec.score(p, y, "log", "published", top_k=2)
 
 
+@pytest.mark.parametrize("rule, alpha", [*BUILT_IN, ("pseudospherical", 100), ("tsallis", 1.0000000001)])
+def test_the_published_penalty_is_enough_under_costs(rule, alpha):
+    rng = np.random.default_rng(0)
+    for fp, fn in [(1, 5), (2, 2), *(10 ** rng.uniform(-6, 6, (6, 2))).tolist()]:
+        cut_off = fp / (fp + fn)
+        q = np.r_[0, 1, cut_off, cut_off * (1 - np.logspace(-16, -1, 30)), rng.random(50)]
+        q = np.r_[q, 1 - (1 - cut_off) * (1 - np.logspace(-16, -1, 30))]
+        p, y = np.tile(np.c_[1 - q, q], (2, 1)), np.repeat([0, 1], len(q))
+        derived = float(decispec.bounds(rule, alpha=alpha, costs=(fp, fn)).published_penalty)
+        options = {"alpha": alpha, "costs": (fp, fn)}
+        for ties in ("first", "last", "correct", "incorrect"):
+            misranked = decispec.misranked_pairs(p, y, rule, "published", ties=ties, **options)
+            assert misranked.pairs == 0 < misranked.out_of
+        by_name, by_value = (decispec.score(p, y, rule, penalty, **options) for penalty in ("published", derived))
+        np.testing.assert_allclose(by_name, by_value, rtol=1e-9)
+
+
+def test_equal_costs_leave_the_published_score_as_it_is():
+    p, y = forecasts(classes=2)
+    with_costs = decispec.score(p, y, penalty="published", costs=np.array([3, 3]))
+    np.testing.assert_allclose(with_costs, decispec.score(p, y, penalty="published"))
+
+
 @pytest.mark.parametrize(
     "p, y",
     [([[0.5, 0.4]], [0]), ([[0.5, np.nan]], [0]), ([[0.5, 0.5]], [2]), ([[0.5, 0.5]], [0.5]), ([0.5, 0.5], [0, 1])],
@@ -123,6 +146,22 @@ def test_exactly_the_infimal_penalty(classes, penalty, scale):
     assert codes(verdict("first")) == codes(verdict("last")) == ["penalty-too-small"]
     for report in (verdict("correct"), verdict("incorrect"), verdict("first", 1e-15)):
         assert is_proved(report, "the metric is superior") and not report.findings
+
+
+@pytest.mark.parametrize("rule, alpha", [("tsallis", 1.3333333333), ("pseudospherical", 2.345)])
+def test_a_long_alpha_in_a_spec(rule, alpha):
+    infimal = float(decispec.bounds(rule, 12, alpha=alpha).infimal_penalty)
+    small, enough = (
+        report_on(12, rule=rule, alpha=alpha, penalty=infimal + extra, require="superior") for extra in (-1e-15, 1e-15)
+    )
+    assert codes(small) == ["penalty-too-small"] and is_proved(enough, "the metric is superior")
+
+
+def test_a_penalty_that_is_short_by_almost_nothing_is_not_proved():
+    entropy = "1 - sum(p**2) - exp(-300) * sum(p**3)"  # its infimal penalty is just above Brier's 1/4
+    assert codes(report_on(4, entropy=entropy, penalty=0.25, ties="correct", require="superior")) == [
+        "penalty-too-small"
+    ]
 
 
 @pytest.mark.parametrize("rule, ties, penalty", list(product(["brier", "log"], ["correct", "incorrect"], [1e-6, 3])))

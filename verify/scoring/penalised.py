@@ -20,6 +20,8 @@ Ties = Literal["first", "last", "split", "correct", "incorrect"]
 # From forecasts, (rows, classes), and the true class's probability, (rows,), to scores, (rows,).
 Base = Callable[[Floats, Floats], Floats]
 
+_JUST_BELOW = 1 - 1e-14  # by more than the rounding of a forecast
+
 
 def base_score(definition: Definition, classes: int) -> Base:
     """The rule S with no penalty. Gneiting and Raftery (2007) survey the built-in ones."""
@@ -31,14 +33,21 @@ def base_score(definition: Definition, classes: int) -> Base:
 
         return Numeric(derive(definition, classes, 1).entropy).score
     alpha = float(definition.alpha or 2)
+    excess = float((definition.alpha or 2) - 1)
     rules: dict[str, Base] = {
         "brier": lambda p, own: 1 - 2 * own + np.einsum("rk,rk->r", p, p),
         "log": lambda p, own: 0.0 - np.log(own),
         "spherical": lambda p, own: 1 - own / np.sqrt(np.einsum("rk,rk->r", p, p)),
-        "tsallis": lambda p, own: (1 - alpha * own ** (alpha - 1)) / (alpha - 1) + (p**alpha).sum(1),
-        "pseudospherical": lambda p, own: 1 - (own / _norm(p, alpha)) ** (alpha - 1),
+        "tsallis": lambda p, own: _one_less_power(own, excess) / excess - own**excess + (p**alpha).sum(1),
+        "pseudospherical": lambda p, own: _one_less_power(own / _norm(p, alpha), excess),
     }
     return rules[definition.name]
+
+
+def _one_less_power(x: Floats, exponent: float) -> Floats:
+    """1 - x**exponent, entry by entry. It keeps its digits where the exponent is near 0."""
+    with np.errstate(divide="ignore"):
+        return 0.0 - np.expm1(exponent * np.log(x))
 
 
 def _norm(p: Floats, order: float) -> Floats:
@@ -118,12 +127,24 @@ class Metric:
         if self.penalty != "published":
             return float(self.penalty)
         if self.top_k == 1:
-            return self.uniform_score(classes, classes) - self.uniform_score(1, classes)
+            spread = self.uniform_score(classes, classes) - self.uniform_score(1, classes)
+            return spread if self.costs is None else self._published_under_costs(spread, *sorted(self.costs))
         with np.errstate(divide="ignore"):  # a correct forecast may give the true class nothing
             worst = float(base_score(self.definition, classes)(np.eye(1, classes), np.zeros(1))[0])
         if not math.isfinite(worst):
             raise RuleError("no finite penalty makes this rule superior for top-k")
         return worst - self.uniform_score(1, classes)
+
+    def _published_under_costs(self, spread: float, cheaper: float, dearer: float) -> float:
+        """The cheaper error pays for the overlap at the cut-off, and for `spread` besides, as it does without costs."""
+        odds = float(cheaper) / float(dearer) * _JUST_BELOW  # at a kink, the steeper side counts
+        forecast = np.array([odds, 1.0]) / (1 + odds)
+        with np.errstate(divide="ignore"):
+            if_unlikely, if_likely = base_score(self.definition, 2)(np.array([forecast, forecast]), forecast).tolist()
+        penalty: float = (if_unlikely - if_likely + spread) / float(cheaper)
+        if not math.isfinite(penalty):
+            raise RuleError("the published penalty is beyond float64 at these costs")
+        return penalty
 
     def parts(self, probabilities: Any, truth: Any) -> tuple[Floats, Floats, Floats]:
         """Each row's base score, its wrongness, and its penalised score, as (rows,) each.
@@ -141,7 +162,7 @@ class Metric:
         if not is_index.all():
             row = int(is_index.argmin())
             raise ScoreError(f"the truth is {y[row]}, not a column index from 0 to {classes - 1}", row)
-        if self.costs and classes != 2:
+        if self.costs is not None and classes != 2:
             raise RuleError("costs are for two classes")
         output = {"kind": "choice", "labels": [f"column {i}" for i in range(classes)]}
         spec = load({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output})
@@ -151,11 +172,14 @@ class Metric:
             if flaws := screen.flaws(block):
                 raise flaws[0].error(block, int(flaws[0].rows.argmax()))
             rows, q = slice(block.rows[0], block.rows[-1] + 1), np.maximum(block.values, 0)
-            wrong[rows] = wrongness(q * self.costs if self.costs else q, y[rows], self.ties, self.top_k)
+            wrong[rows] = wrongness(q if self.costs is None else q * self.costs, y[rows], self.ties, self.top_k)
             q /= np.einsum("rk->r", q)[:, None]
             with np.errstate(divide="ignore"):
                 plain[rows] = base(q, q[np.arange(len(q)), y[rows]])
-        charged = wrong * np.array(self.costs)[y] if self.costs else wrong
+        if np.isnan(plain).any():
+            row = int(np.isnan(plain).argmax())
+            raise RuleError(f"the entropy {self.definition.entropy} gives no real score at row {row}")
+        charged = wrong if self.costs is None else wrong * np.array(self.costs)[y]
         return plain, wrong, float(self.scale) * plain + self.penalty_at(classes) * charged
 
     def misranked(self, probabilities: Any, truth: Any) -> Misranked:
