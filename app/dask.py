@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from decispec.decoder import Decoder, OnError, decide
 from decispec.io.columns import Columns, locate
-from decispec.io.files.tables import Parquet
+from decispec.io.files.parquet import Parquet
 from decispec.io.frames import to_arrow
 from decispec.io.records import Records, to_rows
 from decispec.io.result_table import to_pandas

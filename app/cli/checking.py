@@ -56,7 +56,8 @@ def check(
         raise misuse("--truth needs --scores")
 
     def data(spec: Spec) -> Iterator[Rows]:
-        from decispec.io.files.scores import open_scores, with_truth_from
+        from decispec.io.files.opening import open_scores
+        from decispec.io.files.truth import with_truth_from
 
         assert scores is not None
         with open_scores(spec, scores) as source, progress("checking", source.rows) as advance:
@@ -119,7 +120,8 @@ def diff(
 
 
 def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:
-    from decispec.io.files.scores import Source, chunks, opened
+    from decispec.io.files.opening import Source, opened
+    from decispec.io.files.scores import chunks
 
     def decisions(spec: Spec, source: Source) -> Iterator[object]:
         decoder, space = Decoder(spec), space_of(spec)

@@ -36,7 +36,8 @@ from decispec.spec.errors import missing_extra
 if TYPE_CHECKING:  # pyarrow is slow to load
     import pyarrow as pa
 
-    from decispec.io.files.scores import Chunk, Source
+    from decispec.io.files.opening import Source
+    from decispec.io.files.scores import Chunk
 
 _PREVIEW_ROWS = 40
 
@@ -98,7 +99,8 @@ def decode(
     """Decide every row of a score file."""
     from decispec.io.files import decisions
     from decispec.io.files.atomic import whole_file
-    from decispec.io.files.scores import chunks, in_file, open_scores
+    from decispec.io.files.opening import open_scores
+    from decispec.io.files.scores import chunks, in_file
     from decispec.io.files.streaming import in_order
 
     if (form := decisions.format_of(output)) is None:
@@ -164,7 +166,7 @@ def _limit_notes(result: Result) -> list[str]:
 
 def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[pa.Table, None, None]:
     from decispec.dask import parquet_tables
-    from decispec.io.files.tables import Parquet
+    from decispec.io.files.parquet import Parquet
 
     if not isinstance(source, Parquet):
         raise misuse("--scheduler needs a Parquet file or folder that the workers can read")

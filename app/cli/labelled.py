@@ -56,8 +56,10 @@ def evaluate(
     chunk_rows: ChunkRows = None,
 ) -> None:
     """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
-    from decispec.io.files.scores import in_file, open_scores, with_truth_from
+    from decispec.io.files.opening import open_scores
+    from decispec.io.files.scores import in_file
     from decispec.io.files.streaming import in_order
+    from decispec.io.files.truth import with_truth_from
 
     evaluator = Evaluator(Decoder(spec))
     spare_inputs(report, scores, spec, truth, *evaluator.spec.files)
@@ -91,7 +93,9 @@ def calibrate(
     truth: TruthPath = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
-    from decispec.io.files.scores import in_file, open_scores, with_truth_from
+    from decispec.io.files.opening import open_scores
+    from decispec.io.files.scores import in_file
+    from decispec.io.files.truth import with_truth_from
 
     given, findings = read(spec, calibration.NEUTRAL.model_dump())
     if given is None or findings:

@@ -21,7 +21,7 @@ def init(
     """Draft a commented spec from a score file's columns."""
     # These load pyarrow, which is slow.
     from decispec.io.drafting import draft
-    from decispec.io.files.scores import opened
+    from decispec.io.files.opening import opened
 
     if output and output.exists() and not is_stream(output):
         raise misuse(f"{output} exists; a draft never replaces a file")

@@ -61,7 +61,9 @@ def bounds(
 
 def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Rows]]:
     from decispec.io.files.arrays import ArrayFile
-    from decispec.io.files.scores import open_scores, read_all, read_truth
+    from decispec.io.files.opening import open_scores
+    from decispec.io.files.scores import read_all
+    from decispec.io.files.truth import read_truth
 
     apart = None if truth is None else read_truth(spec, truth)
     for path in paths:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from decispec.solver.outputs import space_of
@@ -47,10 +47,10 @@ class Header:
             )
         return matches[0] if matches else None
 
-    def has(self, names: Sequence[str]) -> bool:
+    def has(self, names: Collection[str]) -> bool:
         return bool(names) and all(self.find(name) is not None for name in names)
 
-    def require(self, names: Sequence[str], key: str) -> list[int]:
+    def require(self, names: Collection[str], key: str) -> list[int]:
         found = [self.find(name) for name in names]
         if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
             spare = [name for i, name in enumerate(self.names) if i not in found]
@@ -82,7 +82,7 @@ class Columns:
 
 
 def locate(
-    spec: Spec, names: Sequence[str], with_truth: bool, inputs: Sequence[str], is_frame: bool = False
+    spec: Spec, names: Sequence[str], with_truth: bool, inputs: Collection[str], is_frame: bool = False
 ) -> Columns:
     """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says."""
     header, table, labels = Header(names), spec.table, _labels(spec)

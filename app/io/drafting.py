@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from decispec.io.files.arrays import ArrayFile
-from decispec.io.files.scores import Source
+from decispec.io.files.opening import Source
 from decispec.io.files.tables import TableFile
 from decispec.io.records import Records
 from decispec.solver.arrays import Floats

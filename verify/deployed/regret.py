@@ -176,7 +176,7 @@ def _tried_inputs(names: Sequence[str]) -> Iterator[dict[str, float]]:
 
 def _judge_with_inputs(context: Context, baseline: LabelPicker, deadline: float) -> Witness | str | Undecided:
     spec, picker, deployed = context.spec, Picker.of(baseline), baseline.deployed
-    for inputs in _tried_inputs(spec.inputs):
+    for inputs in _tried_inputs(list(spec.inputs)):
         matrix = context.matrix_at(inputs)
         if np.isfinite(matrix).all() and _exceeds(worst := worst_case(picker, matrix, deadline), baseline):
             return _witness(context, baseline, worst, inputs)

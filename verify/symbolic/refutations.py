@@ -8,13 +8,13 @@ import numpy as np
 import sympy
 
 from decispec.solver.arrays import Floats
+from decispec.solver.outputs.probing import rounded
 from decispec.verify.symbolic.entropy import Entropy
 from decispec.verify.symbolic.numeric import Numeric
 from decispec.verify.symbolic.precise import sign_of_number
 from decispec.verify.symbolic.premises import CONCAVE, CONTINUOUS, CORNER, Premise
 from decispec.verify.symbolic.smoothness import singularities
 from decispec.verify.symbolic.symbols import Expr, P
-from decispec.solver.outputs.probing import rounded
 
 _MAX_CLASSES = 2000  # of a forecast that is written out
 _MAX_SUPPORT = 12

@@ -3,37 +3,32 @@
 from __future__ import annotations
 
 import math
-import shutil
 import sys
-import tempfile
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.io.columns import Columns, expected_names, locate
+from decispec.io.columns import Columns, locate
 from decispec.io.files.arrays import ArrayFile, row_numbers
-from decispec.io.files.tables import Delimited, JsonLines, Parquet, TableFile
+from decispec.io.files.delimited import Delimited
+from decispec.io.files.opening import Source
+from decispec.io.files.tables import TableFile
 from decispec.io.records import Records, run_starts, to_rows
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
 from decispec.solver.scores.blocks import Blocks
 from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.loading.tables.dialect import fold
-from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.model import Spec
 
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
 _TOTALS = ("total", "totals", "grand_total", "sum")
-Source = TableFile | ArrayFile
 
 
 @dataclass(frozen=True)
@@ -43,60 +38,6 @@ class Chunk:
     first: int
     records: int
     load: Callable[[], Rows]
-
-
-@contextmanager
-def opened(path: Path, expected: Iterable[str] = ()) -> Iterator[Source]:
-    """The format is told by the content. `-` is standard input."""
-    is_stdin = str(path) == "-"
-    if not is_stdin and (path.is_file() or path.is_dir()):
-        yield _by_content(path, str(path), expected)
-        return
-    with tempfile.TemporaryDirectory() as folder:  # a pipe can be read only once, and a table is read twice
-        copy = Path(folder, "input")
-        with sys.stdin.buffer if is_stdin else path.open("rb") as stream, copy.open("wb") as file:
-            shutil.copyfileobj(stream, file)
-        yield _by_content(copy, "<stdin>" if is_stdin else str(path), expected)
-
-
-def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:
-    return opened(path, expected_names(spec))
-
-
-def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
-    if path.is_dir():
-        return Parquet(path, name)
-    with path.open("rb") as file:
-        magic = file.read(6)
-    if magic.startswith(b"PAR1") or path.suffix == ".parquet":
-        return Parquet(path, name)
-    if magic == b"\x93NUMPY" or path.suffix == ".npy":
-        return ArrayFile(path, name, is_archive=False)
-    if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
-        return ArrayFile(path, name, is_archive=True)
-    grid = Grid(path, expected, name)
-    opening = "" if grid.is_workbook else next((line.strip() for line in grid.lines() if line.strip()), "")
-    is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
-    if not is_json:
-        return Delimited(grid)
-    return JsonLines(grid, _is_one_array(grid, opening))
-
-
-def _is_one_array(grid: Grid, opening: str) -> bool:
-    """Whether the whole file is one JSON array of rows, and not a row on each line."""
-    if not opening.startswith("["):
-        return False
-    if not opening.endswith("]") or opening[1:].lstrip().startswith("{"):
-        return True
-    return ".jsonl" not in grid.path.name and sum(1 for line in grid.lines() if line.strip()) == 1
-
-
-def _holds_arrays(path: Path) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return any(name.endswith(".npy") for name in archive.namelist())
-    except zipfile.BadZipFile:
-        return False
 
 
 @contextmanager
@@ -217,28 +158,3 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
         Blocks(space_of(spec).layout, Rows(scores, inputs=dict.fromkeys(spec.inputs, 0.0)))
     for first in range(0, max(len(scores), 1), step):
         yield Chunk(first, min(step, len(scores) - first), partial(load, first))
-
-
-def read_truth(spec: Spec, path: Path) -> Any:
-    """True outputs from a file of their own: an .npy array, or one on each line (JSON lists for structures)."""
-    if path.suffix == ".npy":
-        return np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
-    lines = [line.strip() for line in Grid(path).lines() if line.strip()]
-    if spec.traits.has_one_true_label:
-        return lines
-    return Records(pa.table({"0": lines}), ["truth"], lambda row: f"{path}, row {row}").lists(0)
-
-
-def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | None = None) -> Iterator[Chunk]:
-    """Chunks with the file's own truth, or with that of a second file."""
-    if path is None:
-        yield from chunks(spec, source, True, rows)
-        return
-    truth, done = read_truth(spec, path), 0
-    for chunk in chunks(spec, source, False, rows):
-        data = chunk.load()
-        data.truth, done = truth[done : done + len(data.scores)], done + len(data.scores)
-        if done <= len(truth):
-            yield Chunk(chunk.first, chunk.records, partial(lambda loaded: loaded, data))
-    if done != len(truth):
-        raise ScoreError(f"there are {done} rows of scores and {len(truth)} of truth", place=str(path))

@@ -1,0 +1,76 @@
+"""Which format a score file has."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from decispec.io.columns import expected_names
+from decispec.io.files.arrays import ArrayFile
+from decispec.io.files.delimited import Delimited
+from decispec.io.files.json_lines import JsonLines
+from decispec.io.files.parquet import Parquet
+from decispec.io.files.tables import TableFile
+from decispec.spec.loading.tables.grid import Grid
+from decispec.spec.model import Spec
+
+Source = TableFile | ArrayFile
+
+
+@contextmanager
+def opened(path: Path, expected: Iterable[str] = ()) -> Iterator[Source]:
+    """The format is told by the content. `-` is standard input."""
+    is_stdin = str(path) == "-"
+    if not is_stdin and (path.is_file() or path.is_dir()):
+        yield _by_content(path, str(path), expected)
+        return
+    with tempfile.TemporaryDirectory() as folder:  # a pipe can be read only once, and a table is read twice
+        copy = Path(folder, "input")
+        with sys.stdin.buffer if is_stdin else path.open("rb") as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        yield _by_content(copy, "<stdin>" if is_stdin else str(path), expected)
+
+
+def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:
+    return opened(path, expected_names(spec))
+
+
+def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
+    if path.is_dir():
+        return Parquet(path, name)
+    with path.open("rb") as file:
+        magic = file.read(6)
+    if magic.startswith(b"PAR1") or path.suffix == ".parquet":
+        return Parquet(path, name)
+    if magic == b"\x93NUMPY" or path.suffix == ".npy":
+        return ArrayFile(path, name, is_archive=False)
+    if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
+        return ArrayFile(path, name, is_archive=True)
+    grid = Grid(path, expected, name)
+    opening = "" if grid.is_workbook else next((line.strip() for line in grid.lines() if line.strip()), "")
+    is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
+    if not is_json:
+        return Delimited(grid)
+    return JsonLines(grid, _is_one_array(grid, opening))
+
+
+def _is_one_array(grid: Grid, opening: str) -> bool:
+    """Whether the whole file is one JSON array of rows, and not a row on each line."""
+    if not opening.startswith("["):
+        return False
+    if not opening.endswith("]") or opening[1:].lstrip().startswith("{"):
+        return True
+    return ".jsonl" not in grid.path.name and sum(1 for line in grid.lines() if line.strip()) == 1
+
+
+def _holds_arrays(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return any(name.endswith(".npy") for name in archive.namelist())
+    except zipfile.BadZipFile:
+        return False
