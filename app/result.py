@@ -27,6 +27,10 @@ STATUSES = np.array([status.name.lower() for status in Status], object)
 METHODS = np.array([method.name.lower().replace("_", "-") for method in Method], object)
 
 
+class NoSuchAttributeError(DecispecError, AttributeError):
+    """This kind of result has no such attribute. `hasattr` and `inspect` expect an AttributeError."""
+
+
 class Result:
     """One decision for each row. Everything is made on demand; a row with no decision has None, -1 or NaN."""
 
@@ -158,7 +162,7 @@ class Result:
         """For node sets: the nodes with no child in the set, each with its probability."""
         space = self._head.space
         if not isinstance(space, NodeSetSpace):
-            raise DecispecError("only a node set has most specific nodes")
+            raise NoSuchAttributeError("only a node set has most specific nodes")
         found: list[dict[str, float | None] | None] = [None] * len(self)
         for piece in self._pieces:
             decided = piece.answer.decided

@@ -11,6 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.work import Work
 
 
 class Status(IntEnum):
@@ -85,12 +86,16 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Control:
-    """`time_limit` is the seconds of CP-SAT that one row may use. `progress` is told how many rows were done."""
+    """`time_limit` is the seconds of CP-SAT that one row may use. `progress` is told how many rows were done.
+
+    `work` is shared by all the rows, and is for one thread.
+    """
 
     time_limit: float | None = None
     jobs: int = 1
     progress: Callable[[int], None] | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
+    work: Work | None = None
 
     def advance(self, rows: int) -> None:
         if self.progress:

@@ -33,8 +33,8 @@ class Head:
         self.spec = spec
         self.space = space_of(spec)
         self.layout = self.space.layout
-        self.transforms = Transforms(spec)
-        self.screen = Screen(self.layout, self.transforms)
+        self.transforms = Transforms(self.layout)
+        self.screen = Screen(spec, self.transforms)
         self.search = Search(self.space, engine)
         self.has_probabilities = spec.supply.has_probabilities
 

@@ -113,10 +113,43 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
+_OPPOSITES = (
+    ("min", "max"),
+    ("pos", "neg"),
+    ("true", "false"),
+    ("low", "high"),
+    ("first", "last"),
+    ("present", "absent"),
+    ("below", "above"),
+)
+_NEGATION = re.compile(r"(not|non|no|un|in|im|ab|anti|dis)[ _-]?")
+_TAG = re.compile(r"([a-z])-.+")
+
+
+def _is_opposite(name: str, other: str) -> bool:
+    """Two names may be a letter or two apart and mean contrary things."""
+    if any(a in name and b in other and a not in other for pair in _OPPOSITES for a, b in (pair, pair[::-1])):
+        return True
+    shorter, longer = sorted((name, other), key=len)
+    return longer.endswith(shorter) and bool(_NEGATION.fullmatch(longer.removesuffix(shorter)))
+
+
+def _is_slip(name: str, other: str) -> bool:
+    """Whether the one can only be the other, mistyped. Another number or another tag's prefix is another name."""
+    tags = _TAG.fullmatch(name), _TAG.fullmatch(other)
+    if re.findall(r"\d+", name) != re.findall(r"\d+", other) or (tags[0] and tags[1] and tags[0][1] != tags[1][1]):
+        return False
+    return sorted(name) == sorted(other) or difflib.SequenceMatcher(None, name, other).ratio() >= 0.8
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A hint for a name that is not among the known ones."""
-    folded = {option.casefold(): option for option in known}
-    close = difflib.get_close_matches(name.casefold(), list(folded)[:2000], n=1)
-    if close:
-        return f"did you mean {folded[close[0]]!r}?"
-    return f"use one of {listing(folded.values(), 14)}" if folded else "remove it: none are declared"
+    """A hint for a name that is not among the known ones. A wrong guess is worse than none."""
+    name, folded = name.casefold(), {option.casefold(): option for option in known}
+    if not folded:
+        return "remove it: none are declared"
+    close = difflib.get_close_matches(name, list(folded)[:2000], n=5)
+    contrary = [option for option in close if _is_opposite(name, option)]
+    if slips := [option for option in close if option not in contrary and _is_slip(name, option)]:
+        return f"did you mean {folded[slips[0]]!r}?"
+    others = [option for key, option in folded.items() if key not in contrary]
+    return f"use one of {listing(others or folded.values(), 14)}"

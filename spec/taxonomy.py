@@ -100,7 +100,8 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
     strays = [(i, label) for i, label in enumerate(labels) if label not in leaves]
     for i, label in strays[:_MOST_STRAYS]:
         what = "an inner node" if label in inner else "not in the hierarchy"
-        yield Fault(("output", "labels", i), f"{label!r} is {what}; labels are leaves", suggest(label, leaves))
+        hint = "remove its column, or add a leaf under it for that class" if label in inner else suggest(label, leaves)
+        yield Fault(("output", "labels", i), f"{label!r} is {what}; labels are leaves", hint)
     scored = set(labels)
     if unscored := [leaf for leaf in leaves if leaf not in scored]:
         yield Fault(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,6 +14,7 @@ from decispec.solver.head import Head
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Block, Rows
 from decispec.solver.search.feasibility import Prover
+from decispec.solver.work import Work
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
 from decispec.spec.supply import Supply
@@ -42,6 +42,7 @@ class Context:
 
     def __init__(self, spec: Spec, sample: Sample | None = None) -> None:
         self.spec, self.sample = spec, sample
+        self._probe_work = Work(budgets.PROBE_WORK)
 
     @cached_property
     def head(self) -> Head:
@@ -50,7 +51,7 @@ class Context:
 
     @cached_property
     def prover(self) -> Prover:
-        return Prover(space_of(self.spec), budgets.FEASIBILITY_SECONDS)
+        return Prover(space_of(self.spec))
 
     @cached_property
     def derivation(self) -> Derivation | RuleError | None:
@@ -80,8 +81,8 @@ class Context:
     def blocks(self, scores: Any, inputs: Mapping[str, float] | None = None) -> Iterator[Block]:
         return iter(self.head.blocks(Rows(scores, inputs=inputs)))
 
-    def solve(self, block: Block) -> Answer:
-        return self.head.solve(block, Control(time_limit=budgets.ROW_SECONDS))[0]
+    def solve(self, block: Block, work: Work | None = None) -> Answer:
+        return self.head.solve(block, Control(work=work or self._probe_work))[0]
 
     def output(self, block: Block, picks: Ints) -> Decision:
         """One decision, in plain Python."""
@@ -90,13 +91,17 @@ class Context:
     @cached_property
     def decided(self) -> list[Decided]:
         """As many of the labelled rows as the budget allows."""
-        deadline = time.monotonic() + budgets.AUDIT_SECONDS
+        labelled = list(self.sample.labelled()) if self.sample else []
+        numbers = sum(block.values.size for block, _ in labelled)
+        stride = 1 + numbers // budgets.DECIDED_NUMBERS
+        work = Work(budgets.AUDIT_WORK)
         decided: list[Decided] = []
-        for block, truth in self.sample.labelled() if self.sample else ():
-            for rows in np.array_split(np.arange(len(truth)), 1 + len(truth) // _ROWS_AT_ONCE):
-                if time.monotonic() > deadline:
+        for block, truth in labelled:
+            spaced = np.arange(0, len(truth), stride)
+            for rows in np.array_split(spaced, 1 + len(spaced) // _ROWS_AT_ONCE):
+                if work.is_spent:
                     return decided
-                answer = self.solve(block.take(rows))
+                answer = self.solve(block.take(rows), work)
                 if (kept := answer.decided).any():
                     decided.append(Decided(block.take(rows[kept]), truth[rows[kept]], answer.take(kept)))
         return decided

@@ -116,6 +116,9 @@ def calibrate(
     lines += aligned([["scores", "log loss", "Brier", "realised loss"], *rows])
     if fit.after[0] >= fit.before[0]:
         lines.append("The map does not lower the log loss on these rows.")
+    if fit.ruled_out and method in (None, Method.temperature):
+        advice = "which no temperature can raise; try `--method isotonic`"
+        lines.append(f"{fit.ruled_out:,} true labels have probability 0, {advice}.")
     if sound.scores.prior:
         lines.append("The prior is applied after the map: `prior.trained` must be the class shares of these rows.")
     # A spec's paths are relative to its own folder.

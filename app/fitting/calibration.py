@@ -12,6 +12,8 @@ from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.head import Head
 from decispec.solver.rows import Block, Rows
+from decispec.solver.scores.belief import Marginals
+from decispec.solver.scores.calibrations import cases_of
 from decispec.spec.errors import ScoreError, missing_extra
 from decispec.spec.fields import PerLabel
 from decispec.spec.model import Spec
@@ -23,6 +25,7 @@ T = TypeVar("T")
 FOLDS = 5
 FEWEST_ROWS = 20
 MOST_ROWS = 200_000
+_LEAST_LOG = np.log(1e-300)  # so that one truth of probability 0 leaves the mean finite
 NEUTRAL = Temperature(temperature=1.0)
 Labelled = list[tuple[Block, Ints]]
 
@@ -35,6 +38,7 @@ class Fit:
     rows: int
     before: Floats
     after: Floats
+    ruled_out: int  # true labels to which the fitted map still gives probability 0
 
 
 def _head(spec: Spec, calibration: Calibration | None) -> Head:
@@ -71,14 +75,21 @@ def calibrate(spec: Spec, parts: Iterable[Rows], method: str) -> Fit:
         fitted = _fit(spec, part(fold, held_out=False), method)
         after += _sums(_head(spec, fitted), part(fold, held_out=True))
     before = _sums(_head(spec, NEUTRAL), data)
-    return Fit(_fit(spec, data, method), sample.size, before / sample.size, after / sample.size)
+    fitted = _fit(spec, data, method)
+    ruled_out = sum(int(np.isneginf(_log_chances(_head(spec, fitted), *pair)).sum()) for pair in data)
+    return Fit(fitted, sample.size, before / sample.size, after / sample.size, ruled_out)
 
 
-def _log_loss(head: Head, block: Block, truth: Ints) -> tuple[float, float]:
-    """With the Brier score, summed over the rows."""
-    p, y = head.probabilities(block), head.indicator(block, truth)
-    chances = np.where(y, p, 1 - p) if head.spec.supply is Supply.MARGINALS else p[y > 0]
-    return -np.log(np.maximum(chances, 1e-300)).sum(), ((p - y) ** 2).sum()
+def _log_chances(head: Head, block: Block, truth: Ints) -> Floats:
+    """Of what happened, for each slot or each part that stands alone."""
+    belief, happened = head.belief(block), head.indicator(block, truth) > 0
+    if isinstance(belief, Marginals):
+        return np.where(happened, belief.logs(), belief.negated().logs())
+    return belief.logs()[happened]
+
+
+def _log_loss(head: Head, block: Block, truth: Ints) -> float:
+    return -float(np.maximum(_log_chances(head, block, truth), _LEAST_LOG).sum())
 
 
 def _sums(head: Head, data: Labelled) -> Floats:
@@ -86,7 +97,8 @@ def _sums(head: Head, data: Labelled) -> Floats:
     for block, truth in data:
         answer = head.solve(block, Control(jobs=cores()))[0]
         sums += (
-            *_log_loss(head, block, truth),
+            _log_loss(head, block, truth),
+            np.square(head.probabilities(block) - head.indicator(block, truth)).sum(),
             head.realised(block, truth, answer.picks)[answer.decided].sum(),
         )
     return sums
@@ -97,7 +109,7 @@ def _fit_temperature(spec: Spec, data: Labelled) -> Temperature:
 
     def log_loss(log_temperature: float) -> float:
         head = _head(spec, Temperature(temperature=np.exp(log_temperature)))
-        return sum(_log_loss(head, *pair)[0] for pair in data)
+        return sum(_log_loss(head, *pair) for pair in data)
 
     centre = 0.0
     if spec.scores.declared.supply is Supply.ORDER:  # margins come in any unit
@@ -117,12 +129,13 @@ def _cases(spec: Spec, data: Labelled) -> Iterator[tuple[Floats, Floats]]:
     maps = 1 if _has_one_map(spec) else len(spec.columns)
     evidence, happened = [], []
     for block, truth in data:
-        x, y = head.transforms.uncalibrated(block.values).evidence(), head.indicator(block, truth)
+        belief = head.transforms.uncalibrated(block.values)
+        x, y = belief.evidence(), head.indicator(block, truth)
         if spec.scores.positive:
             y = y[:, spec.positive_side]
-        if head.layout.infinities:  # the parts that cannot be are no cases
-            is_possible = block.values > head.transforms.reading.impossible
-            x, y = x[is_possible], y[is_possible]
+        if maps == 1:
+            is_case = cases_of(belief, head.layout)
+            x, y = x[is_case], y[is_case]
         evidence.append(x.reshape(-1, maps))
         happened.append(y.reshape(-1, maps))
     return zip(np.concatenate(evidence).T, np.concatenate(happened).T, strict=True)

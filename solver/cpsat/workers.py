@@ -49,13 +49,17 @@ class Workers:
             setattr(solver.parameters, name, value)
         if math.isfinite(seconds):
             solver.parameters.max_time_in_seconds = seconds
+        if work := self._control.work:
+            solver.parameters.max_deterministic_time = max(work.left, 0.0)
         self._running.add(solver)  # before looking at the flag, so that a stop either is seen here or sees this
         try:
-            if seconds <= 0 or self._stopping.is_set():
+            if seconds <= 0 or (work and work.is_spent) or self._stopping.is_set():
                 return Status.UNKNOWN, solver
             status = solver.solve(model)
         finally:
             self._running.discard(solver)
+        if work:
+            work.charge(solver.deterministic_time, len(model.proto.variables) + len(model.proto.constraints))
         if status not in _STATUS:
             raise RuntimeError(f"CP-SAT refused the model: {model.validate()}")
         return _STATUS[status], solver

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
-from decispec.solver.outputs.base import SPACES, Confusion
+from decispec.solver.outputs.base import SPACES, Confusion, Reach
 from decispec.solver.outputs.probing import Probing, random_marginals
 from decispec.solver.outputs.sets import SetSpace
 from decispec.solver.scores.layouts import Axis, Layout, Sizes, Vector
@@ -75,6 +75,13 @@ class SubsetSpace(SetSpace):
 
     def well_formed(self, picks: Ints, shape: Shape) -> Mask:
         return np.ones(len(picks), bool)
+
+    def reach(self) -> Reach:
+        """Where only the size is limited, one label is as good as another."""
+        if self.beyond_size:
+            return super().reach()
+        least, most = self.sizes
+        return Reach(least <= most, range(self.label_count) if max(least, 1) <= most else (), is_complete=True)
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         """An array with a mark for each label. Where labels are called 0 or 1, only booleans are marks."""

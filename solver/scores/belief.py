@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from decispec.solver.arrays import Floats
+from decispec.solver.arrays import Floats, Mask
 from decispec.solver.scores.chain import Chain
 from decispec.spec.errors import DecispecError
 from decispec.spec.supply import Supply
@@ -65,6 +65,10 @@ class Calibrable(Belief):
     def logits(self) -> Floats:
         """What a temperature divides."""
 
+    def is_ruled_out(self) -> Mask:
+        """Where there is no evidence to map. A probability of 0 is evidence like any other."""
+        return np.zeros(self.values.shape, bool)
+
     @abstractmethod
     def evidence(self) -> Floats:
         """What a Platt or isotonic map reads: each label's margin, or its log-odds against the rest."""
@@ -102,8 +106,12 @@ class Distribution(Calibrable):
         return self.logs()
 
     def evidence(self) -> Floats:
+        """The likeliest label's rest is summed from the others: as 1 - p it would round to 0 from log-odds of 37."""
         logs = self.logs()
-        return np.clip(logs - log(-np.expm1(logs)), -SURE, SURE)
+        is_likeliest = np.arange(logs.shape[-1]) == logs.argmax(-1, keepdims=True)
+        others = np.logaddexp.reduce(np.where(is_likeliest, -np.inf, logs), -1, keepdims=True)
+        rest = np.where(is_likeliest, others, log(-np.expm1(logs)))
+        return np.clip(logs - rest, -SURE, SURE)
 
 
 @dataclass(frozen=True)
@@ -126,7 +134,7 @@ class Marginals(Calibrable):
         return log_sigmoid(self.values) if self.is_log else log(self.probabilities())
 
     def logits(self) -> Floats:
-        return self.logs() - self.negated().logs()
+        return self.values if self.is_log else self.logs() - self.negated().logs()
 
     def evidence(self) -> Floats:
         return np.clip(self.logits(), -SURE, SURE)
@@ -147,6 +155,9 @@ class Order(Calibrable):
 
     def evidence(self) -> Floats:
         return self.values
+
+    def is_ruled_out(self) -> Mask:
+        return np.isneginf(self.values)
 
 
 @dataclass(frozen=True)

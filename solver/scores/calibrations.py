@@ -7,21 +7,27 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from decispec.solver.arrays import Floats
+from decispec.solver.arrays import Floats, Mask
 from decispec.solver.scores.belief import SURE, Calibrable, Distribution, Marginals, Order, belief_of, log, log_sigmoid
+from decispec.solver.scores.layouts import Layout
 from decispec.solver.scores.readings import Probabilities, finite_logits
 from decispec.spec import scores
 from decispec.spec.fields import LARGEST, PerLabel, in_order
 from decispec.spec.kinds import Registry
-from decispec.spec.model import Spec
 from decispec.spec.supply import Supply
+
+
+def cases_of(belief: Calibrable, layout: Layout) -> Mask:
+    """The cells that a map is fitted on and applied to. The others stay impossible."""
+    return layout.scored_cells(belief.values.shape[1:]) & ~belief.is_ruled_out()
 
 
 class Calibration(ABC):
     """A fitted map from what the scores declare to probabilities."""
 
-    def __init__(self, spec: Spec, fitted: scores.Calibration) -> None:
-        self.spec, self.fitted = spec, fitted
+    def __init__(self, layout: Layout, fitted: scores.Calibration) -> None:
+        spec = layout.spec
+        self.spec, self.layout, self.fitted = spec, layout, fitted
         self.target = Supply.MARGINALS if spec.scores.positive is not None else spec.supply
 
     @abstractmethod
@@ -65,7 +71,7 @@ class OneAgainstRest(Calibration):
         each = self._map(np.clip(belief.evidence(), -LARGEST, LARGEST))
         if self.target is Supply.MARGINALS:
             return each
-        possible = belief.logits() > -np.inf  # what the scores rule out stays ruled out
+        possible = cases_of(belief, self.layout)
         logs = np.where(possible, each.logs(), -np.inf)
         is_void = logs.max(-1, keepdims=True) == -np.inf
         return Distribution(np.where(is_void, log(possible * 1.0), logs), is_log=True)

@@ -50,6 +50,11 @@ def _normalised(logits: Floats) -> Floats:
     return logits - totals
 
 
+def _without_any_option(logits: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
+    if not low > -np.inf:
+        yield bad_slots(layout, NOT_FINITE, logits.max(-1) == -np.inf, lambda _: "are all -inf")
+
+
 class Reading(ABC):
     """The first transform: from numbers to a belief."""
 
@@ -84,19 +89,21 @@ class Reading(ABC):
         """The tests that look at more than one number's range. `low` is the least number."""
         yield from ()
 
-    def _bad_sums(self, probabilities: Floats, layout: Layout) -> Iterator[BadRows]:
+    def _bad_sums(self, probabilities: Floats, layout: Layout, if_short: str = "") -> Iterator[BadRows]:
+        """`if_short` is advice for a sum below 1."""
         tolerance = self.spec.scores.tolerance
         sums = np.einsum("...k->...", probabilities)
         if not (wrong := np.abs(sums - 1) > tolerance + BELOW).any():
             return
         transposed = probabilities.shape[-2] > 1 and np.allclose(probabilities.sum(-2), 1, atol=tolerance)
-        advice = "; the columns sum to 1, so the array may be transposed" if transposed else ""
-        yield bad_slots(
-            layout,
-            NOT_NORMALISED,
-            wrong,
-            lambda at: f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}{advice}",
-        )
+
+        def why(at: tuple[int, ...]) -> str:
+            cause = f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}"
+            if transposed:
+                return f"{cause}; the columns sum to 1, so the array may be transposed"
+            return cause + (if_short if sums[at] < 1 else "")
+
+        yield bad_slots(layout, NOT_NORMALISED, wrong, why)
 
 
 READINGS: Registry[type[Reading]] = Registry("reading")
@@ -144,7 +151,8 @@ class LogProbabilities(Reading):
         return _normalised(finite_logits(belief))
 
     def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
-        return self._bad_sums(np.exp(values), layout)
+        advice = "; if they score a few candidates out of many, declare `logits`, which renormalises over those"
+        return self._bad_sums(np.exp(values), layout, advice)
 
 
 @READINGS.register("logits")
@@ -160,8 +168,7 @@ class Logits(Reading):
         return finite_logits(belief)
 
     def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
-        if not low > -np.inf:
-            yield bad_slots(layout, NOT_FINITE, values.max(-1) == -np.inf, lambda _: "are all -inf")
+        return _without_any_option(values, low, layout)
 
 
 @READINGS.register("potentials")
@@ -202,6 +209,10 @@ class Margins(Reading):
 
     def scores_for(self, belief: Probabilities) -> Floats:
         return finite_logits(belief)
+
+    def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
+        if layout.infinities:
+            yield from _without_any_option(values, low, layout)
 
 
 @READINGS.register("utilities")

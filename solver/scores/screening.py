@@ -10,11 +10,11 @@ from decispec.solver.arrays import Floats, Mask
 from decispec.solver.rows import Block
 from decispec.solver.scores.bad_rows import NOT_FINITE, OUT_OF_RANGE, BadRows
 from decispec.solver.scores.blocks import Blocks
-from decispec.solver.scores.layouts import Layout
 from decispec.solver.scores.transforms import Transforms
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.errors import ScoreError
 from decispec.spec.fields import LARGEST
+from decispec.spec.model import Spec
 from decispec.spec.sections.inputs import Input
 
 
@@ -36,11 +36,11 @@ def _out_of_range(name: str, values: Floats, declared: Input) -> BadRows:
 class Screen:
     """Tests the scores, the inputs, and the arithmetic on them."""
 
-    def __init__(self, layout: Layout, transforms: Transforms) -> None:
-        self._layout, self._transforms = layout, transforms
-        formulas = layout.spec.formulas() if layout.spec.inputs else ()
+    def __init__(self, spec: Spec, transforms: Transforms) -> None:
+        self._transforms = transforms
+        formulas = spec.formulas() if spec.inputs else ()
         self._formulas = list(dict.fromkeys(formula for _, formula in formulas))
-        self._ranges = {name: each for name, each in layout.spec.input_ranges.items() if each != Input()}
+        self._ranges = {name: each for name, each in spec.input_ranges.items() if each != Input()}
 
     def bad_rows(self, block: Block) -> list[BadRows]:
         """A row is reported once, for the first test that it fails."""
@@ -54,7 +54,7 @@ class Screen:
 
     def _tests(self, block: Block) -> Iterator[BadRows]:
         if block.values.size:
-            yield from self._transforms.bad_rows(block.values, self._layout)
+            yield from self._transforms.bad_rows(block.values)
         for name, values in block.inputs.items():
             yield _not_finite(name, values)
             if name in self._ranges:

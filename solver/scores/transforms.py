@@ -61,11 +61,12 @@ class PriorShift:
 class Transforms:
     """What a spec makes of its scores."""
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, layout: Layout) -> None:
+        spec = layout.spec
         scores, fitted = spec.scores, spec.scores.calibration
-        self._spec = spec
+        self._spec, self._layout = spec, layout
         self.reading = reading_of(spec)
-        self.calibration = CALIBRATIONS.find(fitted.kind)(spec, fitted) if fitted else None
+        self.calibration = CALIBRATIONS.find(fitted.kind)(layout, fitted) if fitted else None
         self.both_labels = BothLabels(spec.positive_side) if scores.positive else None
         self.prior = PriorShift(scores.prior, spec) if scores.prior else None
 
@@ -107,7 +108,8 @@ class Transforms:
                 belief = step.invert(belief)
         return self.reading.scores_for(belief)
 
-    def bad_rows(self, values: Floats, layout: Layout) -> Iterator[BadRows]:
+    def bad_rows(self, values: Floats) -> Iterator[BadRows]:
+        layout = self._layout
         yield from self.reading.bad_rows(values, layout)
         if self.prior and not self.prior.deployed.all():
             left = self.before_prior(values).logs()[..., self.prior.deployed > 0]

@@ -2,74 +2,87 @@
 
 from __future__ import annotations
 
-import time
+import math
 from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from decispec.solver.answer import Control, Status
-from decispec.solver.arrays import Shape
+from decispec.solver.arrays import Ints, Shape
 from decispec.solver.objectives import Costs, Objective
 from decispec.solver.outputs import Space, space_of
 from decispec.solver.outputs.base import UndecidedError
+from decispec.solver.search.exchanges import labels_in, labels_one_exchange_away
 from decispec.solver.search.minimise import Request, Search
+from decispec.solver.work import Work
 from decispec.spec.errors import listing
 from decispec.spec.model import Spec
 
-_EXPLAINING_SECONDS = 10.0  # for the cause of an infeasible row, in a decoder
+if TYPE_CHECKING:  # it is slow to load
+    from decispec.solver.cpsat.encoding import Encoding
+
+_EXPLAINING_WORK = 10.0  # for the cause of an infeasible row, in a decoder
 
 
 class Prover:
     """Answers for outputs of every size. Raises UndecidedError when it can neither find one nor rule one out."""
 
-    def __init__(self, space: Space, seconds: float) -> None:
-        self.space, self._seconds = space, seconds
-        self._deadline = time.monotonic() + seconds
+    def __init__(self, space: Space) -> None:
+        self.space = space
         self._reach = space.reach()
 
-    def any_output(self) -> bool:
+    def any_output(self, work: Work) -> bool:
         if self._reach.any_output or self._reach.is_complete:
             return self._reach.any_output
-        return self._labels_of_one(None) is not None
+        return self._solve((), work) is not None
 
-    def unreachable(self) -> list[int]:
-        self._deadline = time.monotonic() + self._seconds
+    def unreachable(self, work: Work) -> list[int]:
         unseen = set(range(len(self.space.index))) - set(self._reach.labels)
-        while unseen and not self._reach.is_complete and (seen := self._labels_of_one(unseen)):
-            unseen -= seen
+        while unseen and not self._reach.is_complete and (solution := self._solve(unseen, work)) is not None:
+            unseen -= self._labels_near(solution, unseen)
         return sorted(unseen)
 
-    def conflict(self) -> tuple[list[int], bool]:
+    def conflict(self, work: Work) -> tuple[list[int], bool]:
         """Constraints that cannot hold together, and whether each of them was proved to be needed."""
-        return shrink(self.space.spec, lambda space: not Prover(space, self._seconds_left).any_output())
+        return shrink(self.space.spec, lambda space: not Prover(space).any_output(work))
 
-    @property
-    def _seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return self.space.encoding_of_any_size()
 
-    def _labels_of_one(self, wanted: Collection[int] | None) -> set[int] | None:
-        """The labels of a feasible output that holds one of the wanted ones, or None if there is none."""
+    def _solve(self, wanted: Collection[int], work: Work) -> Ints | None:
+        """The variables of a feasible output that holds one of the wanted labels, if any are; None if there is none."""
         from decispec.solver.cpsat.workers import Workers
 
-        if self._seconds_left < 0:
+        if work.is_spent:
             raise UndecidedError
-        encoding = self.space.encoding_of_any_size()
-        present = {label: encoding.present(label) for label in sorted(wanted or ())}
-        if present:
-            encoding.model.add_bool_or(present.values())
-        workers = Workers(Control())
-        ((status, solver),) = workers.map(
-            lambda model: workers.solve(model, self._seconds_left, cp_model_presolve=True), [encoding.model]
-        )
+        literals = [self._encoding.present(label).index for label in sorted(wanted)]
+        model = self._encoding.model.clone()
+        if literals:
+            model.proto.constraints.add().bool_or.literals.extend(literals)
+        workers = Workers(Control(work=work))
+        ((status, solver),) = workers.map(lambda each: workers.solve(each, math.inf, cp_model_presolve=True), [model])
         if status is Status.UNKNOWN:
             raise UndecidedError
-        if status is Status.INFEASIBLE:
-            return None
-        return {label for label, literal in present.items() if solver.boolean_value(literal)}
+        return None if status is Status.INFEASIBLE else np.array(list(solver.response_proto.solution), np.int64)
+
+    def _labels_near(self, solution: Ints, wanted: Collection[int]) -> set[int]:
+        """The wanted labels that this output holds, or one that is near it."""
+        from decispec.solver.cpsat.encoding import PickEncoding, holds
+
+        space, encoding, shape = self.space, self._encoding, self.space.fixed_shape
+        if shape is None or not isinstance(encoding, PickEncoding):
+            return {label for label in wanted if holds(np.array(encoding.present(label).index), solution)}
+        picks = encoding.read(solution).astype(np.int32)
+        if not space.feasible(picks[None], shape)[0]:
+            raise RuntimeError("CP-SAT returned an output that fails the check for feasibility")
+        return labels_in(space, picks[None], shape) | labels_one_exchange_away(space, picks, shape, wanted)
 
 
 def shrink(spec: Spec, is_infeasible: Callable[[Space], bool]) -> tuple[list[int], bool]:
-    """Delete constraints while the rest still conflict: in runs first, then one by one. A time-out keeps them.
+    """Delete constraints while the rest still conflict: in runs first, then one by one. What is undecided stays.
 
     This is the deletion filter of Chinneck and Dravnieks (1991).
     """
@@ -105,7 +118,7 @@ def why_infeasible(space: Space, objective: Objective, shape: Shape) -> str:
     if cause := space.why_empty(forbidden):
         return cause
     costs = Costs.of(np.where(forbidden, np.inf, 0.0)[None])
-    request = Request.all(1, Control(time_limit=_EXPLAINING_SECONDS))
+    request = Request.all(1, Control(work=Work(_EXPLAINING_WORK)))
 
     def is_infeasible(relaxed: Space) -> bool:
         return bool(Search(relaxed).minimise(costs, request).status[0] == Status.INFEASIBLE)

@@ -52,6 +52,10 @@ def no_and_yes(log_odds):
     return np.stack([expit(-log_odds), expit(log_odds)], -1)
 
 
+def capped(log_odds):
+    return np.clip(log_odds, -745, 745)
+
+
 def log_odds_against_the_rest(p):
     rest = p @ (1 - np.eye(p.shape[-1]))  # 1 - p would lose the digits of a small rest
     with np.errstate(divide="ignore"):
@@ -61,12 +65,11 @@ def log_odds_against_the_rest(p):
 # Calibrations
 
 
-def draw_calibration(rng, kind, labels, log_odds):
+def draw_calibration(rng, kind, labels):
     """Margins need one; other kinds may have one. Without `labels`, one map serves every part."""
     options = ["temperature", "platt", "isotonic"]
     if kind not in MARGINS:
-        is_spoiled = any(known_faults.spoils_a_fitted_map(row) for row in log_odds)
-        options = [None, None, "temperature"] if is_spoiled else [None, *options]
+        options.append(None)
 
     def once_or_by_label(draw):
         return {label: draw() for label in labels} if labels and rng.random() < 0.5 else draw()
@@ -105,7 +108,7 @@ def mapped_log_odds(calibration, x, labels):
 
 
 def draw_prior(rng, labels, *shares):
-    if not labels or rng.random() < 0.6:
+    if not labels or rng.random() < 0.5:
         return None
     return {key: {label: pick(rng, *shares) for label in labels} for key in ("trained", "deployed")}
 
@@ -140,9 +143,8 @@ def distributions(rng, regime, shapes, labels=None):
 
     given = widened(rows)
     beliefs = [normalised(row) if kind == "probabilities" else softmax(row) for row in given]
-    evidence = given if kind in MARGINS else [log_odds_against_the_rest(p) for p in beliefs]
-    # A lone option has probability 1 whatever a map makes of it.
-    calibration = draw_calibration(rng, kind, labels, [x for x in evidence if x.shape[-1] > 1])
+    evidence = given if kind in MARGINS else [capped(log_odds_against_the_rest(p)) for p in beliefs]
+    calibration = draw_calibration(rng, kind, labels)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [normalised(p ** (1 / calibration["temperature"])) for p in beliefs]
     elif calibration:
@@ -168,10 +170,11 @@ def yes_or_no(rng, regime, kind, shapes, labels):
         evidence = [log_odds_against_the_rest(p)[..., 1] for p in beliefs]
     else:
         beliefs, evidence = [no_and_yes(row) for row in given], given
-    calibration = draw_calibration(rng, kind, labels, evidence)
+    calibration = draw_calibration(rng, kind, labels)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [no_and_yes(x / calibration["temperature"]) for x in evidence]
     elif calibration:
+        evidence = evidence if kind in MARGINS else map(capped, evidence)
         beliefs = [no_and_yes(mapped_log_odds(calibration, x, labels)) for x in evidence]
     return Scores({"kind": kind, "calibration": calibration}, rows, beliefs)
 

@@ -82,6 +82,7 @@ ERRORS = [
     ("ties-break-propriety", scored(penalty=1, ties="incorrect", require="strictly_proper")),
 ]
 WARNINGS = [
+    ("unmatched-unstated", make("costs", {"kind": "matching", "cover": "none"})),
     ("label-unreachable", make("marginals", subset(NO_A), "hamming")),
     ("label-unreachable", make("logits", sequence(labels=["O", "I-X"], scheme="iob2"), "hamming")),
     ("scheme-missing", make("logits", sequence(labels=TAGS), "hamming")),
@@ -152,7 +153,7 @@ def sound_specs():
         (choice("AB"), [{"kind": kind, "positive": "A"} for kind in ("probabilities", "log_odds")]),
         (subset({"kind": "count", "min": 1, "max": 2}), ["marginals", "log_odds", "samples"]),
         (sequence(labels=TAGS, scheme="iob2"), [*distributions, chain]),
-        ({"kind": "matching", "cover": "none"}, ["marginals", "log_odds"]),
+        ({"kind": "matching", "cover": "none", "unmatched": 0}, ["marginals", "log_odds"]),
         ({"kind": "tree", "roots": "one"}, distributions),
         ({"kind": "tree", "roots": "many", "projective": True, "labels": ["s", "o"]}, distributions),
         *((hierarchy(predict), distributions) for predict in ("leaf", "node", "node_set")),

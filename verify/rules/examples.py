@@ -7,12 +7,14 @@ import numpy as np
 from decispec.solver.answer import Status
 from decispec.solver.kernels.records import TIE
 from decispec.solver.outputs.base import UndecidedError
+from decispec.solver.work import Work
 from decispec.spec.errors import Fault, ScoreError
 from decispec.spec.fields import in_order
 from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
 from decispec.spec.sections import Expectation
+from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
 
@@ -36,7 +38,7 @@ def expectation_failed(context: Context) -> Outcomes:
         except ValueError as error:
             yield Fault(("expect", i, "decision"), f"{name} can never pass: {error}", "correct its decision")
         except UndecidedError:
-            yield Undecided(("expect", i), f"time ran out on {name}", "use a smaller example")
+            yield Undecided(("expect", i), f"the work ran out on {name}", "use a smaller example")
         else:
             passed += is_met
             if not is_met:
@@ -65,7 +67,7 @@ def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:
     (block,) = context.blocks([scores], example.inputs)
     for bad in head.screen.bad_rows(block):
         raise bad.first_error(block)
-    answer, shape = context.solve(block), head.shape(block)
+    answer, shape = context.solve(block, Work(budgets.EXAMPLE_WORK)), head.shape(block)
     if answer.status[0] == Status.INFEASIBLE:
         return example.decision in (None, "null"), None
     if answer.status[0] != Status.OPTIMAL:

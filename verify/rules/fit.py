@@ -93,17 +93,27 @@ def scores_do_not_fit_output(context: Context) -> Outcomes:
     spec = context.spec
     if _scores_fit(spec):
         return
-    fitting = [name for name, kind in SCORE_KINDS.items() if kind.supply in spec.traits.supplies]
-    hint = f"declare one of {listing(fitting)}"
-    if spec.traits.has_actions and spec.supply is Supply.MARGINALS:
-        if spec.is_binary:
-            hint = f"for one column, add `positive` with the label that it scores; else {hint}"
-        hint += ", or declare them as margins and run `decispec calibrate`"
     yield Fault(
         ("scores", "kind"),
         f"{spec.scores.kind} give {spec.supply.value}, and a {spec.output.kind} needs {spec.traits.supplies[0].value}",
-        hint,
+        _how_to_fit(spec),
     )
+
+
+def _how_to_fit(spec: Spec) -> str:
+    """Declaring the scores as a kind that fits would pass the check, and be wrong unless the model gives that kind."""
+    if spec.supply is Supply.MARGINALS:
+        calibrate = "declare the sigmoids as `margins` and run `decispec calibrate`"
+        if spec.is_binary:
+            return f"for one column, add `positive` with the label that it scores; for two, {calibrate}"
+        return f"if exactly one label is true, {calibrate}; if several can be, use a `subset`"
+    if spec.supply is Supply.DISTRIBUTION:
+        return (
+            "if the model ends in a sigmoid for each part, declare `marginals` (after it) or `log_odds` (before it); "
+            "if it ends in a softmax, one label is true: use a `choice`"
+        )
+    fitting = [name for name, kind in SCORE_KINDS.items() if kind.supply in spec.traits.supplies]
+    return f"change the kind of output; a {spec.output.kind} is for a model that gives {listing(fitting)}"
 
 
 @rule("loss-does-not-fit-output", "error", "fit")

@@ -30,8 +30,8 @@ def invalid_spec(context: Context) -> Outcomes:
 def not_proved(context: Context) -> Outcomes:
     """A check ended with neither a proof nor a counterexample.
 
-    Its time ran out, or a search found nothing where finding nothing proves nothing. The message says which check
-    it was. Any rule may end this way.
+    It used up its budget of work, or a search found nothing where finding nothing proves nothing. The message says
+    which check it was. Any rule may end this way.
 
     Fix: simplify what the message names, compare on real scores with `decispec evaluate`, or accept the doubt with
     `ignore: [not-proved]`.

@@ -7,12 +7,14 @@ import re
 
 from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.search.feasibility import titles
+from decispec.solver.work import Work
 from decispec.spec.constraints import OrderConstraint
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import entries
 from decispec.spec.model import Spec
-from decispec.spec.outputs import Sequence
+from decispec.spec.outputs import Matching, Sequence
 from decispec.spec.outputs.schemes import PREFIXES, is_tag
+from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
 
@@ -30,12 +32,12 @@ def infeasible_output(context: Context) -> Outcomes:
     """
     spec = context.spec
     try:
-        if context.prover.any_output():
+        if context.prover.any_output(Work(budgets.FEASIBILITY_WORK)):
             return
     except UndecidedError:
         yield Undecided(_AT, "no feasible output was found, and none was ruled out", "simplify the constraints")
         return
-    conflict, is_minimal = context.prover.conflict()
+    conflict, is_minimal = context.prover.conflict(Work(budgets.FEASIBILITY_WORK))
     if not conflict:
         yield spec.output.structure_fault()
         return
@@ -49,7 +51,7 @@ def infeasible_output(context: Context) -> Outcomes:
         {"conflict": names},
     )
     if not is_minimal:
-        yield Undecided(_AT, "time ran out before the conflict was proved minimal", "some of it may be spare")
+        yield Undecided(_AT, "the work ran out before the conflict was proved minimal", "some of it may be spare")
 
 
 @rule("label-unreachable", "warning", "reach")
@@ -66,10 +68,10 @@ def label_unreachable(context: Context) -> Outcomes:
     if not space.may_hide_labels:
         return
     try:
-        labels = context.prover.unreachable()
+        labels = context.prover.unreachable(Work(budgets.FEASIBILITY_WORK))
     except UndecidedError:
         yield Undecided(
-            _AT, "time ran out before every label was seen in a feasible output", "simplify the constraints"
+            _AT, "the work ran out before every label was seen in a feasible output", "simplify the constraints"
         )
         return
     if names := [spec.countable[label] for label in labels if not space.is_expected_out(label)]:
@@ -81,6 +83,27 @@ def label_unreachable(context: Context) -> Outcomes:
         )
     elif spec.output.constraints:
         yield "Proved: the constraints can be met, and keep no label out."
+
+
+@rule("unmatched-unstated", "warning", "space")
+def unmatched_unstated(context: Context) -> Outcomes:
+    """Under costs, nothing has to be matched and leaving an item out is free.
+
+    With `cover: none` and no `unmatched`, a pair is taken only if its cost is negative. Distances never are, so every
+    row gets the empty matching.
+
+    Fix: set `unmatched` to half the greatest cost at which a pair is still worth taking, or `cover` a side. Write
+    `unmatched: 0` if that is meant.
+    """
+    spec, output = context.spec, context.spec.output
+    if not isinstance(output, Matching) or spec.scores.kind != "costs":
+        return
+    if output.cover == "none" and "unmatched" not in output.model_fields_set:
+        yield Fault(
+            ("output", "cover"),
+            "matching nothing is free, so no pair with a positive cost is taken unless a constraint demands it",
+            "add `unmatched` with the cost of each item that is left out (0 if that is meant), or `cover` a side",
+        )
 
 
 @rule("scheme-missing", "warning", "space")

@@ -39,13 +39,16 @@ def scores_not_finite(context: Context) -> Outcomes:
 
 @rule("scores-out-of-range", "error", "scores")
 def scores_out_of_range(context: Context) -> Outcomes:
-    """A score is outside the range of its kind.
+    """A score is outside the range of its kind, or an input outside its declared one.
 
     Probabilities lie in [0, 1], even where a row sums to 1; log-probabilities are at most 0; draws are 0 or 1.
 
     Fix: declare what the scores really are. Unbounded ones are usually `logits`, `log_odds` or `margins`.
     """
-    return _found(context, "scores-out-of-range", "if the scores are logits, log-odds or margins, declare that")
+    hint = "if the scores are logits, log-odds or margins, declare that"
+    if context.spec.inputs:
+        hint += "; for an input, mend the row or its range under `inputs`"
+    return _found(context, "scores-out-of-range", hint)
 
 
 @rule("scores-not-normalised", "error", "scores")
@@ -54,10 +57,10 @@ def scores_not_normalised(context: Context) -> Outcomes:
 
     Rows within `tolerance` of 1 are renormalised. The message says so if the columns sum to 1 instead.
 
-    Fix: look for a missing class or a transposed array. One sigmoid for each label is `marginals`, for a subset.
+    Fix: look for a missing class or a transposed array. One sigmoid for each label is `marginals`, for a subset. The
+    log-probabilities of a few candidate tokens are `logits`, which are renormalised over the candidates.
     """
-    return _found(
-        context,
-        "scores-not-normalised",
-        "look for a missing column or a transposed array; one sigmoid for each label is no distribution",
-    )
+    hint = "look for a missing column or a transposed array; one sigmoid for each label is no distribution"
+    if context.spec.scores.kind == "log_probabilities":
+        hint = "if they score a few candidates out of many, such as a language model's tokens, declare `logits`"
+    return _found(context, "scores-not-normalised", hint)

@@ -51,6 +51,16 @@ class HierarchySpace(OneTrueLabel):
     def members(self, picks: Ints) -> Ints:
         """(rows, nodes): the decided nodes with their ancestors."""
 
+    def _refuse_inner_node(self, name: object, why: str) -> None:
+        """Looking it up among the leaves would offer one of a similar name."""
+        if self.index.get(str(name), 0) >= len(self.output.labels):
+            raise ValueError(f"{str(name)!r} is an inner node, and {why}")
+
+    def true_picks(self, entry: Decision, shape: Shape) -> Sequence[int]:
+        if str(entry) not in self._true_index:
+            self._refuse_inner_node(entry, "the truth must be a leaf; leave out the rows whose leaf is not known")
+        return super().true_picks(entry, shape)
+
     def right_picks(self, truth: Ints) -> Ints:
         return self.picks_at(truth[:, 0])
 
@@ -88,6 +98,10 @@ class LeafSpace(NodeSpace):
     @property
     def method(self) -> str:
         return "comparing every leaf"
+
+    def picks_of(self, decision: Decision, shape: Shape) -> list[int]:
+        self._refuse_inner_node(decision, "`predict: leaf` decides only leaves")
+        return super().picks_of(decision, shape)
 
     @property
     def widened(self) -> Spec | None:
