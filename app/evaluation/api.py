@@ -50,4 +50,5 @@ def evaluation_of(evaluator: Evaluator, totals: Totals) -> Evaluation:
     spec, comparisons = evaluator.spec, comparisons_of(evaluator, totals)
     rows = int(totals.counts.sum())
     measure = f"{spec.loss.kind} loss" if spec.loss else "share of wrong outputs"
-    return Evaluation(rows, totals.rows - rows, measure, comparisons, bands_of(totals), spec, totals)
+    rivals = evaluator.columns - 2  # all but the decoder and the baseline
+    return Evaluation(rows, totals.rows - rows, measure, comparisons, bands_of(totals), rivals, spec, totals)

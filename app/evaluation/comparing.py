@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
+from decispec.evaluation.intervals import intervals
 from decispec.evaluation.measuring import BINS, Evaluator
 from decispec.evaluation.summary import Band, Comparison, Interval
 from decispec.evaluation.totals import Totals
-from decispec.solver.arrays import Floats
+from decispec.solver.arrays import Ints
 from decispec.spec.errors import ScoreError
-
-RESAMPLES = 2000
 
 
 def _compared(evaluator: Evaluator, totals: Totals) -> dict[str, int]:
@@ -24,36 +23,33 @@ def _compared(evaluator: Evaluator, totals: Totals) -> dict[str, int]:
     return columns
 
 
-def _resampled_means(sums: Floats, counts: Floats) -> Floats:
-    """(resamples, rules), by the bootstrap. Every rule sees the same resamples, so that differences are paired."""
-    rng, buckets = np.random.default_rng(0), len(counts)
-    means = []
-    for _ in range(RESAMPLES):
-        times = np.bincount(rng.integers(buckets, size=buckets), minlength=buckets)
-        means.append((times[:, None] * sums).sum(0) / (times * counts).sum())
-    return np.array(means)
-
-
-def _interval(values: Floats) -> Interval:
-    low, high = np.quantile(values, [0.025, 0.975]).tolist()
-    return low, high
+def _intervals(totals: Totals, columns: Ints) -> list[list[Interval]]:
+    """Of each rule's realised loss, and of its excess."""
+    is_used = totals.counts > 0
+    counts, sums = totals.counts[is_used], totals.sums.realised[np.ix_(is_used, columns)]
+    expected = totals.sums.expected.sum(0) / counts.sum()
+    reaches = totals.realised_extremes.reach(expected), totals.excess_extremes.reach(expected - expected[0])
+    lowest, highest = np.hstack([np.array(reach)[:, columns] for reach in reaches])
+    ends = intervals(np.hstack([sums, sums - sums[:, :1]]), counts, lowest, highest)
+    return [[(low, high) for low, high in half.tolist()] for half in np.split(ends, 2)]
 
 
 def comparisons_of(evaluator: Evaluator, totals: Totals) -> list[Comparison]:
     if not (is_used := totals.counts > 0).any():
         raise ScoreError("there are no rows with a feasible output to evaluate")
     columns = _compared(evaluator, totals)
-    used = np.ix_(np.flatnonzero(is_used), np.array([*columns.values()]))
+    places = np.array([*columns.values()])
+    used = np.ix_(is_used, places)
     realised, expected, infeasible = (sums[used].sum(0) / totals.counts.sum() for sums in totals.sums)
-    means = _resampled_means(totals.sums.realised[used], totals.counts[is_used])
+    of_realised, of_excess = _intervals(totals, places)
     return [
         Comparison(
             name,
             float(realised[i]),
-            _interval(means[:, i]),
+            of_realised[i],
             float(expected[i]) if evaluator.head.has_probabilities else None,
             float(realised[i] - realised[0]),
-            _interval(means[:, i] - means[:, 0]),
+            of_excess[i],
             float(infeasible[i]),
         )
         for i, name in enumerate(columns)

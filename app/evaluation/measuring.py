@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decispec.decoder import Decoder, problem_of
+from decispec.evaluation.alternatives import alternative_count, alternatives
 from decispec.solver.answer import Control, Status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines import Baseline, applies, baseline_of, usual_shortcuts
@@ -16,6 +17,7 @@ from decispec.solver.batch.limits import ceilings_of
 from decispec.solver.head import Head
 from decispec.solver.objectives import Objective, Risks
 from decispec.solver.rows import Block, Rows
+from decispec.solver.scores.belief import belief_of
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.truth import Truth
 from decispec.spec.errors import ScoreError
@@ -30,7 +32,7 @@ class Figures(NamedTuple):
     """Each is (rows, columns): a column for the decoder, for each baseline, and for each constant action."""
 
     realised: Floats
-    expected: Floats
+    expected: Floats  # without probabilities it is not reported, and only centres the intervals
     infeasible: Floats
 
     @staticmethod
@@ -44,6 +46,8 @@ class Measurement:
 
     is_counted: Mask  # (rows,): false where there is no feasible output
     figures: Figures
+    alternatives: Floats  # (rows, other truths, columns): the losses that each row could have had
+    chances: Floats  # (rows, other truths)
     confidence: Floats  # (rows,)
     inputs: Floats  # (inputs, rows)
     reliability: Ints  # (3, bins of probability): the parts, their summed probability, and how many were true
@@ -85,10 +89,12 @@ class Evaluator:
             return self._measure(blocks, Truth(self.head, rows.truth, blocks.size), control)
 
     def _measure(self, blocks: Blocks, given: Truth, control: Control) -> Measurement:
-        head, size = self.head, blocks.size
+        head, size, others = self.head, blocks.size, alternative_count(self.head)
         measured = Measurement(
             is_counted=np.zeros(size, bool),
             figures=Figures.zeros(size, self.columns),
+            alternatives=np.zeros((size, others, self.columns)),
+            chances=np.zeros((size, others)),
             confidence=np.full(size, np.nan),
             inputs=np.array(list(blocks.inputs.values())).reshape(len(self.spec.inputs), size),
             reliability=np.zeros((3, BINS), int),
@@ -105,13 +111,21 @@ class Evaluator:
                 block, truth, optimal = block.take(decided), truth[decided], answer.picks[decided]
             else:
                 optimal = plan[block.rows]
-            if block.values.size:
-                decisions = [optimal, *(baseline.decide(block) for baseline in self.baselines.values())]
-                actions[:, block.rows] = [picks[:, 0] for picks in decisions]
-                self._add_figures(block, truth, decisions, measured)
-                self._add_confusion(block, truth, optimal, measured)
-                if head.has_probabilities:
-                    self._add_reliability(block, truth, measured)
+            if not len(block.rows):
+                continue
+            if not block.values.size:  # a row with no parts has one output, whatever the rule
+                self._add_figures(block, truth, [optimal] * len(self.names), measured)
+                continue
+            decisions = [optimal, *(baseline.decide(block) for baseline in self.baselines.values())]
+            actions[:, block.rows] = [picks[:, 0] for picks in decisions]
+            self._add_figures(block, truth, decisions, measured)
+            self._add_confusion(block, truth, optimal, measured)
+            if head.has_probabilities:
+                p, happened = head.probabilities(block), head.indicator(block, truth)
+                self._add_alternatives(block, p, happened, decisions, measured)
+                self._add_reliability(block, p, happened, measured)
+            else:
+                self._add_even_odds(block, decisions, measured)
         if plan is not None:
             measured.figures.infeasible[:] = self._breaches(blocks, actions)
         return measured
@@ -140,16 +154,35 @@ class Evaluator:
             right = space.right_picks(truth)
             figures.realised[rows] = np.transpose([(picks != right).any(1) for picks in decisions])
             return
-        figures.realised[rows] = self._losses(self._judge.objective_given(block, truth), decisions)
+        figures.realised[rows] = self._losses(block, self._judge.objective_given(block, truth), decisions)
         if self.head.has_probabilities:
-            figures.expected[rows] = self._losses(self._judge.objective(block), decisions)
+            figures.expected[rows] = self._losses(block, self._judge.objective(block), decisions)
+        measured.alternatives[rows] = figures.realised[rows, None]  # until another truth is found
 
-    def _losses(self, objective: Objective, decisions: list[Ints]) -> Floats:
+    def _losses(self, block: Block, objective: Objective, decisions: list[Ints]) -> Floats:
         """(rows, columns)"""
-        losses = [self._judge.expected(objective, picks) for picks in decisions]
+        judge, shape = self._judge, self.head.shape(block)
+        losses = [judge.expected(objective, picks) + judge.space.surcharge(picks, shape) for picks in decisions]
         if isinstance(objective, Risks):
             losses.append(objective.table[:, : self.constants])
         return np.column_stack(losses)
+
+    def _add_alternatives(
+        self, block: Block, p: Floats, happened: Floats, decisions: list[Ints], measured: Measurement
+    ) -> None:
+        for i, (other, chance) in enumerate(alternatives(self.head, p, happened, block.inputs)):
+            objective = self._judge.loss.objective(belief_of(self.spec.traits.supplies[0], other), block.inputs)
+            is_possible = chance > 0
+            measured.alternatives[block.rows[is_possible], i] = self._losses(block, objective, decisions)[is_possible]
+            measured.chances[block.rows, i] = chance
+
+    def _add_even_odds(self, block: Block, decisions: list[Ints], measured: Measurement) -> None:
+        """With no probabilities a loss is 0 or 1. Either the decoder is right, or a rule that differs from it is."""
+        optimal = decisions[0]
+        of_rules = [(picks != optimal).any(1) for picks in decisions]
+        differs = np.column_stack([*of_rules, optimal[:, :1] != np.arange(self.constants)])
+        measured.alternatives[block.rows] = np.stack([differs, ~differs], 1)
+        measured.chances[block.rows] = measured.figures.expected[block.rows] = 0.5
 
     def _add_confusion(self, block: Block, truth: Ints, picks: Ints, measured: Measurement) -> None:
         confusion = self.head.space.confusion(picks, truth, self.head.shape(block))
@@ -158,9 +191,8 @@ class Evaluator:
         for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
             measured.confusion[confusion.decided_names[cell // width], confusion.true_names[cell % width]] += count
 
-    def _add_reliability(self, block: Block, truth: Ints, measured: Measurement) -> None:
+    def _add_reliability(self, block: Block, p: Floats, happened: Floats, measured: Measurement) -> None:
         """Of each part that stands alone; of the positive one of two labels; else of each slot's likeliest option."""
-        p, happened = self.head.probabilities(block), self.head.indicator(block, truth)
         if self.spec.traits.supplies[0] is Supply.MARGINALS:
             confidence = np.maximum(p, 1 - p)
         elif self.spec.is_binary:

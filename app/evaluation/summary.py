@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
+from statistics import NormalDist
 from typing import Any
 
+from decispec.evaluation.intervals import TAIL
+
 Interval = tuple[float, float]
+
+FEWEST_ROWS = 6  # fewer could all favour one of two equal rules by chance, more often than TAIL
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Summary:
     measure: str
     rules: list[Comparison]
     by_confidence: list[Band]
+    _rivals: int = field(repr=False, compare=False)  # how many shortcuts and constant actions were tried
 
     def __getitem__(self, name: str) -> Comparison:
         return {rule.name: rule for rule in self.rules}[name]
@@ -51,7 +57,10 @@ class Summary:
         name = "the deployed rule" if theirs.name == "deployed" else f"the {theirs.name} rule"
         low, high = theirs.excess_interval
         costs = f"{_amount(ours.realised)} a row against {_amount(theirs.realised)}"
-        if low > 0:
+        undecided = f"These rows do not tell the optimal decoder from {name}: it costs {costs}."
+        if self.rows < FEWEST_ROWS:
+            text = f"{undecided} There are too few for a verdict, which takes at least {FEWEST_ROWS}."
+        elif low > 0:
             share = f" ({theirs.excess / theirs.realised:.1%})" if ours.realised >= 0 else ""
             saving = _amount(theirs.excess, 3)
             text = f"The optimal decoder beats {name}: it costs {costs}, a saving of {saving}{share}."
@@ -61,14 +70,20 @@ class Summary:
             text = f"The optimal decoder does worse than {name} on these rows: it costs {costs}."
             text += " The scores may be miscalibrated."
         else:
-            text = f"These rows do not tell the optimal decoder from {name}: it costs {costs}."
+            text = undecided
         if theirs.infeasible:
             text += f" That rule gives an output that is not allowed in {_share(theirs.infeasible)} of the rows."
-        better = [rule for rule in self.rules[2:] if rule.excess_interval[1] < 0 and not rule.infeasible]
+        better = [rule for rule in self.rules[2:] if self._is_clearly_better(rule)]
         if better:
             best = min(better, key=lambda rule: rule.realised)
             text += f" The rule '{best.name}' does better than the optimal decoder, at {_amount(best.realised)}."
         return text
+
+    def _is_clearly_better(self, rule: Comparison) -> bool:
+        """The best of many rules looks better than it is, so its margin is stretched (Bonferroni)."""
+        stretch = NormalDist().inv_cdf(TAIL / self._rivals) / NormalDist().inv_cdf(TAIL)
+        high = rule.excess + stretch * (rule.excess_interval[1] - rule.excess)
+        return high < 0 and not rule.infeasible and self.rows >= FEWEST_ROWS
 
     def table(self) -> list[list[str]]:
         """The comparison as text, with a header."""
@@ -101,7 +116,7 @@ class Summary:
         lines = [
             self.verdict,
             "",
-            f"Mean {self.measure} over {self.rows:,} rows{skipped}",
+            f"Mean {self.measure} over {self.rows:,} row{'s' * (self.rows != 1)}{skipped}",
             *aligned(self.table()),
         ]
         if self.by_confidence:

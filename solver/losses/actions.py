@@ -120,6 +120,9 @@ class ActionMatrix(ActionLoss):
             picks, risks = decide_large(weights, weights @ matrix.T, matrix, self._extremes, self.ties.last)
         return Answer.optimal(picks[:, None], risks, Method.BAYES)
 
+    def stakes(self, inputs: Inputs) -> Floats:
+        return self.table.stakes(inputs)
+
     def variances(self, belief: Belief, inputs: Inputs, picks: Ints, expected: Floats) -> Floats:
         return self.table.variances(belief.probabilities(), inputs, picks)
 

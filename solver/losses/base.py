@@ -45,6 +45,10 @@ class ExpectedLoss(ABC):
         """A kernel that screens and decides plain probabilities in one pass, if there is one."""
         return None
 
+    def stakes(self, inputs: Inputs) -> Floats:
+        """How much can hang on each part, against the others. It broadcasts to the probabilities."""
+        return np.ones(1)
+
     def variances(self, belief: Belief, inputs: Inputs, picks: Ints, expected: Floats) -> Floats:
         """Of each decision's loss, if the belief is right. Rare errors that each cost c give about c times the mean."""
         return np.abs(expected) * self.typical_error / 2

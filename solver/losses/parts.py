@@ -57,6 +57,9 @@ class WrongLabels(ExpectedLoss):
         true, false = belief.chances()
         return self.space.costs_of_parts(taken=false * self.false_positive, left_out=true * self.false_negative)
 
+    def stakes(self, inputs: Inputs) -> Floats:
+        return np.maximum(self.false_positive, self.false_negative)
+
 
 @LOSSES.register("matrix", on=SequenceSpace)
 class PositionMatrix(ExpectedLoss):
@@ -69,6 +72,9 @@ class PositionMatrix(ExpectedLoss):
     def objective(self, belief: Belief, inputs: Inputs) -> Costs:
         # Not BLAS, whose rounding depends on where a row falls in the batch.
         return Costs.of(np.einsum("rty,ay->rta", belief.probabilities(), self.table.numbers))
+
+    def stakes(self, inputs: Inputs) -> Floats:
+        return self.table.stakes(inputs)
 
     def variances(self, belief: Belief, inputs: Inputs, picks: Ints, expected: Floats) -> Floats:
         return self.table.variances(belief.probabilities(), inputs, picks)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +31,19 @@ class CostTable:
         for cell, formula in self.formulas.items():
             table[cell] = evaluate(formula, inputs)
         return table
+
+    @cached_property
+    def _fixed_stakes(self) -> Floats:
+        stakes: Floats = np.abs(self.numbers - np.median(self.numbers)).max(0)
+        return stakes
+
+    def stakes(self, inputs: Inputs) -> Floats:
+        """(labels,), or with formulas (rows, labels): how far from a usual cost each label can take the loss."""
+        stakes = self._fixed_stakes
+        for (_, label), formula in self.formulas.items():
+            sizes = np.abs(np.asarray(evaluate(formula, inputs)))[..., None]
+            stakes = np.maximum(stakes, sizes * (np.arange(self.numbers.shape[1]) == label))
+        return stakes
 
     def variances(self, probabilities: Floats, inputs: Inputs, picks: Ints) -> Floats:
         """Of each row's loss, with its slots taken as independent."""

@@ -22,6 +22,7 @@ from decispec.solver.scores.layouts import Layout, Sizes
 from decispec.spec.kinds import Registry, UnknownKindError
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
+from decispec.spec.supply import Supply
 
 if TYPE_CHECKING:  # both are slow to load
     import pyarrow as pa
@@ -103,6 +104,10 @@ class Space(ABC):
     @abstractmethod
     def costs_of_parts(self, taken: Floats, left_out: Floats | None = None) -> Costs:
         """From what each part costs when it is taken and when it is not, both shaped as the dense scores."""
+
+    def surcharge(self, picks: Ints, shape: Shape) -> Floats:
+        """What a decision that is not well formed costs beyond the sum that `costs_of_parts` gives for it."""
+        return np.zeros(len(picks))
 
     # What is feasible.
 
@@ -262,6 +267,25 @@ class Space(ABC):
     def indicator(self, truth: Ints, shape: Shape) -> Floats:
         """The truth as probabilities of 0 and 1, in the shape of the scores' probabilities."""
         return np.equal(truth[..., None], np.arange(shape[1])).astype(float)
+
+    @property
+    def _parts_stand_alone(self) -> bool:
+        return self.spec.traits.supplies[0] is Supply.MARGINALS
+
+    def chances_of_change(self, probabilities: Floats, happened: Floats) -> Floats:
+        """For each part of an `indicator`, the chance of what `changed` makes of it."""
+        return np.abs(probabilities - happened) if self._parts_stand_alone else probabilities * (1 - happened)
+
+    def changed(self, happened: Floats, parts: Ints) -> Floats:
+        """An `indicator` with one part of each row the other way. `parts` are places in a flattened row."""
+        at = (np.arange(len(parts)), *np.unravel_index(parts, happened.shape[1:]))
+        other = happened.copy()
+        if self._parts_stand_alone:
+            other[at] = 1 - happened[at]
+        else:
+            other[at[:-1]] = 0
+            other[at] = 1
+        return other
 
     def right_picks(self, truth: Ints) -> Ints:
         """The decision of one who knows the truth."""

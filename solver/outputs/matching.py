@@ -113,6 +113,14 @@ class MatchingSpace(Space):
             always_unmatched = right - left
         return Costs(table, np.full(rows, self.output.unmatched * always_unmatched))
 
+    def surcharge(self, picks: Ints, shape: Shape) -> Floats:
+        """The sum counts the items that a well-formed matching would leave out. A clash leaves out more."""
+        left, right = shape[0], shape[1] - 1
+        uses = tally(picks, shape[1])
+        rows_out, columns_out = uses[:, -1], (uses[:, :-1] == 0).sum(1)
+        counted = 2 * rows_out + right - left if self.output.cover == "none" else abs(right - left)
+        return np.asarray(self.output.unmatched * (rows_out + columns_out - counted), float)
+
     def occurrences(self, shape: Shape) -> Ints:
         labels = np.full(shape, -1)
         labels[:, :-1] = np.arange(len(self.index)).reshape(shape[0], -1) if self.index else 0
@@ -184,6 +192,15 @@ class MatchingSpace(Space):
 
     def indicator(self, truth: Ints, shape: Shape) -> Floats:
         return super().indicator(truth, (shape[0], shape[1] - 1))
+
+    def changed(self, happened: Floats, parts: Ints) -> Floats:
+        """A row that takes another's column gives it its own."""
+        rows, (left, right) = np.arange(len(parts)), np.unravel_index(parts, happened.shape[1:])
+        own, holders = happened[rows, left], happened[rows, :, right]
+        other = np.where(holders[..., None] > 0, own[:, None], happened)
+        other[rows, left] = 0
+        other[rows, left, right] = 1 - happened[rows, left, right]
+        return other
 
     def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
         return Confusion(picks == shape[1] - 1, ("matched", "unmatched"), picks != truth, ("right", "wrong"))
