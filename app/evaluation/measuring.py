@@ -162,7 +162,7 @@ class Evaluator:
     def _losses(self, block: Block, objective: Objective, decisions: list[Ints]) -> Floats:
         """(rows, columns)"""
         judge, shape = self._judge, self.head.shape(block)
-        losses = [judge.expected(objective, picks) + judge.space.surcharge(picks, shape) for picks in decisions]
+        losses: list[Floats] = [judge.expected(objective, p) + judge.space.surcharge(p, shape) for p in decisions]
         if isinstance(objective, Risks):
             losses.append(objective.table[:, : self.constants])
         return np.column_stack(losses)
