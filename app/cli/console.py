@@ -25,10 +25,11 @@ from decispec.spec.errors import Finding
 from decispec.spec.errors import printable as printable
 
 SpecPath = Annotated[Path, typer.Argument(metavar="SPEC", help="A YAML, JSON or TOML spec.")]
-ScoresPath = Annotated[
-    Path,
-    typer.Argument(metavar="SCORES", help="CSV, xlsx, JSON Lines, Parquet (or a folder), .npy, .npz; - for stdin."),
-]
+_SCORES = typer.Argument(
+    metavar="SCORES", help="CSV, xlsx, JSON Lines, Parquet (or a folder), .npy, .npz; - for stdin."
+)
+ScoresPath = Annotated[Path, _SCORES]
+ScoresPlace = Annotated[str, _SCORES]  # a Path would fold the slashes of a URL
 TruthPath = Annotated[Path | None, typer.Option(help="The truth, one row a line or as .npy, if the scores have none.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Threads; the default is all cores.")]
 ChunkRows = Annotated[int | None, typer.Option(min=1, help="Rows to read at once. The output does not depend on it.")]

@@ -7,7 +7,7 @@ import math
 import sys
 from collections import Counter, deque
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -19,7 +19,7 @@ import typer
 from decispec.cli.console import (
     ChunkRows,
     Jobs,
-    ScoresPath,
+    ScoresPlace,
     SpecPath,
     misuse,
     printable,
@@ -83,7 +83,7 @@ class _Summary:
 
 def decode(
     spec: SpecPath,
-    scores: ScoresPath,
+    scores: ScoresPlace,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")] = None,
     engine: Annotated[Engine, typer.Option(help="`cpsat` sends every row to OR-Tools.")] = Engine.auto,
     top: Annotated[int | None, typer.Option(min=1, metavar="K", help="The K best outputs of each row.")] = None,
@@ -108,7 +108,10 @@ def decode(
     if time_limit is not None and math.isnan(time_limit):
         raise misuse("--time-limit takes a number of seconds")
     decoder, summary = Decoder(spec, engine.value), _Summary()
-    spare_inputs(output, scores, spec, *decoder.spec.files)
+    is_url = "://" in scores and not Path(scores).exists()
+    if is_url and not scheduler:
+        raise misuse(f"{scores} is a URL, which only --scheduler reads; download it, or pipe it to -")
+    spare_inputs(output, Path(scores.removeprefix("file://")), spec, *decoder.spec.files)
     is_preview = output is None and sys.stdout.isatty()
     if is_preview:
         form = "table"
@@ -116,9 +119,9 @@ def decode(
     details = details or time_limit is not None  # a row that is stopped early needs its bound
 
     with (
-        open_scores(decoder.spec, scores) as source,
-        in_file(source.name),
-        progress("decoding", None if decoder.spec.traits.is_ordered else source.rows) as advance,
+        nullcontext() if is_url else open_scores(decoder.spec, Path(scores)) as source,
+        in_file(source.name if source else scores),
+        progress("decoding", source.rows if source and not decoder.spec.traits.is_ordered else None) as advance,
     ):
         control = Control(time_limit, jobs or cores(), advance)
 
@@ -133,8 +136,9 @@ def decode(
                 summary.add(table)
                 yield part
 
-        if scheduler:
-            tables = _on_cluster(scheduler, decoder, source, top=top, mark=mark, time_limit=time_limit, details=details)
+        if scheduler or source is None:
+            options = {"top": top, "mark": mark, "time_limit": time_limit, "details": details}
+            tables = _on_cluster(str(scheduler), decoder, source or scores, **options)
             parts = ((table, decisions.encode(table, form)) for table in tables)
         else:
             parts = in_order(work, chunks(decoder.spec, source, rows=chunk_rows), control)
@@ -164,12 +168,16 @@ def _limit_notes(result: Result) -> list[str]:
     return notes
 
 
-def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) -> Generator[pa.Table, None, None]:
-    from decispec.dask import parquet_tables
+def _on_cluster(
+    address: str, decoder: Decoder, source: Source | str, **options: Any
+) -> Generator[pa.Table, None, None]:
+    from decispec.dask.partitions import plan
+    from decispec.dask.sources import of_parquet, open_parquet
     from decispec.io.files.parquet import Parquet
 
-    if not isinstance(source, Parquet):
+    if not isinstance(source, Parquet | str):
         raise misuse("--scheduler needs a Parquet file or folder that the workers can read")
+    partitions = of_parquet(open_parquet(source) if isinstance(source, str) else source)
     try:
         from distributed import Client, KilledWorker
     except ImportError:
@@ -183,7 +191,7 @@ def _on_cluster(address: str, decoder: Decoder, source: Source, **options: Any) 
         window = 2 * max(1, sum(client.nthreads().values()))
         pending: deque[Any] = deque()
         try:
-            for table in parquet_tables(decoder, source, **options):
+            for table in plan(decoder, partitions, **options).tables:
                 pending.append(client.compute(table))
                 if len(pending) > window:
                     yield pending.popleft().result()

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Tag
 
-from decispec.spec.fields import Label, Model, Names, either
+from decispec.spec.fields import ByName, Label, Model, Names, either
 from decispec.spec.outputs import Output
 from decispec.spec.references import Faults, idle, one_each, repeats
 
@@ -22,6 +22,7 @@ class Table(Model):
 
     scores: Columns | None = None
     truth: Columns | None = None
+    truth_values: ByName[Label] | None = None
     id: Label | None = None
     position: Label | None = None
     lengths: Label | None = None

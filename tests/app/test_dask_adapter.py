@@ -1,11 +1,17 @@
 """On a real cluster of two worker processes, on loopback."""
 
 import os
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
+import fsspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from distributed import Client, LocalCluster
 
@@ -97,3 +103,125 @@ def test_a_lost_worker_loses_and_doubles_no_row(client, loans, risks):
     armed.touch()  # only now, so that the worker is lost while decoding
     assert_same(frame, loans, risks)
     assert not armed.exists()
+
+
+@pytest.fixture
+def here():
+    """The caller's own thread, which also sees `memory://`."""
+    with dask.config.set(scheduler="sync"):
+        yield
+
+
+@pytest.fixture
+def memory():
+    system = fsspec.filesystem("memory")
+    yield system
+    system.rm("/bucket", recursive=True)
+
+
+def declined(risks):
+    return np.where(risks["p_bad"] > 1 / 6, "decline", "approve").tolist()
+
+
+@pytest.mark.parametrize("kind", ["subset", "node_set", "sequence", "matching", "tree"])
+def test_structures_go_to_parquet_and_back(here, make_problem, kind):
+    problem = make_problem(kind, rows=6)
+    pq.write_table(pa.table({"scores": problem.scores.tolist()}), "s.parquet", row_group_size=4)
+    expected, decided = decispec.Decoder(problem.spec).decode(problem.scores).outputs, decode(problem.spec, "s.parquet")
+    assert decided.compute()["decision"].tolist() == expected
+    decided.to_parquet("out")
+    assert pq.read_table("out")["decision"].to_pylist() == expected
+    assert len(pd.read_parquet("out")) == len(dd.read_parquet("out").compute()) == 6
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([date(2024, 1, day) for day in (1, 2, 3, 4)]),
+        pa.array([Decimal(text) for text in ("1.50", "2.25", "3.00", "4.75")]),
+        pa.array([2**60 + 1, 2**60 + 3, None, 5]),
+        pa.array([None, None, "c", "d"]),
+        pa.array(list("abab")).dictionary_encode(),
+        pa.array([1, 2, 3, 4], pa.timestamp("us", "Europe/Oslo")),
+    ],
+    ids=lambda ids: str(ids.type),
+)
+def test_ids_go_to_parquet_as_they_came(here, loans, risks, ids, as_frame):
+    table = pa.Table.from_pandas(risks[:4]).append_column("id", ids)
+    pq.write_table(table, "s.parquet", row_group_size=2)
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_pandas(table.to_pandas(integer_object_nulls=True), 2)
+    decode(loans, frame if as_frame else "s.parquet").to_parquet("out")
+    assert pq.read_table("out")["id"].to_pylist() == ids.to_pylist()
+    assert len(pd.read_parquet("out")) == 4
+
+
+@pytest.mark.parametrize("limited", [False, True])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_decisions_can_be_assigned_to_their_frame(here, loans, risks, is_sorted, limited):
+    spec = loans | {"batch": {"kind": "capacity", "action": "decline", "max": 10}} if limited else loans
+    risks.index = pd.Index(np.arange(200) * 3 if is_sorted else np.arange(200) % 7, name="key")
+    frame = dd.from_pandas(risks, npartitions=4, sort=is_sorted)
+    decided, expected = decode(spec, frame), decispec.Decoder(spec).decode(risks).to_frame()
+    assert decided.divisions == frame.divisions
+    pd.testing.assert_frame_equal(decided.compute(), expected)
+    assert frame.assign(d=decided["decision"]).compute()["d"].tolist() == expected["decision"].tolist()
+
+
+def test_ids_in_the_index_and_an_index_in_the_files(here, loans, risks):
+    risks.index = pd.Index(np.arange(200) + 1000, name="id")
+    frame = dd.from_pandas(risks, npartitions=3)
+    frame.to_parquet("parts")
+    for scores in (frame, "parts", dd.read_parquet("parts"), dd.read_parquet("parts", calculate_divisions=True)):
+        decode(loans, scores).to_parquet("out", overwrite=True)
+        decided = pd.read_parquet("out")
+        assert decided["id"].tolist() == decided.index.tolist() == risks.index.tolist()
+        assert decided["decision"].tolist() == declined(risks)
+
+
+def test_columns_of_read_parquet_line_up_with_their_decisions(here, loans, risks):
+    dd.from_pandas(risks.assign(note="x" * 50), npartitions=8).to_parquet("parts")
+    for divided in (False, True):
+        frame = dd.read_parquet("parts", calculate_divisions=divided)[["p_good", "p_bad"]]
+        assert frame.assign(d=decode(loans, frame)["decision"]).compute()["d"].tolist() == declined(risks)
+
+
+def test_sequences_are_numbered_through(here, tagger, words):
+    assert decode(tagger, dd.from_pandas(words, npartitions=5)).compute().index.tolist() == list(range(30))
+
+
+def test_whole_sequences_that_share_an_id_stay_apart(here, make_problem):
+    problem = make_problem("sequence", rows=4)
+    pq.write_table(pa.table({"id": list("abab"), "scores": problem.scores.tolist()}), "s.parquet", row_group_size=2)
+    decided = decode(problem.spec, "s.parquet").compute()
+    assert decided["decision"].tolist() == decispec.Decoder(problem.spec).decode(problem.scores).outputs
+
+
+def test_urls(here, memory, loans, risks):
+    for place in ("parts", "memory://bucket/parts"):
+        dd.from_pandas(risks, npartitions=12).to_parquet(place, write_metadata_file=True)
+    local = Path("parts").resolve().as_uri()
+    for url in (local, f"{local}/*.parquet", "memory://bucket/parts/", "memory://bucket/parts/*"):
+        assert decode(loans, url).compute()["decision"].tolist() == declined(risks)
+    assert len(decode(loans, "memory://bucket/parts/part.1.parquet").compute()) == 17
+
+
+def test_files_at_a_url_are_widened_and_none_is_skipped(here, memory, loans, risks):
+    risks[:2].astype("float32").assign(id=np.int8([1, 2])).to_parquet("memory://bucket/a.parquet")
+    risks[2:4].assign(id=[2**40, 4]).to_parquet("memory://bucket/b.parquet.gzip")
+    assert decode(loans, "memory://bucket").compute()["id"].tolist() == [1, 2, 2**40, 4]
+    memory.pipe("/bucket/c.csv", b"p_good,p_bad\n0.5,0.5\n")
+    with pytest.raises(decispec.ScoreError, match=r"c\.csv: not a readable Parquet file"):
+        decode(loans, "memory://bucket")
+    with pytest.raises(decispec.ScoreError, match="no Parquet files"):
+        decode(loans, "memory://bucket/nothing")
+
+
+def test_the_command_reads_a_url_on_a_cluster(client, cli, loans, risks):
+    dd.from_pandas(risks, npartitions=3).to_parquet("parts")
+    url = Path("parts").resolve().as_uri()
+    for given in (url, f"{url}/part.*"):
+        outcome = cli("decode", "loans.json", given, "--scheduler", client.scheduler.address)
+        assert outcome.column("decision") == declined(risks)
+    assert "only --scheduler reads" in cli("decode", "loans.json", url).err

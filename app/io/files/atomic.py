@@ -12,7 +12,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -100,14 +100,19 @@ def _replaced(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     draft = target.with_name(f".decispec-{secrets.token_hex(8)}.tmp")
 
+    still_open = ExitStack()
+
     def discard() -> None:
+        with suppress(OSError, RuntimeError):  # a signal may land within a write, and closing then fails
+            still_open.close()  # Windows deletes no file that is open
         with suppress(OSError):
             draft.unlink()
 
     atexit.register(discard)  # a command that is stopped within a kernel exits without unwinding
     try:
         nameless = _nameless(target.parent)
-        with nameless or draft.open("xb") as file:
+        with still_open:
+            file = still_open.enter_context(nameless or draft.open("xb"))
             yield file
             file.flush()
             os.fsync(file.fileno())

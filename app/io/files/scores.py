@@ -141,11 +141,14 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
         raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
     step = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // row_numbers(scores)))
 
+    # No chunk holds on to a map, which would keep the file open.
+    count, unpacked = len(scores), scores if source.is_archive else None
+
     def load(first: int) -> Rows:
-        window = slice(first, first + min(step, len(scores)))
+        window = slice(first, first + min(step, count))
         own = {role: part[window] for role, part in parts.items()}
         return Rows(
-            scores[window] if source.is_archive else np.array(source.array()[window]),
+            np.array(source.array()[window]) if unpacked is None else unpacked[window],
             own.get("lengths"),
             {name: own[f"input {name}"] for name in spec.inputs} or None,
             own.get("truth"),
