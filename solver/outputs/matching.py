@@ -29,6 +29,8 @@ if TYPE_CHECKING:  # it is slow to load
 class Pairs(Layout):
     """A score for each pair of a left and a right item. A side with no names has any size."""
 
+    square_axes = ("left", "right")
+
     def __init__(self, spec: Spec, left: int, right: int) -> None:
         super().__init__(spec)
         self._left, self._right = left, right
@@ -42,6 +44,9 @@ class Pairs(Layout):
 
     def room(self, shape: Sizes) -> int:
         return shape[0]
+
+    def square(self, dense: Floats) -> Floats | None:
+        return dense[..., None] if dense.shape[1] == dense.shape[2] else None
 
     def from_columns(self, table: Floats) -> Floats:
         has_every_pair = table.shape[1] == self._left * self._right

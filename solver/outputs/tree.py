@@ -41,6 +41,7 @@ class Arcs(Layout):
     """A score for each dependent, head and label. A dense row has no root among its dependents, and one last axis."""
 
     infinities = (-np.inf,)
+    square_axes = ("dependent", "head")
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -82,6 +83,11 @@ class Arcs(Layout):
 
     def scored_cells(self, shape: Sizes) -> Mask:
         return _other_heads(shape)
+
+    def square(self, dense: Floats) -> Floats | None:
+        """The arcs between words. Those from the root have no mirror image in a dense row."""
+        rows, words, _ = dense.shape
+        return dense.reshape(rows, words, words + 1, -1)[:, :, 1:]
 
     @property
     def table_labels(self) -> Sequence[str]:

@@ -45,6 +45,10 @@ class Belief(ABC):
         true = self.probabilities()
         return true, 1 - true
 
+    def forecasts(self, happened: Floats) -> Floats:
+        """The probabilities to hold against what happened: if the belief is right, each comes true that often."""
+        return self.probabilities()
+
     def weights(self) -> Floats:
         """A distribution up to a factor near 1."""
         return self.probabilities()
@@ -166,6 +170,11 @@ class Draws(Belief):
 
     def probabilities(self) -> Floats:
         shares: Floats = self.values.mean(1)
+        return shares
+
+    def forecasts(self, happened: Floats) -> Floats:
+        """A share of few draws is too extreme even if they are sound. With the truth as one more draw, it is exact."""
+        shares: Floats = (self.values.sum(1) + happened) / (self.values.shape[1] + 1)
         return shares
 
 

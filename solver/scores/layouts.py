@@ -32,6 +32,7 @@ class Layout(ABC):
     """How one row of scores is laid out."""
 
     infinities: tuple[float, ...] = ()  # those that `dense` may bring in
+    square_axes: tuple[str, ...] = ()  # what the two axes of `square` stand for
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -118,6 +119,10 @@ class Layout(ABC):
     def scored_cells(self, shape: Sizes) -> Mask:
         """The cells of a dense row that hold one of the model's scores."""
         return np.ones(shape, bool)
+
+    def square(self, dense: Floats) -> Floats | None:
+        """(rows, items, items, labels): the cells of a block that would fit as well with two axes swapped, if any."""
+        return None
 
     # Tables.
 

@@ -103,6 +103,7 @@ BAD_SCORES = [
     ("scores-not-normalised", "probabilities", [[0.2, 0.1, 0.2]]),
 ]
 AUDITS = {"looks-like-probabilities", "squashed-twice", "columns-permuted", "miscalibrated", "truth-infeasible"}
+AUDITS |= {"axes-transposed", "looks-like-confidence"}
 
 
 def test_no_code_is_left_untested():

@@ -15,7 +15,9 @@ for _module in (
     "scoring",
     "scores",
     "transforms",
-    "audits",
+    "arrangement",
+    "calibration",
+    "truth",
 ):
     importlib.import_module(f"{__name__}.{_module}")
 

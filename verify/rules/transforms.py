@@ -1,31 +1,21 @@
-"""Heuristics on valid scores: whether a softmax or sigmoid was left out of the spec, or applied twice."""
+"""Audits of what was done to the scores: a softmax or sigmoid left out or applied twice, or a maximum taken."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 
-from decispec.solver.arrays import Floats
 from decispec.spec.errors import Fault
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, rule
+from decispec.verify.squashing import (
+    column_above_half,
+    looks_folded,
+    score_vectors,
+    sigmoid_looks_spare,
+    softmax_looks_spare,
+)
 
 _KIND = ("scores", "kind")
-_FEWEST_ROWS, _FEWEST_NUMBERS = 10, 20
-_DECISIVE = 5.0  # nats. Calibrated scores lose by so much to a rival less than once in e**5 = 148 runs
-_SIGMOID_OF_ONE, _ROUNDING = 0.7311, 2e-3
-
-
-def _vectors(context: Context) -> list[Floats]:
-    """The sampled scores, as arrays with a row for each softmax, or each set of sigmoids."""
-    arrays = []
-    for block in context.sample.blocks() if context.sample else ():
-        is_scored = context.head.layout.scored_cells(block.values.shape[1:])
-        values = block.values if is_scored.all() else block.values[:, is_scored].reshape(*block.values.shape[:2], -1)
-        arrays.append(values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1))
-    return arrays
 
 
 @rule("looks-like-probabilities", "warning", "audit")
@@ -43,13 +33,13 @@ def looks_like_probabilities(context: Context) -> Outcomes:
         return
     how = "all" if sample.size == sample.rows else f"a random sample of {sample.size:,}"
     yield f"All {sample.rows:,} rows of scores were screened; the audits used {how} of them."
-    kind, arrays = spec.scores.kind, _vectors(context)
+    kind, arrays = spec.scores.kind, score_vectors(context.head, sample)
     if spec.scores.calibration or not arrays or not all(a.min() >= 0 and a.max() <= 1 for a in arrays):
         return
     sums_to_one = all(np.abs(a.sum(1) - 1).max() <= 0.01 for a in arrays) and max(a.shape[1] for a in arrays) > 1
     if kind == "logits" and sums_to_one:
         yield Fault(_KIND, "every row of logits lies in [0, 1] and sums to 1", "declare them as `probabilities`")
-    elif kind == "log_odds" and _sigmoid_looks_spare(context, arrays):
+    elif kind == "log_odds" and sigmoid_looks_spare(context.head, sample):
         right = "probabilities" if spec.scores.positive else "marginals"
         yield Fault(_KIND, "every one of the log-odds lies in [0, 1]", f"declare them as `{right}`")
     elif kind == "marginals" and spec.traits.has_classes and sums_to_one and sample.size >= 3:
@@ -66,68 +56,36 @@ def squashed_twice(context: Context) -> Outcomes:
 
     A second softmax keeps every ratio under e; a second sigmoid keeps every value in [0.5, 0.731]. The order survives,
     so accuracy looks fine while every expected loss is wrong. A weak model's softmax stays in that range too, so its
-    rows must also crowd against the edge, or fit the truth better once a softmax is undone.
+    rows must also crowd against the edge, or fit the truth better once a softmax is undone. Rounding is allowed for.
 
     Fix: remove the second softmax or sigmoid from the model's output.
     """
-    scores = context.spec.scores
-    if scores.calibration or scores.kind not in ("marginals", "probabilities", "log_probabilities"):
+    scores, head, sample = context.spec.scores, context.head, context.sample
+    if sample is None or scores.calibration or scores.kind not in ("marginals", "probabilities", "log_probabilities"):
         return
-    arrays = _vectors(context)
-    if scores.kind == "marginals" or scores.positive:
-        in_range = all(a.min() >= 0.5 - _ROUNDING and a.max() <= _SIGMOID_OF_ONE + _ROUNDING for a in arrays)
-        if in_range and _sigmoid_looks_spare(context, arrays):
-            message = "every probability lies in [0.5, 0.731], as the sigmoid of one does"
-            yield Fault(_KIND, message, "apply the sigmoid once")
-    elif _softmax_looks_spare(context, arrays if scores.kind == "probabilities" else [np.exp(a) for a in arrays]):
+    if (scores.kind == "marginals" or scores.positive) and sigmoid_looks_spare(head, sample):
+        message = "every probability lies in [0.5, 0.731], as the sigmoid of one does"
+        yield Fault(_KIND, message, "apply the sigmoid once")
+    elif scores.declared.sums_to_one and softmax_looks_spare(head, sample):
         yield Fault(_KIND, "every row is the softmax of a distribution", "apply the softmax once")
 
 
-def _sigmoid_looks_spare(context: Context, arrays: list[Floats]) -> bool:
-    """For scores within the range of a sigmoid of probabilities. Only the truth can speak for them."""
-    if sum(a.size for a in arrays) < _FEWEST_NUMBERS or min(map(np.min, arrays)) == max(map(np.max, arrays)):
-        return False
-    return _evidence_for(context, lambda p: np.log(p / (1 - p)), each_alone=True) > -_DECISIVE
+@rule("looks-like-confidence", "warning", "audit")
+def looks_like_confidence(context: Context) -> Outcomes:
+    """A one-column probability is never under 1/2, as if it were the winner's.
 
+    Many pipelines return the likelier label and its confidence. Read as the probability of one label, that is wrong
+    wherever the other label won. A label that is nearly always true scores high too, so the truth must speak against
+    the scores; without a truth, they must come down to 1/2 and stop short there.
 
-def _softmax_looks_spare(context: Context, arrays: list[Floats]) -> bool:
-    arrays = [p for p in arrays if p.shape[1] > 1]
-    if sum(map(len, arrays)) < _FEWEST_ROWS or min(map(np.min, arrays)) <= 0:
-        return False
-    # Undoing a softmax gives the inner distribution less its least entry, which sums to at most 1.
-    spreads = np.concatenate([(np.log(p) - np.log(p.min(1, keepdims=True))).sum(1) for p in arrays])
-    # How far the sums miss 1 tells how coarsely the scores were rounded. The logarithm magnifies that.
-    miss, width = max(np.abs(p.sum(1) - 1).max() for p in arrays), max(p.shape[1] for p in arrays)
-    if spreads.max() > 1 + min(0.005 + 3 * width**1.5 * miss, 0.3):
-        return False
-    return _crowd_below_one(spreads) or _evidence_for(context, _before_softmax, each_alone=False) > _DECISIVE
-
-
-def _crowd_below_one(values: Floats) -> bool:
-    """Whether values with a normal tail would hardly all have stayed below 1 by chance."""
-    sigmas = max(1 - values.mean(), 0) / max(float(values.std()), 0.01)
-    chance_of_one = (1 + math.erf(sigmas / math.sqrt(2))) / 2
-    return bool(chance_of_one ** len(values) < 0.002)
-
-
-def _before_softmax(p: Floats) -> Floats:
-    logs = np.log(p)
-    inner: Floats = logs - logs.mean(-1, keepdims=True) + 1 / p.shape[-1]
-    return inner
-
-
-def _evidence_for(context: Context, undo: Callable[[Floats], Floats], each_alone: bool) -> float:
-    """The log-likelihood ratio of the truth, with one squashing undone against none. 0 where there is no truth."""
-    spec, total = context.spec, 0.0
-    if context.sample is None or spec.traits.has_heads or spec.scores.prior:
-        return total
-    for block, truth in context.sample.labelled():
-        p = context.head.transforms.reading.belief(block.values).probabilities()
-        happened = context.head.indicator(block, truth)
-        if spec.scores.positive:
-            happened = happened[:, spec.positive_side]
-        undone = np.clip(undo(p), 1e-6, 1 - 1e-6)
-        total += float((happened * np.log(undone / p)).sum())
-        if each_alone:
-            total += float(((1 - happened) * np.log((1 - undone) / (1 - p))).sum())
-    return total
+    Fix: pass the probability of the `positive` label: the confidence where it won, and 1 minus that where it lost.
+    """
+    scores, head, sample = context.spec.scores, context.head, context.sample
+    if sample is None or (p := column_above_half(head, sample)) is None:
+        return
+    never = f"the probability of {scores.positive!r} is never under 1/2 in {len(p):,} rows"
+    if looks_folded(head, sample, p):
+        hint = f"if it is the confidence in the predicted label, pass 1 minus it where that is not {scores.positive!r}"
+        yield Fault(_KIND, f"{never}, as if it were the winner's", hint, {"least": float(p.min())})
+    elif not sample.has_truth:
+        yield f"Assumed: {never} because that label is common. The truth would tell if it is the winner's confidence."

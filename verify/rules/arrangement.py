@@ -1,25 +1,23 @@
-"""Heuristics on valid scores and their truth. Each asks for strong evidence, since a false alarm costs trust."""
+"""Audits of how the scores are arranged: whether the truth fits another order of their columns, or of their axes."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
-from decispec.solver.head import Head
+from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.rows import Block
-from decispec.spec.errors import Fault, listing
+from decispec.spec.errors import Fault
 from decispec.spec.supply import Supply
-from decispec.verify.context import Context, Decided
+from decispec.verify.context import Context
+from decispec.verify.evidence import FEWEST_ROWS, SIGMAS
 from decispec.verify.registry import Outcomes, rule
+from decispec.verify.squashing import is_folded_not_flipped
 
-_KIND = ("scores", "kind")
-SIGMAS = 3.3  # two-sided, one run in a thousand
-MATTERS = 0.1  # of the loss
 ORDER_MATTERS = 0.02  # of the Brier score
-FEWEST_ROWS = 20
+AXES_MATTER = 0.1  # of the rivals that outscore a true part
 MOST_LABELS = 5000
 
 
@@ -35,7 +33,7 @@ def columns_permuted(context: Context) -> Outcomes:
     """
     spec, sample, head = context.spec, context.sample, context.head
     if sample is None or not sample.has_truth:
-        yield "Not run, for want of the truth: the audits of column order, calibration and feasibility."
+        yield "Not run, for want of the truth: the audits of column order, axes, calibration and feasibility."
         return
     labels = spec.output.labels
     if not spec.traits.has_classes or spec.supply is Supply.VALUES or len(labels) < 2:
@@ -45,7 +43,7 @@ def columns_permuted(context: Context) -> Outcomes:
         return
     p = np.concatenate([_beliefs(context, block).reshape(-1, len(labels)) for block in sample.blocks()])
     y = np.concatenate([head.indicator(*pair).reshape(-1, len(labels)) for pair in sample.labelled()])
-    if (columns := _better_order(p, y, labels)) is None:
+    if (columns := _better_order(p, y, labels)) is None or is_folded_not_flipped(head, sample):
         return
     order = [labels[label] for label in np.argsort(columns)]
     moved = [f"{ours!r} as {theirs!r}" for ours, theirs in zip(labels, order, strict=True) if ours != theirs]
@@ -103,76 +101,61 @@ def _best_order(p: Floats, y: Floats) -> Ints:
     return columns
 
 
-@rule("miscalibrated", "warning", "audit")
-def miscalibrated(context: Context) -> Outcomes:
-    """The realised loss is not what the scores predict.
+@rule("axes-transposed", "warning", "scores")  # beside the errors that a transposed mask causes in some rows
+def axes_transposed(context: Context) -> Outcomes:
+    """A square array of arcs or pairs fits the truth far better when it is transposed.
 
-    The decisions cost more, or less, than their expected loss: by over 3.3 standard errors, and by over a tenth.
-    Miscalibration that does not move this loss is not reported.
+    Its shape cannot show this. Each true arc or pair is ranked among its rivals, in the array as it is and with its
+    axes swapped. Only the order counts, so utilities and costs are audited too.
 
-    Fix: run `decispec calibrate`, and declare the `calibration`.
+    Fix: swap the axes. A tree reads `scores[dependent, head]`, and a matching `scores[left, right]`.
     """
-    sample, head = context.sample, context.head
-    if sample is None or not sample.has_truth or not head.has_probabilities:
+    if not (ranked := list(_ranks_both_ways(context))):
         return
-    if not sample.has_inputs:
-        yield "Not run, for want of the inputs: the audit of calibration."
+    given, swapped = (np.concatenate([each[way].ravel() for each in ranked]) for way in (0, 1))
+    if not (parts := int(np.isfinite(given).sum())):
         return
-    decided = context.decided
-    if (rows := sum(len(each.truth) for each in decided)) < FEWEST_ROWS:
-        yield f"Not run: the audit of calibration, which needs {FEWEST_ROWS} decided rows."
-        return
-    expected = np.concatenate([head.loss.reported(each.answer.total) for each in decided])
-    actual = np.concatenate([head.realised(block, truth, answer.picks) for block, truth, answer in decided])
-    difference = actual - expected
-    predicted_variance = np.concatenate([_predicted_variances(head, each) for each in decided]).mean()
-    error = math.sqrt(max(difference.var(), predicted_variance) / rows)
-    size = max(np.abs(expected).mean(), np.abs(actual).mean())
-    if abs(difference.mean()) > max(SIGMAS * error, MATTERS * size):
-        low, high = expected.mean() - SIGMAS * error, expected.mean() + SIGMAS * error
+    as_given, transposed = float(np.nanmean(given)), float(np.nanmean(swapped))
+    # Scores that are upside down gain from any shuffle, so the transposed array must beat chance too.
+    is_clear = _is_above_zero([b - a for a, b in ranked]) and _is_above_zero([b - 0.5 for _, b in ranked])
+    if is_clear and transposed - as_given > AXES_MATTER * (1 - as_given):
         yield Fault(
-            _KIND,
-            f"on {rows:,} rows the decisions cost {actual.mean():.4g} on average, where the scores predict "
-            f"{expected.mean():.4g} ({low:.4g} to {high:.4g})",
-            "fit a map with `decispec calibrate` and add it as `scores.calibration`",
-            {
-                "realised": float(actual.mean()),
-                "expected": float(expected.mean()),
-                "interval": [float(low), float(high)],
-            },
+            ("scores", "kind"),
+            f"the scores fit the truth far better when transposed: {parts:,} true parts then outscore "
+            f"{transposed:.0%} of their rivals, against {as_given:.0%} now",
+            f"swap the two axes; each row is read as `scores[{', '.join(context.head.layout.square_axes)}]`",
+            {"as_given": as_given, "transposed": transposed},
         )
 
 
-def _predicted_variances(head: Head, decided: Decided) -> Floats:
-    """Of each row's loss, if the scores are right. The data understate it when a rare, dear error is absent."""
-    block, _, answer = decided
-    return head.loss.variances(head.belief(block), block.inputs, answer.picks, head.loss.reported(answer.total))
+def _ranks_both_ways(context: Context) -> Iterator[tuple[Floats, Floats]]:
+    """For each block that is square: the ranks of its true parts, as it is and transposed."""
+    head = context.head
+    for block, truth in context.sample.labelled() if context.sample else ():
+        if (scores := head.layout.square(block.values)) is None:
+            continue
+        is_scored = np.broadcast_to(head.layout.scored_cells(block.values.shape[1:]), block.values.shape)
+        is_true, is_rival = (head.layout.square(marks) for marks in (head.indicator(block, truth), 1.0 * is_scored))
+        assert is_true is not None and is_rival is not None
+        # Not the belief: normalising along the wrong axis would spoil the order along the right one.
+        merits = -scores if head.transforms.reading.impossible > 0 else scores
+        marks = is_true * is_rival > 0, is_rival > is_true
+        yield _true_ranks(merits, *marks), _true_ranks(merits.swapaxes(1, 2), *marks)
 
 
-@rule("truth-infeasible", "warning", "audit")
-def truth_infeasible(context: Context) -> Outcomes:
-    """True outputs break the constraints.
+def _true_ranks(merits: Floats, is_true: Mask, is_rival: Mask) -> Floats:
+    """(rows, items): the share of its rivals that an item's true part outscores, a tie as half. NaN if it has none."""
+    within = 2, 3
+    true = np.where(is_true, merits, -np.inf).max(within, keepdims=True)
+    wins = (is_rival & (true > merits)).sum(within) + (is_rival & (true == merits)).sum(within) / 2
+    rivals = is_rival.sum(within) * is_true.any(within)
+    return np.where(rivals > 0, wins / np.maximum(rivals, 1), np.nan)
 
-    The decoder can never be right on those rows. That may be meant, as with a cap on a list's length; or the
-    constraint, the scheme or the labels may be wrong.
 
-    Fix: correct the constraint or the labels, or ignore this code if the constraint is a policy.
-    """
-    spec, head = context.spec, context.head
-    if spec.is_single or context.sample is None:  # any one label can be true
-        return
-    count, example = 0, None
-    for block, truth in context.sample.labelled():
-        picks, shape = head.space.right_picks(truth), head.shape(block)
-        broken = ~head.space.feasible(picks, shape)
-        count += int(broken.sum())
-        if example is None and broken.any():
-            example = context.output(block, picks[broken.argmax()]), shape[1] - 1
-    if example:
-        names = spec.output.violations(*example)
-        yield Fault(
-            ("output", "constraints") if spec.output.constraints else ("output",),
-            f"{count:,} of {context.sample.size:,} true outputs are infeasible; one breaks {listing(names)}",
-            "correct the constraint or the labels; if it is a policy, add `ignore: [truth-infeasible]`",
-            {"truth": example[0], "broken": names},
-        )
+def _is_above_zero(gains: list[Floats]) -> bool:
+    """Each array is (rows, items). The error is the larger of that over items, and that over rows."""
+    totals = np.concatenate([np.nansum(each, 1) for each in gains])
+    counts = np.concatenate([np.isfinite(each).sum(1) for each in gains])
+    over_items = sum(float(np.nansum(each**2)) for each in gains)
+    over_rows = ((totals - counts * totals.sum() / counts.sum()) ** 2).sum()
+    return bool(totals.sum() > SIGMAS * math.sqrt(max(over_items, over_rows)))
