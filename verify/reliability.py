@@ -1,7 +1,7 @@
 """Whether parts are true as often as their probabilities say, for each label and in each range of probability.
 
-A group of parts is tested by betting against its probabilities (testing by betting: Shafer, 2021). Each row is one fair bet, however its
-parts depend on each other and however rare they are, so by Markov's inequality large winnings are rare.
+A group of parts is tested by betting against its probabilities (Shafer, "Testing by betting", 2021). Each row is one
+fair bet, however rare its parts are and however they depend on each other, so large winnings are rare (Markov).
 """
 
 from __future__ import annotations

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -68,7 +68,7 @@ def softmax_looks_spare(head: Head, sample: Sample) -> bool:
     distinct = len({row.tobytes() for p in arrays for row in p})
     if head.spec.scores.positive:  # one column in so narrow a range is too common to be judged by its tail
         evidence = _evidence_for(head, sample, lambda p: np.clip(0.5 + np.log(p / (1 - p)) / 2, 0, 1), each_alone=True)
-    elif _chance_of_no_crossing(1 - spreads, distinct) < _BY_CHANCE:
+    elif _chance_of_no_crossing(1 - spreads.mean(), spreads.std(), len(spreads), distinct) < _BY_CHANCE:
         return True
     else:
         evidence = _evidence_for(head, sample, _before_softmax, each_alone=False)
@@ -123,27 +123,15 @@ def column_above_half(head: Head, sample: Sample) -> Floats | None:
 
 def looks_folded(head: Head, sample: Sample, p: Floats) -> bool:
     """Whether that column is the greater of the two labels' probabilities."""
-    if (evidence := _evidence_for_folding(head, sample, _WINNING_SHARES)) is not None:
-        return evidence > DECISIVE
-    capped = np.minimum(p, 1 - 1e-6)
+    rivals = [_evidence_for(head, sample, partial(_unfolded, share), each_alone=True) for share in _WINNING_SHARES]
+    if known := [evidence for evidence in rivals if evidence is not None]:
+        return bool(np.logaddexp.reduce(known) > DECISIVE + math.log(len(known)))
+    capped = np.minimum(p, 0.999)
     log_odds = np.log(capped / (1 - capped))
     distinct = np.unique(log_odds)
     comes_down_to_half = distinct[0] <= distinct[:10][-1] - distinct[0]  # by less than the next few lie apart
-    return bool(comes_down_to_half) and _chance_of_no_crossing(log_odds, len(distinct)) < 0.05
-
-
-def is_folded_not_flipped(head: Head, sample: Sample) -> bool:
-    """Whether the truth takes one column for the winner's probability, sooner than for the other label's."""
-    if column_above_half(head, sample) is None:
-        return False
-    folded, flipped = (_evidence_for_folding(head, sample, shares) or 0 for shares in (_WINNING_SHARES, (0,)))
-    return folded > max(flipped, DECISIVE)
-
-
-def _evidence_for_folding(head: Head, sample: Sample, winning_shares: Sequence[float]) -> float | None:
-    rivals = [_evidence_for(head, sample, partial(_unfolded, share), each_alone=True) for share in winning_shares]
-    known = [evidence for evidence in rivals if evidence is not None]
-    return float(np.logaddexp.reduce(known)) - math.log(len(known)) if known else None
+    lower, middle = np.quantile(log_odds, [0.16, 0.5]).tolist()  # a long upper tail says nothing of the lower one
+    return bool(comes_down_to_half) and _chance_of_no_crossing(middle, middle - lower, len(p), len(distinct)) < 0.01
 
 
 def _unfolded(winning_share: float, confidence: Floats) -> Floats:
@@ -153,10 +141,10 @@ def _unfolded(winning_share: float, confidence: Floats) -> Floats:
 # Evidence.
 
 
-def _chance_of_no_crossing(distances: Floats, distinct: int) -> float:
-    """That values with a normal tail, at such distances from an edge, would all have stayed on their side."""
-    sigmas = max(float(distances.mean()), 0) / max(float(distances.std()), 0.01)
-    return ((1 + math.erf(sigmas / math.sqrt(2))) / 2) ** min(len(distances), _MOST_REPEATS * distinct)
+def _chance_of_no_crossing(distance: float, deviation: float, count: int, distinct: int) -> float:
+    """That normal values, centred at this distance from an edge, would all have stayed on their side."""
+    sigmas = max(distance, 0) / max(deviation, 0.01)
+    return ((1 + math.erf(sigmas / math.sqrt(2))) / 2) ** min(count, _MOST_REPEATS * distinct)
 
 
 def _evidence_for(head: Head, sample: Sample, undo: Callable[[Floats], Floats], each_alone: bool) -> float | None:

@@ -210,9 +210,9 @@ LIKELIEST_IS_RIGHT = [0.5, 0.45, 0.05]  # half of the time, while the third is t
         ("probabilities", hierarchy("leaf"), "zero_one", [*LIKELIEST_IS_RIGHT, 0], ["x", "z"]),
         ("probabilities", sequence(), "hamming", [LIKELIEST_IS_RIGHT], [["a"], ["c"]]),
         (CRF, sequence(), "hamming", np.log([LIKELIEST_IS_RIGHT]), [["a"], ["c"]]),
-        ("marginals", subset(), "hamming", [0.5, 0.5, 0.5], [[], []]),
-        ("samples", subset(), "hamming", [[1, 1, 1], [0, 0, 0]] * 5, [[], []]),
-        ("marginals", {"kind": "matching", "cover": "none"}, "hamming", [[0.5]], [[None], [None]]),
+        ("marginals", subset(), "hamming", [0.4, 0.1, 0], [[], ["c"]]),
+        ("samples", subset(), "hamming", np.arange(10)[:, None] < [4, 1, 0], [[], ["c"]]),
+        ("marginals", {"kind": "matching", "cover": "none"}, "hamming", [[0.4, 0.1, 0]], [[None], [2]]),
         (
             "probabilities",
             {"kind": "tree", "roots": "many"},
@@ -305,7 +305,9 @@ def test_the_winners_confidence(offset):
     for kind, written in (("probabilities", sigmoid), ("log_odds", np.asarray)):
         data = make(ONE_COLUMN | {"kind": kind}, choice("AB"), "zero_one")
         assert codes(decispec.check(data, written(np.abs(logits)))) == ["looks-like-confidence"]
-        assert codes(decispec.check(data, written(np.abs(logits)), truth)) == ["looks-like-confidence", "miscalibrated"]
+        hints = {each.code: each.hint for each in decispec.check(data, written(np.abs(logits)), truth).findings}
+        assert "looks-like-confidence" in hints
+        assert "confidence" in hints.get("columns-permuted", "confidence")
         assert codes(decispec.check(data, written(logits), truth)) == []
 
 

@@ -14,7 +14,7 @@ from decispec.spec.supply import Supply
 from decispec.verify.context import Context
 from decispec.verify.evidence import FEWEST_ROWS, SIGMAS
 from decispec.verify.registry import Outcomes, rule
-from decispec.verify.squashing import is_folded_not_flipped
+from decispec.verify.squashing import column_above_half
 
 ORDER_MATTERS = 0.02  # of the Brier score
 AXES_MATTER = 0.1  # of the rivals that outscore a true part
@@ -43,12 +43,14 @@ def columns_permuted(context: Context) -> Outcomes:
         return
     p = np.concatenate([_beliefs(context, block).reshape(-1, len(labels)) for block in sample.blocks()])
     y = np.concatenate([head.indicator(*pair).reshape(-1, len(labels)) for pair in sample.labelled()])
-    if (columns := _better_order(p, y, labels)) is None or is_folded_not_flipped(head, sample):
+    if (columns := _better_order(p, y, labels)) is None:
         return
     order = [labels[label] for label in np.argsort(columns)]
     moved = [f"{ours!r} as {theirs!r}" for ours, theirs in zip(labels, order, strict=True) if ours != theirs]
     if spec.scores.positive:
         hint = f"write `positive: {labels[1 - spec.positive_side]}`"
+        if column_above_half(head, sample) is not None:  # a confidence looks flipped where the other label mostly wins
+            hint = f"first make sure that the score is not the winner's confidence; if it is not, {hint}"
     elif len(order) <= 12:
         hint = f"if that is the model's order, write `labels: [{', '.join(order)}]`"
     else:
