@@ -125,7 +125,9 @@ def looks_folded(head: Head, sample: Sample, p: Floats) -> bool:
     """Whether that column is the greater of the two labels' probabilities."""
     rivals = [_evidence_for(head, sample, partial(_unfolded, share), each_alone=True) for share in _WINNING_SHARES]
     if known := [evidence for evidence in rivals if evidence is not None]:
-        return bool(np.logaddexp.reduce(known) > DECISIVE + math.log(len(known)))
+        evidence = float(np.logaddexp.reduce(known)) - math.log(len(known))
+        if not 0 < evidence <= DECISIVE:  # where the truth only leans that way, the scores must bear it out
+            return evidence > 0
     capped = np.minimum(p, 0.999)
     log_odds = np.log(capped / (1 - capped))
     distinct = np.unique(log_odds)

@@ -75,8 +75,8 @@ def looks_like_confidence(context: Context) -> Outcomes:
     """A one-column probability is never under 1/2, as if it were the winner's.
 
     Many pipelines return the likelier label and its confidence. Read as the probability of one label, that is wrong
-    wherever the other label won. A label that is nearly always true scores high too, so the truth must speak against
-    the scores; without a truth, they must come down to 1/2 and stop short there.
+    wherever the other label won. A label that is nearly always true scores high too, so the truth must speak clearly
+    against the scores, or they must come down to 1/2 and stop short there with no truth in their favour.
 
     Fix: pass the probability of the `positive` label: the confidence where it won, and 1 minus that where it lost.
     """
