@@ -2,6 +2,8 @@
 
 import math
 import numbers
+import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias, TypeVar
@@ -117,6 +119,38 @@ def ordered(value: object) -> object:
     return value
 
 
+def told_apart(names: Sequence[object]) -> list[str]:
+    """A model may have two classes of one name. Each then gets its column's index, as in `crane (134)`."""
+    labels = [to_label(name) for name in names]
+    uses = Counter(labels)
+    return [label if uses[label] == 1 else f"{label} ({i})" for i, label in enumerate(labels)]
+
+
+def _by_id(pairs: Sequence[tuple[object, object]]) -> list[object] | None:
+    """The names of (id, name) pairs in the order of their ids, if those are 0, 1, 2, ..."""
+    names = {str(index): name for index, name in pairs}
+    ids = [str(i) for i in range(len(pairs))]
+    return [names[index] for index in ids] if set(names) == set(ids) else None
+
+
+def in_id_order(value: object) -> object:
+    """The names in a mapping from ids to names, or from names to ids. Anything else is returned as it is."""
+    if not isinstance(value, Mapping):
+        return value
+    from_ids = _by_id(list(value.items()))
+    to_ids = _by_id([(index, name) for name, index in value.items()])
+    if from_ids and to_ids and told_apart(from_ids) != told_apart(to_ids):
+        # Names that are numbers. The ids are the side that is not text; unquoted in a spec, that cannot be told.
+        sides = {type(item) for item in value.values()}, {type(key) for key in value}
+        if sides not in (({str}, {str}), ({str}, {int}), ({int}, {str})):
+            raise ValueError("either side of this mapping could be the ids; give a list of the names")
+        from_ids = from_ids if sides[0] == {str} else None
+    names = from_ids or to_ids
+    if not names:
+        raise ValueError("expected a list, or a mapping between names and the ids 0, 1, 2, ...")
+    return told_apart(names)
+
+
 def one_or_many(value: object) -> object:
     return (value,) if isinstance(value, str | numbers.Real) else value
 
@@ -148,7 +182,31 @@ class Also:
         return {"anyOf": [handler(schema), *self.forms]}
 
 
-_NAME = {"type": ["string", "number", "boolean"]}
+class OrOne:
+    """Adds to the JSON Schema of a list that one item may stand for it."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many, many["items"]]}
+
+
+class Distinct:
+    """Adds to the JSON Schema that no name is repeated. It can say so only of text: to it, 1.1 is 1.10."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        return handler(schema) | {"if": {"items": {"type": "string"}}, "then": {"uniqueItems": True}}
+
+
+NAME = {"type": ["string", "number", "boolean"], "minLength": 1}
+_ID = r"^(0|[1-9]\d*)$"
+_OR_BY_ID = Also(
+    {"type": "object", "required": ["0"], "propertyNames": {"pattern": _ID}, "additionalProperties": NAME},
+    {
+        "type": "object",
+        "not": {"additionalProperties": {"not": {"enum": [0, "0"]}}},  # some name has the id 0
+        "additionalProperties": {"type": ["integer", "string"], "minimum": 0, "pattern": _ID},
+    },
+)
 OR_FILE = Also(
     {
         "type": "object",
@@ -157,19 +215,24 @@ OR_FILE = Also(
         "additionalProperties": False,
     }
 )
+_MINUS_INFINITY: tuple[dict[str, Any], ...] = (
+    {"type": "string", "pattern": r"^-(\.?[iI][nN][fF]|[iI]nfinity|INFINITY)$"},
+    {"type": "number", "exclusiveMaximum": -sys.float_info.max},  # JSON has no way to write it
+)
 
-Label = Annotated[str, BeforeValidator(to_label), WithJsonSchema(_NAME)]
+Label = Annotated[str, BeforeValidator(to_label), WithJsonSchema(NAME)]
 Number = Annotated[float, BeforeValidator(to_number)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(to_number)]
 NonNegative = Annotated[float, Field(ge=0), BeforeValidator(to_number)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(to_number)]
-Potential = Annotated[float, BeforeValidator(_to_potential), Also({"enum": ["-inf", "-.inf"]})]
-Whole = Annotated[int, Field(ge=0), BeforeValidator(_to_count)]
+Potential = Annotated[float, BeforeValidator(_to_potential), Also(*_MINUS_INFINITY)]
+Whole = Annotated[int, Field(ge=0, le=10**12), BeforeValidator(_to_count)]
 Flag = Annotated[bool, BeforeValidator(_to_flag)]
 Names = Annotated[Many[Label], Field(min_length=1), BeforeValidator(ordered)]
-Labels = Annotated[Names, OR_FILE]
-Mentions = Annotated[Many[Label], BeforeValidator(one_or_many), Also(_NAME)]
-SomeMentions = Annotated[Many[Label], Field(min_length=1), BeforeValidator(one_or_many), Also(_NAME)]
+Labels = Annotated[Names, Distinct(), BeforeValidator(in_id_order), _OR_BY_ID, OR_FILE]
+AnyLabels = Annotated[Many[Label], Distinct(), BeforeValidator(in_id_order), _OR_BY_ID, OR_FILE]  # maybe none
+Mentions = Annotated[Many[Label], BeforeValidator(one_or_many), OrOne()]
+SomeMentions = Annotated[Many[Label], Field(min_length=1), BeforeValidator(one_or_many), OrOne()]
 Version = Annotated[Literal[1], BeforeValidator(_known_version)]
 
 if TYPE_CHECKING:

@@ -11,11 +11,12 @@ from pydantic import BeforeValidator, PrivateAttr
 
 from decispec.spec.arithmetic import inputs_of
 from decispec.spec.errors import Fault, Finding, KeyPath, Severity, suggest
-from decispec.spec.fields import Also, Label, Many, Mentions, Model, Version
+from decispec.spec.fields import Label, Many, Mentions, Model, OrOne, Version
 from decispec.spec.losses import LOSSES, Cells, Loss
 from decispec.spec.outputs import OUTPUTS, Output
 from decispec.spec.outputs.base import Traits
 from decispec.spec.references import Faults, idle, repeats
+from decispec.spec.schema import AsLoaded
 from decispec.spec.scores import Scores
 from decispec.spec.sections import Expectation, Scoring, Table, Training
 from decispec.spec.sections.batch import BATCH_LIMITS, BatchLimit
@@ -42,9 +43,7 @@ class Spec(Model):
     """Per-row numbers that costs may depend on: their names, or a range for each name."""
     ties: Literal["first", "last"] = "first"
     """Which declared action wins among equal risks."""
-    batch: Annotated[
-        Many[Annotated[BatchLimit, BATCH_LIMITS]], BeforeValidator(_as_list), Also({"type": "object"})
-    ] = ()
+    batch: Annotated[Many[Annotated[BatchLimit, BATCH_LIMITS]], BeforeValidator(_as_list), OrOne()] = ()
     table: Table = Table()
     deployed: Annotated[Deployed, DEPLOYED] | None = None
     """The rule in production."""
@@ -56,6 +55,11 @@ class Spec(Model):
     """Codes of warnings to silence."""
 
     _source: Source = PrivateAttr(default_factory=Source)
+
+    @classmethod
+    def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:
+        """What the loader takes, key by key."""
+        return super().model_json_schema(*args, **{"schema_generator": AsLoaded, **options})
 
     @property
     def form(self) -> str:

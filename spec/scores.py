@@ -122,7 +122,7 @@ class Scores(Model):
     assume: Literal["independent"] | None = None
     """The parts of the output are independent, given the input."""
     tolerance: Annotated[float, Field(ge=0, lt=1), BeforeValidator(to_number)] = DEFAULT_TOLERANCE
-    """How far a row's sum may be from 1. Rows within it are renormalised."""
+    """How far a row's sum may be from 1, and a probability above it. Rows within it are renormalised."""
     prior: Prior | None = None
     calibration: Annotated[Calibration, CALIBRATIONS, OR_FILE] | None = None
     """A fitted map to probabilities, applied before the prior."""

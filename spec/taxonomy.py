@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -11,26 +12,47 @@ from decispec.spec.fields import is_null, to_label
 
 MAX_EDGES = 5_000_000
 _MOST_STRAYS = 20  # labels that are no leaves; each hint searches the leaves
+ARROW = " > "
+_ONE_ROOT = "put them under one common root, or add `root: NAME` under `output`"
 Edges = Sequence[tuple[str, str]]
 
 
-def _require_one_root(tops: Iterable[object]) -> None:
-    """A second root with no children would leave no trace in the edges."""
-    roots = list(dict.fromkeys(map(str, tops)))
-    if len(roots) > 1:
-        raise ValueError(f"there are {len(roots)} roots: {listing(roots)}; put them under one common root")
-
-
-def edges_from(written: object, labels: object) -> object:
-    """Rewrite a nested mapping or a list of paths as edges. Anything else is returned as it is."""
+def edges_from(written: object, labels: object, root: object = None) -> object:
+    """Rewrite a nested mapping or a list of paths as edges, under any `root`. What is malformed is left as it is."""
+    above = None if is_null(root) else to_label(root)
     if isinstance(written, Mapping):
-        _require_one_root(written)
-        return _nested_edges(written)
-    if isinstance(written, list | tuple) and written and all(isinstance(path, str) for path in written):
-        _require_one_root(_steps(path)[0] for path in written)
+        return rooted(_nested_edges(written), map(to_label, written), above)
+    if not isinstance(written, list | tuple) or not written:
+        return written
+    if all(isinstance(path, str) for path in written):
         label_names = set(map(str, labels)) if isinstance(labels, list | tuple) else set()
-        return _path_edges(written, label_names)
+        joint = joint_of(written, has_root=above is not None)
+        tops = [steps_of(path, joint)[0] for path in written]
+        return rooted(_path_edges(written, joint, label_names), tops, above)
+    if above is not None and all(isinstance(edge, list | tuple) and len(edge) == 2 for edge in written):
+        edges = [(to_label(parent), to_label(child)) for parent, child in written]
+        return rooted(edges, tops_of(edges), above)
     return written
+
+
+def tops_of(edges: Edges) -> list[str]:
+    """The parents that are no children."""
+    children = {child for _, child in edges}
+    return [parent for parent in dict.fromkeys(parent for parent, _ in edges) if parent not in children]
+
+
+def rooted(edges: Edges, tops: Iterable[str], root: str | None) -> Edges:
+    """With `root` above the tops. They are given apart, since one with no children leaves no trace in the edges."""
+    tops = list(dict.fromkeys(tops))
+    if root is None and len(tops) > 1:
+        raise ValueError(f"there are {len(tops)} roots: {listing(tops)}; {_ONE_ROOT}")
+    if tops and not edges and root in (None, tops[0]):
+        raise ValueError(f"there is nothing below the root {tops[0]!r}")
+    if root is None or tops == [root]:  # a spec that was saved has its root among its edges
+        return edges
+    if root in tops or any(root in edge for edge in edges):
+        raise ValueError(f"the root {root!r} is a node of the hierarchy already; give `root` a new name")
+    return [*edges, *((root, top) for top in tops)]  # last, so that a fault's index is that of the edge as written
 
 
 def _nested_edges(tree: Mapping[object, object]) -> list[tuple[str, str]]:
@@ -54,24 +76,37 @@ def _nested_edges(tree: Mapping[object, object]) -> list[tuple[str, str]]:
     raise ValueError(f"a hierarchy has at most {MAX_EDGES:,} edges")
 
 
-def _steps(path: str) -> list[str]:
-    return [step.strip() for step in path.strip("/").split("/")]
+def steps_of(path: str, joint: str) -> list[str]:
+    steps = re.split(r"(?<!\S)>(?!\S)", path) if joint == ARROW else path.strip("/").split("/")
+    return [step.strip() for step in steps]
 
 
-def _path_edges(paths: Sequence[str], labels: set[str]) -> list[tuple[str, str]]:
+def joint_of(paths: Sequence[str], has_root: bool) -> str:
+    """What stands between the steps. An arrow does, unless it is part of a name, as in `all/age > 60`."""
+
+    def has_one_top(joint: str) -> bool:
+        return len({steps_of(path, joint)[0] for path in paths}) == 1
+
+    if not any(len(steps_of(path, ARROW)) > 1 for path in paths):
+        return "/"
+    return "/" if not has_root and has_one_top("/") and not has_one_top(ARROW) else ARROW
+
+
+def _path_edges(paths: Sequence[str], joint: str, labels: set[str]) -> list[tuple[str, str]]:
     """A node is named by its whole path, or by its last step where `labels` does so unambiguously."""
     parents: dict[str, str] = {}
     for path in paths:
-        steps = _steps(path)
+        steps = steps_of(path, joint)
         if not all(steps):
             raise ValueError(f"the path {path!r} has an empty step")
         node = steps[0]
         for step in steps[1:]:
-            parents[f"{node}/{step}"] = node
-            node = f"{node}/{step}"
+            parents[node + joint + step] = node
+            node += joint + step
     inner = set(parents.values())
-    short = {node: node.rpartition("/")[2] for node in parents if node not in inner}
+    short = {node: node.rpartition(joint)[2] for node in parents if node not in inner}
     uses = Counter(short.values())
+    uses.update({steps_of(path, joint)[0] for path in paths})  # a top has no longer name to go by
     names = {node: name for node, name in short.items() if uses[name] == 1 and name in labels}
     return [(parent, names.get(node, node)) for node, parent in parents.items()]
 
@@ -91,9 +126,9 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
             )
         parents.setdefault(child, parent)
     inner = dict.fromkeys(parent for parent, _ in edges)
-    roots = [node for node in inner if node not in parents]
+    roots = tops_of(edges)
     if len(roots) > 1:
-        yield Fault(at, f"there are {len(roots)} roots: {listing(roots)}", "put them under one common root")
+        yield Fault(at, f"there are {len(roots)} roots: {listing(roots)}", _ONE_ROOT)
     if cycle := _cycle(parents):
         yield Fault(at, f"the edges form a cycle through {listing(cycle)}", "remove one edge of the cycle")
     leaves = dict.fromkeys(node for node in parents if node not in inner)

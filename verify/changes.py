@@ -8,6 +8,7 @@ from typing import Any
 
 from decispec.spec.errors import listing
 from decispec.spec.model import Spec
+from decispec.spec.taxonomy import tops_of
 from decispec.verify.witnesses import shown
 
 _UNORDERED = ("of", "then", "present", "absent", "forbid", "allow", "start", "end")
@@ -46,6 +47,7 @@ def _settings(spec: Spec) -> dict[str, object]:
     data["batch"] = _unordered(data["batch"])
     output["constraints"] = _unordered(output.get("constraints", ()))
     if "edges" in output:
+        output["root"] = tops_of(output["edges"])[0]
         output["edges"] = frozenset(f"{parent} > {child}" for parent, child in output["edges"])
     return dict(_flat("", data))
 

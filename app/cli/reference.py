@@ -15,18 +15,24 @@ from decispec.verify.rules import all_rules
 
 
 def init(
-    scores: ScoresPath,
+    path: ScoresPath,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A new file for the draft.")] = None,
+    scores: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMNS", help="The score columns: names with commas between them, or p_{label}."),
+    ] = None,
+    truth: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column of the truth.")] = None,
 ) -> None:
     """Draft a commented spec from a score file's columns."""
     # These load pyarrow, which is slow.
-    from decispec.io.drafting import draft
+    from decispec.io.drafting import Named, draft
     from decispec.io.files.opening import opened
 
     if output and output.exists() and not is_stream(output):
         raise misuse(f"{output} exists; a draft never replaces a file")
-    with opened(scores) as source, whole_file(output) as file:
-        file.write(draft(source).encode())
+    named = Named(scores or (), truth)
+    with opened(path, named.columns) as source, whole_file(output) as file:
+        file.write(draft(source, named).encode())
 
 
 def explain(

@@ -18,7 +18,7 @@ from decispec.solver.outputs.choice import ChoiceSpace
 from decispec.solver.outputs.single import SingleSpace
 from decispec.solver.rows import Inputs
 from decispec.solver.scores.belief import Belief, Distribution, Order
-from decispec.solver.scores.readings import ABOVE, BELOW
+from decispec.solver.scores.readings import BELOW, highest_probability
 from decispec.spec.arithmetic import evaluate
 
 _SMALL_MATRIX = 1024  # cells; above it BLAS wins
@@ -134,7 +134,7 @@ class ChoiceMatrix(ActionMatrix):
         from decispec.solver.kernels.choice import decide_small
 
         matrix, last = self.table.numbers, self.ties.last
-        highest, slack = 1 + ABOVE, self.spec.scores.tolerance + BELOW
+        highest, slack = highest_probability(self.spec), self.spec.scores.tolerance + BELOW
 
         def decide(probabilities: Floats) -> tuple[Ints, Floats] | None:
             picks, risks, is_clean = decide_small(probabilities, matrix, last, highest, slack)

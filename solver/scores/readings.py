@@ -34,7 +34,10 @@ class Range(NamedTuple):
     outside: str
 
 
-_UNIT_RANGE = Range(-BELOW, 1 + ABOVE, "outside [0, 1]")
+def highest_probability(spec: Spec) -> float:
+    """Where a row's sum may pass 1 by the tolerance, so may the one label that has all of it."""
+    tolerance = spec.scores.tolerance if spec.scores.declared.sums_to_one else 0.0
+    return 1 + max(ABOVE, tolerance + BELOW)
 
 
 def finite_logits(belief: Probabilities) -> Floats:
@@ -54,12 +57,15 @@ class Reading(ABC):
     """The first transform: from numbers to a belief."""
 
     infinities: tuple[float, ...] = ()  # those that have a meaning
-    allowed: Range | None = None
     impossible = -np.inf  # the score of a part that cannot be
     is_logarithmic = True  # so that a short decimal of it does not stand for a short probability
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+
+    @cached_property
+    def allowed(self) -> Range | None:
+        return None
 
     @abstractmethod
     def belief(self, values: Floats) -> Belief: ...
@@ -106,8 +112,11 @@ READINGS: Registry[type[Reading]] = Registry("reading")
 class MarginalScores(Reading):
     """A probability for each part."""
 
-    allowed = _UNIT_RANGE
     is_logarithmic = False
+
+    @cached_property
+    def allowed(self) -> Range:
+        return Range(-BELOW, highest_probability(self.spec), "outside [0, 1]")
 
     def belief(self, values: Floats) -> Belief:
         return Marginals(values)
@@ -135,7 +144,10 @@ class LogProbabilities(Reading):
     """The logarithms of a distribution."""
 
     infinities = (-np.inf,)
-    allowed = Range(-np.inf, ABOVE, "above 0")
+
+    @cached_property
+    def allowed(self) -> Range:
+        return Range(-np.inf, max(ABOVE, np.log(highest_probability(self.spec))), "above 0")
 
     def belief(self, values: Floats) -> Belief:
         return Distribution(values, is_log=True)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from decispec.spec.errors import DecispecError, Fault, SpecError, listing
-from decispec.spec.fields import Plain
-from decispec.spec.loading.tables.dialect import composed, fold
+from decispec.spec.fields import Plain, in_id_order, is_null, one_or_many, told_apart
+from decispec.spec.loading.edges import read_edges
+from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.loading.tables.encoding import decode_text
 from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.loading.tables.numbers import decimal_mark, parse_number
@@ -25,11 +27,11 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
         return []
     # The output comes first: the tables after it are matched against its names.
     readers: dict[tuple[str, str], Callable[[Path], object]] = {
-        ("output", "labels"): _labels,
+        ("output", "labels"): lambda path: told_apart(_labels(path)),
         ("output", "actions"): _labels,
         ("output", "rows"): _labels,
         ("output", "columns"): _labels,
-        ("output", "edges"): lambda path: _edges(path, _names(data["output"])),
+        ("output", "edges"): lambda path: _edges(path, data["output"]),
         ("loss", "values"): lambda path: _table(path, _names(data["output"])),
         ("scores", "transitions"): lambda path: _table(path, _names(data["output"])),
         ("scores", "calibration"): _calibration,
@@ -76,21 +78,17 @@ def _grid(path: Path, expected: Iterable[str] = ()) -> Grid:
     return grid
 
 
-def _filled_lines(grid: Grid) -> list[str]:
-    return [line.strip() for line in grid.lines() if line.strip()]
-
-
-def _names(output: object) -> list[str]:
+def _names(output: object, keys: Sequence[str] = ("labels", "actions", "edges", "root")) -> list[str]:
     """The labels, actions and nodes, as far as they can be told before validation."""
     if not isinstance(output, dict):
         return []
     names: list[str] = []
-    for key in ("labels", "actions", "edges"):
-        if not isinstance(output.get(key), list):
-            continue
-        for item in output[key]:
-            is_edge = isinstance(item, list | tuple)
-            names += map(str, item if is_edge else [item])
+    for key in keys:
+        with suppress(ValueError):
+            items = one_or_many(in_id_order(output.get(key)))
+            for item in items if isinstance(items, list | tuple) else ():
+                is_edge = isinstance(item, list | tuple)
+                names += map(str, item if is_edge else [item])
     return names
 
 
@@ -105,7 +103,7 @@ def _labels(path: Path) -> Sequence[object]:
     grid = _grid(path)
     has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
     if not has_cells:
-        return _filled_lines(grid)
+        return [line.strip() for line in grid.lines() if line.strip()]
     labels = []
     for line, cells in grid.rows():
         filled = [cell.strip() for cell in cells if cell.strip()]
@@ -115,44 +113,25 @@ def _labels(path: Path) -> Sequence[object]:
     return labels
 
 
-def _json_labels(path: Path) -> list[object]:
-    """A list, or the `id2label` of a Hugging Face `config.json`."""
+def _json_labels(path: Path) -> Sequence[object]:
+    """A list, or a mapping between ids and names. That may be the `id2label` of a Hugging Face `config.json`."""
     try:
         content = json.loads(_text(path), parse_float=Plain)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
-    if isinstance(content, list):
-        return content
-    by_id = content.get("id2label") if isinstance(content, dict) else None
-    if not isinstance(by_id, dict) or set(by_id) != set(map(str, range(len(by_id)))):
-        raise ValueError(f"{path} is not a list, and has no `id2label` with the ids 0, 1, 2, ...")
-    return [by_id[str(i)] for i in range(len(by_id))]
+    if isinstance(content, dict) and isinstance(content.get("id2label"), dict):
+        content = content["id2label"]
+    if isinstance(content, dict):  # a class index gives a code before each name, as in ["n01440764", "tench"]
+        content = {key: names[-1] if isinstance(names, list) and names else names for key, names in content.items()}
+    with suppress(ValueError):
+        if isinstance(labels := in_id_order(content), list):
+            return labels
+    raise ValueError(f"{path} is not a list, and neither it nor an `id2label` in it has names for the ids 0, 1, 2, ...")
 
 
-def _edges(path: Path, names: list[str]) -> list[str] | list[list[str]]:
-    """Pairs of a parent and a child, or paths such as `animal/dog`."""
-    grid = _grid(path, expected=("parent", "child"))
-    header = [fold(name) for name in grid.header]
-    if "parent" not in header or "child" not in header:
-        paths = [] if grid.is_workbook else _filled_lines(grid)
-        if any("/" in line for line in paths):
-            return paths
-        raise ValueError(f"{path} needs the header `parent,child`; found {listing(grid.header)}")
-    spellings = {composed(name): name for name in names}
-
-    def node(cell: str) -> str:
-        """Spellings that differ only in how an accent is stored are one node."""
-        return spellings.setdefault(composed(cell.strip()), cell.strip())
-
-    edges = []
-    for line, cells in grid.body():
-        parent = node(cells[header.index("parent")])
-        child = node(cells[header.index("child")])
-        if not child:
-            raise ValueError(f"{path}:{line}: the child is missing")
-        if parent:  # the root may be listed with no parent
-            edges.append([parent, child])
-    return edges
+def _edges(path: Path, output: dict[str, Any]) -> Sequence[object]:
+    root = None if is_null(output.get("root")) else str(output["root"])
+    return read_edges(_grid(path, expected=("parent", "child")), _names(output, ["labels"]), root)
 
 
 def _respeller(names: set[str]) -> Callable[[str], str]:

@@ -89,7 +89,8 @@ class _Copier:
     def __init__(self, source: Source) -> None:
         self.source, self.values = source, 0
 
-    def copy(self, value: Any, keys: KeyPath) -> Any:
+    def copy(self, value: Any, keys: KeyPath, root: object = None) -> Any:
+        """`root` is what stands beside the value under that key: a nested hierarchy needs it."""
         if isinstance(value, bool) and self.source.file:
             return Plain(str(value).lower())
         if isinstance(value, Model):
@@ -98,7 +99,7 @@ class _Copier:
             value = value.tolist()
         if keys == ("output", "edges") and isinstance(value, Mapping) and set(value) != {"file"}:
             try:
-                return edges_from(value, ())
+                return edges_from(value, (), self.copy(root, ("output", "root")))
             except ValueError as error:
                 raise self.source.refusal(f"output.edges: {error}", "mend the nested mapping") from None
         if not isinstance(value, Mapping | list | tuple | range):
@@ -109,7 +110,7 @@ class _Copier:
         if self.values > MAX_VALUES:
             raise self.source.refusal(f"a spec has at most {MAX_VALUES:,} values", "use a built-in loss")
         if isinstance(value, Mapping):
-            return {key: self.copy(item, (*keys, key)) for key, item in value.items()}
+            return {key: self.copy(item, (*keys, key), value.get("root")) for key, item in value.items()}
         simple = (float, int, str, Plain)
         return [item if type(item) in simple else self.copy(item, (*keys, i)) for i, item in enumerate(value)]
 

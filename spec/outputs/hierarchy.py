@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 from pydantic import Field, model_validator
 
 from decispec.spec.constraints import Constraints, Occurrences
-from decispec.spec.fields import Also, Label, Labels, Many, Pair
+from decispec.spec.fields import Also, Label, Labels, Many, Pair, in_id_order
 from decispec.spec.outputs.base import Decision, Output, Traits
 from decispec.spec.references import Faults, idle
 from decispec.spec.supply import Supply
@@ -44,9 +45,14 @@ class Hierarchy(Output):
     edges: Annotated[
         Edges,
         Field(min_length=1),
-        Also({"type": "object"}, {"type": "array", "items": {"type": "string"}}),
+        Also(
+            {"type": "object", "minProperties": 1, "propertyNames": {"minLength": 1}},
+            {"type": "array", "minItems": 1, "items": {"type": "string", "minLength": 1}},
+        ),
     ]
-    """[parent, child] pairs, a nested mapping, paths such as animal/dog, or {file: PATH}."""
+    """[parent, child] pairs, a nested mapping, paths such as animal/dog or Animal > Dog, or {file: PATH}."""
+    root: Label | None = None
+    """The name of a root to add above the top nodes."""
     labels: Labels
     """The leaves, in the order of the score columns."""
     predict: Literal["leaf", "node", "node_set"]
@@ -55,9 +61,12 @@ class Hierarchy(Output):
     @model_validator(mode="before")
     @classmethod
     def _to_edges(cls, data: Any) -> Any:
-        if isinstance(data, Mapping) and "edges" in data:
-            return {**data, "edges": edges_from(data["edges"], data.get("labels"))}
-        return data
+        if not isinstance(data, Mapping) or "edges" not in data:
+            return data
+        labels = data.get("labels")
+        with suppress(ValueError):  # the field says what is wrong with them
+            labels = in_id_order(labels)
+        return {**data, "edges": edges_from(data["edges"], labels, data.get("root"))}
 
     @property
     def _pairs(self) -> list[tuple[str, str]]:

@@ -1,18 +1,20 @@
 """Tag schemes: which tag may follow which, and the spans that tags stand for.
 
-A tag's prefix says where it stands in its span: B begins, I is inside, E or L ends, S or U is the whole span.
+A tag's prefix says where it stands in its span: B begins, I or M is inside, E or L ends, S or U is the whole span.
+The IOB and IOE schemes are those of Tjong Kim Sang and Veenstra (1999).
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-Scheme = Literal["iob1", "iob2", "bioes", "bilou"]
-PREFIXES: dict[str, str] = {"iob1": "BI", "iob2": "BI", "bioes": "BIES", "bilou": "BILU"}
+Scheme = Literal["iob1", "iob2", "ioe2", "bioes", "bilou", "bmes"]
+PREFIXES: dict[str, str] = {"iob2": "BI", "iob1": "BI", "ioe2": "IE", "bioes": "BIES", "bilou": "BILU", "bmes": "BMES"}
 _ALL_PREFIXES = frozenset("".join(PREFIXES.values()))
-_LEAVING_OPEN = ("B", "I")
-_CONTINUING = ("I", "E", "L")
+_LEAVING_OPEN = ("B", "I", "M")
+_CONTINUING = ("I", "M", "E", "L")
 
 
 class Span(NamedTuple):
@@ -33,6 +35,25 @@ def is_tag(scheme: str, tag: str) -> bool:
     return tag == "O" or split_tag(tag)[0] in tuple(PREFIXES[scheme])
 
 
+def fitting_schemes(labels: Sequence[str]) -> list[str]:
+    """The schemes that have all of these tags. One with fewer prefixes to spare comes first."""
+    fitting = [scheme for scheme in PREFIXES if all(is_tag(scheme, label) for label in labels)]
+    return sorted(fitting, key=lambda scheme: len(PREFIXES[scheme]))
+
+
+def span_pair(labels: Sequence[str]) -> tuple[str, str] | None:
+    """Two labels that look like an earlier and a later tag of one span, as `B-PER` and `I-PER` do."""
+    tags = {(match[1], match[2]): label for label in labels if (match := re.fullmatch(r"([A-Z])[-_](.+)", label))}
+    # Single letters may be anything, unless they are just the tags of a scheme.
+    if len(labels) > 2 and any(set(labels) - {"O"} == set(prefixes) for prefixes in PREFIXES.values()):
+        tags = {(label, ""): label for label in labels}
+    for (prefix, kind), later in tags.items():
+        for earlier in _LEAVING_OPEN:
+            if prefix in _CONTINUING and earlier != prefix and (earlier, kind) in tags:
+                return tags[earlier, kind], later
+    return None
+
+
 def may_follow(scheme: str, before: str, after: str) -> bool:
     """A sequence's two ends behave as the tag `O`."""
     left, left_type = split_tag(before)
@@ -43,13 +64,15 @@ def may_follow(scheme: str, before: str, after: str) -> bool:
         return right != "B" or continues
     if scheme == "iob2":
         return right != "I" or continues
+    if scheme == "ioe2":
+        return continues or not is_open
     if right in _CONTINUING:
         return continues
     return not is_open
 
 
 def spans(tags: Sequence[str]) -> list[Span]:
-    """The spans of a tag sequence in any of the four schemes. A stray `I-X` opens a span."""
+    """The spans of a tag sequence in any of the schemes. A stray `I-X` opens a span."""
     found: list[Span] = []
     is_open = False
     for position, tag in enumerate(tags):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from itertools import combinations
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from decispec.spec.constraints import Constraints, Occurrences
-from decispec.spec.fields import OR_FILE, Flag, Label, Many
+from decispec.spec.fields import AnyLabels, Flag
 from decispec.spec.outputs.base import Decision, Output, Traits
 from decispec.spec.supply import Supply
 
@@ -19,7 +19,7 @@ class Tree(Output):
     roots: Literal["one", "many"]
     """How many words may hang from the root."""
     projective: Flag = False
-    labels: Annotated[Many[Label], OR_FILE] = ()
+    labels: AnyLabels = ()
     """The arc labels, if arcs have any."""
     constraints: Constraints = ()
 

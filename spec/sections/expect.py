@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from decispec.spec.errors import KeyPath
-from decispec.spec.fields import ByName, Label, Model, Number, to_float, to_label
+from decispec.spec.fields import NAME, ByName, Label, Model, Number, to_float, to_label
 from decispec.spec.references import Faults, one_each
+from decispec.spec.schema import ANY_FLOAT, nested
+
+_BY_NAME = {"type": "object", "propertyNames": {"minLength": 1}, "additionalProperties": ANY_FLOAT}
+_SCORES = nested({"anyOf": [ANY_FLOAT, _BY_NAME]})
+_DECISION = nested({"anyOf": [NAME, {"type": "null"}]})
 
 
 def _nested_numbers(value: object) -> object:
@@ -27,8 +32,8 @@ def _nested_names(value: object) -> object:
 class Expectation(Model):
     """One row of scores, and the decision that it must get."""
 
-    scores: Annotated[Any, BeforeValidator(_nested_numbers)]
-    decision: Annotated[Any, BeforeValidator(_nested_names)]
+    scores: Annotated[Any, BeforeValidator(_nested_numbers), WithJsonSchema(_SCORES)]
+    decision: Annotated[Any, BeforeValidator(_nested_names), WithJsonSchema(_DECISION)]
     inputs: ByName[Number] = Field(default_factory=dict)
     name: Label | None = None
 

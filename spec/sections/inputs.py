@@ -47,6 +47,10 @@ def _form(value: object) -> str:
 
 Inputs = Annotated[
     Annotated[Mentions, Tag("<list>")]
-    | Annotated[ByName[Input], BeforeValidator(_with_empty_ranges), Tag("<mapping>")],
+    | Annotated[
+        ByName[Input],
+        BeforeValidator(_with_empty_ranges, json_schema_input_type=ByName[Input | None]),
+        Tag("<mapping>"),
+    ],
     Discriminator(_form),
 ]

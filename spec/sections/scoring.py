@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from decispec.spec.fields import Also, Label, Many, Model, Number, Positive, one_or_many, to_number
+from decispec.spec.fields import Also, Label, Many, Model, NonNegative, Number, Positive, one_or_many, to_number
 
 
 def _to_penalty(value: object) -> float | str:
@@ -26,7 +26,7 @@ class Scoring(Model):
     """The parameter of `tsallis` and `pseudospherical`."""
     entropy: Label | None = None
     """A rule of one's own, by its entropy, in place of `rule`."""
-    penalty: Annotated[float | Literal["published"], BeforeValidator(_to_penalty)] = 0.0
+    penalty: Annotated[NonNegative | Literal["published"], BeforeValidator(_to_penalty)] = 0.0
     scale: Positive = 1.0
     ties: Literal["first", "last", "split", "correct", "incorrect"] = "first"
     require: Annotated[

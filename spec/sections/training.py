@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator
 
-from decispec.spec.fields import Flag, Many, Model, to_label, to_number
+from decispec.spec.fields import ByName, Flag, Many, Model, to_label, to_number
 from decispec.spec.references import Faults, one_each, unknown
 
 
@@ -26,9 +26,9 @@ class Training(Model):
     """How the model was fitted."""
 
     loss: Literal["cross_entropy", "brier", "hinge", "focal", "squared_error_on_codes", "ranking"] | None = None
-    class_weights: Annotated[
-        Mapping[str, float] | Many[float] | Literal["balanced"] | bool, BeforeValidator(_to_weights)
-    ] = False
+    class_weights: Annotated[ByName[float] | Many[float] | Literal["balanced"] | bool, BeforeValidator(_to_weights)] = (
+        False
+    )
     resampled: Flag = False
 
     def faults(self, labels: Sequence[str]) -> Faults:

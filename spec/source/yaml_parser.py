@@ -14,7 +14,6 @@ from decispec.spec.fields import Plain
 from decispec.spec.source.syntax import MAX_DEPTH, START, ParseError, Position, too_deep
 
 MAX_ALIASED = 1_000_000
-_C_PARSER_FROM = 100_000  # characters; the pure parser knows YAML 1.2, and is 30 times slower
 _HARMLESS_TAGS = (None, "!", "tag:yaml.org,2002:str")
 
 
@@ -28,17 +27,27 @@ class Document:
 
 
 def parse_yaml(text: str) -> Document:
-    parser = YAML(typ="safe", pure=len(text) < _C_PARSER_FROM)
-    try:
-        return _Builder(parser.parse(text)).build()
-    except (YAMLError, AssertionError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or str(error).splitlines()[0]
-        raise ParseError(
-            f"not YAML: {cause}",
-            "check the indentation and the brackets, and quote text that holds : # { or *",
-            (mark.line + 1, mark.column + 1) if mark else START,
-        ) from None
+    """Neither of ruamel's parsers knows all of YAML, so every text gets both, whatever its size.
+
+    The one in C is 30 times faster, and takes a tab between tokens. Only the pure one takes YAML 1.2's `[a:b]`.
+    """
+    errors = []
+    for is_pure in (False, True):
+        try:
+            return _Builder(YAML(typ="safe", pure=is_pure).parse(text)).build()
+        except (YAMLError, AssertionError, ValueError) as error:
+            errors.append(_syntax_error(error))
+    raise max(reversed(errors), key=lambda error: error.at)  # the one that read further met the real fault
+
+
+def _syntax_error(error: Exception) -> ParseError:
+    mark = getattr(error, "problem_mark", None)
+    cause = getattr(error, "problem", None) or str(error).splitlines()[0]
+    return ParseError(
+        f"not YAML: {cause}",
+        "check the indentation and the brackets, and quote text that holds : # { or *",
+        (mark.line + 1, mark.column + 1) if mark else START,
+    )
 
 
 class _Anchored(NamedTuple):

@@ -8,6 +8,7 @@ import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 import decispec
 
@@ -68,8 +69,27 @@ def test_sarif_results_refer_to_declared_rules_and_places(cli, write, warned):
     assert {result["ruleId"] for result in run["results"]} < {rule["id"] for rule in run["tool"]["driver"]["rules"]}
     assert run["results"][0]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "a%20b.yaml"},
-        "region": {"startLine": 2, "startColumn": 10},
+        "region": {"startLine": 2, "startColumn": 10, "endLine": 2, "endColumn": 24},
     }
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(0 < len(rule[key]["text"]) <= 1000 for key in ("shortDescription", "fullDescription"))
+
+
+def test_a_sarif_alert_keeps_its_fingerprint_when_it_moves(cli, write):
+    def fingerprints(text):
+        results = cli("check", write("s.yaml", text), "--format", "sarif").json["runs"][0]["results"]
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in results]
+
+    typos = MARGINS + "nme: a\ntie: b\n"
+    assert fingerprints(typos) == fingerprints("# moved\n" + typos)
+    assert len(set(fingerprints(typos))) == len(fingerprints(typos)) > 1
+
+
+def test_the_hook_takes_the_usual_names_and_no_other_tools_spec():
+    (hook,) = YAML(typ="safe").load(Path(__file__).parents[2] / ".pre-commit-hooks.yaml")
+    ours = "spec.yaml a/spec.yml loans.spec.toml loans-spec.json loans_spec.yaml decispec.yaml api/loans.decispec.yaml"
+    others = "openapi-spec.yaml docs/OpenAPI_v3_spec.json openapi/spec.yaml api-spec.yml buildspec.yml spec.yaml.bak"
+    assert [name for name in f"{ours} {others}".split() if re.search(hook["files"], name)] == ours.split()
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,8 @@ TAGS = {
     "iob2": ["B-X", "O", "I-X"],
     "bioes": ["O", "B-X", "E-X", "S-X"],
     "bilou": ["U-X", "B-X", "I-X", "L-X"],
+    "bmes": ["B-X", "M-X", "E-X", "S-X"],
+    "ioe2": ["I-X", "O", "E-X", "E-Y"],
 }
 FORMULAS = {
     "amount": lambda amount, rate: amount,
@@ -195,7 +197,7 @@ def subset(rng, regime):
 
 
 def sequence(rng, regime):
-    scheme = pick(rng, None, None, *TAGS)
+    scheme = pick(rng, None, None, None, *TAGS)
     labels = TAGS.get(scheme, ["a", "b c", "d"])
     rules = side_constraints(rng, labels)
     if scheme is None:

@@ -59,7 +59,7 @@ REQUIRED = {
         *ALWAYS, *DISTRIBUTIONS, *CLASSES, *CONSTRAINTS,
         *each_of("loss", "hamming", "matrix"),
         *each_of("constraint", "transitions", "pattern"),
-        *each_of("scheme", None, "iob1", "iob2", "bioes", "bilou"),
+        *each_of("scheme", None, "iob1", "iob2", "ioe2", "bioes", "bilou", "bmes"),
         "scores: potentials",
     },
     "matching": {

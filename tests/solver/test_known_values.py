@@ -180,3 +180,33 @@ def test_labelled_arcs_and_padding_as_indices():
     result = make("utilities", {"kind": "tree", "roots": "one", "labels": ["root", "subj"]}).decode(scores, [2, 1])
     assert result.outputs == [[[2, "subj"], [0, "root"]], [[0, "subj"]]]
     assert result.indices.tolist() == [[[2, 1], [0, 0]], [[0, 1], [-1, -1]]]
+
+
+@pytest.mark.parametrize("tolerance", [0.01, 0.05])
+@pytest.mark.parametrize(
+    ("scores", "row"),
+    [
+        ({"kind": "probabilities"}, lambda p: [0, p]),
+        ({"kind": "probabilities", "positive": "b"}, lambda p: p),
+        ({"kind": "log_probabilities"}, lambda p: [-np.inf, np.log(p)]),
+    ],
+)
+def test_a_probability_may_pass_one_by_the_tolerance(scores, row, tolerance):
+    output = {"kind": "choice", "labels": ["a", "b"]}
+    loss = {"kind": "matrix", "rows": "actions", "values": [[0, 5], [1, 2]]}
+    spec = {"decispec": 1, "scores": scores | {"tolerance": tolerance}, "output": output, "loss": loss}
+    decoder = decispec.Decoder(spec)
+    result = decoder.decode(np.array([row(1 + tolerance)]))
+    assert (result.outputs, result.expected_loss.tolist()) == (["b"], [pytest.approx(2)])
+    with pytest.raises(decispec.ScoreError) as caught:
+        decoder.decode(np.array([row(1 + 1.1 * tolerance)]))
+    assert caught.value.code == "scores-out-of-range"
+
+
+def test_the_fast_path_keeps_a_probability_just_above_one():
+    loss = {"kind": "matrix", "rows": "actions", "values": [[0, 5], [1, 2]]}
+    output = {"kind": "choice", "labels": ["a", "b"]}
+    decoder = decispec.Decoder({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output, "loss": loss})
+    fast_path = decoder._problem.fast_path
+    assert fast_path(np.array([[0, 1.005]]))[0].tolist() == [1]
+    assert fast_path(np.array([[0, 1.02]])) is None

@@ -218,6 +218,26 @@ def test_a_malformed_pattern_is_refused(regex):
     assert finding.path == "output.constraints[0].regex"
 
 
+@pytest.mark.parametrize("padding", [0, 200_000])
+@pytest.mark.parametrize(
+    ("written", "labels"),
+    [
+        (" [nmod:poss, why?]", ("nmod:poss", "why?")),
+        ("\t[a,\tb]\t# tabs", ("a", "b")),
+        (' ["\\ud83d\\ude00", b]', ("😀", "b")),
+    ],
+)
+def test_yaml_reads_alike_at_any_size(tmp_path, written, labels, padding):
+    path = tmp_path / "spec.yaml"
+    path.write_text(YAML_SPEC.replace(" [no, 010, 1.10, null, 3]", written) + "#" * padding, "utf-8")
+    assert decispec.load(path).output.labels == labels
+
+
+def test_a_syntax_error_is_placed_past_what_only_one_parser_takes(tmp_path):
+    for first in ("a: [x:y]", "a:\tx"):
+        assert findings(written(tmp_path, f"{first}\nb: 1\nc: d: e\n"))[0].line == 3
+
+
 @pytest.mark.parametrize("tags", ["B-X I-X B-X O B-Y", "I-X I-X B-X O I-Y", "B-X E-X S-X O S-Y", "B-X L-X U-X O U-Y"])
 def test_spans_in_each_scheme(tags):
     assert decispec.spans(tags.split()) == [("X", 0, 2), ("X", 2, 3), ("Y", 4, 5)]

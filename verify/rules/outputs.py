@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 
 from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.search.feasibility import titles
@@ -12,7 +11,7 @@ from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import entries
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Sequence
-from decispec.spec.outputs.schemes import PREFIXES, is_tag
+from decispec.spec.outputs.schemes import fitting_schemes, span_pair
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
 
@@ -94,12 +93,11 @@ def scheme_missing(context: Context) -> Outcomes:
     output = context.spec.output
     if not isinstance(output, Sequence) or output.scheme or _order_is_restricted(context.spec):
         return
-    tags = [match.groups() for label in output.labels if (match := re.fullmatch(r"([BI])[-_](.+)", label))]
-    if kinds := [kind for prefix, kind in tags if prefix == "I" and ("B", kind) in tags]:
-        fitting = [scheme for scheme in list(PREFIXES)[1:] if all(is_tag(scheme, tag) for tag in output.labels)]
+    if pair := span_pair(output.labels):
+        fitting = fitting_schemes(output.labels)
         yield Fault(
             ("output", "labels"),
-            f"the labels look like span tags, and nothing keeps I-{kinds[0]} from opening a span",
+            f"the labels look like span tags, and nothing keeps {pair[0]} and {pair[1]} in their order",
             f"add `scheme: {fitting[0]}` under `output`" if fitting else "add a `transitions` constraint",
         )
 

@@ -42,6 +42,7 @@ def scores_out_of_range(context: Context) -> Outcomes:
     """A score is outside the range of its kind.
 
     Probabilities lie in [0, 1], even where a row sums to 1; log-probabilities are at most 0; draws are 0 or 1.
+    Declared as `probabilities` or `log_probabilities`, a probability may pass 1 by `tolerance`.
 
     Fix: declare what the scores really are. Unbounded ones are usually `logits`, `log_odds` or `margins`.
     """
