@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -102,15 +103,25 @@ def _labels(path: Path) -> Sequence[object]:
         return _json_labels(path)
     grid = _grid(path)
     has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
-    if not has_cells:
-        return [line.strip() for line in grid.lines() if line.strip()]
-    labels = []
-    for line, cells in grid.rows():
+    rows = grid.rows() if has_cells else ((line, [text]) for line, text in enumerate(grid.lines(), 1))
+    labels: list[str] = []
+    for line, cells in rows:
         filled = [cell.strip() for cell in cells if cell.strip()]
+        if filled and not labels and _is_preamble(filled[0], f"{path}:{line}"):
+            continue
         if len(filled) > 1:
             raise ValueError(f"{path}:{line}: expected one label a line, found {listing(filled)}")
         labels += filled
     return labels
+
+
+def _is_preamble(text: str, place: str) -> bool:
+    """Whether a line above the first label is a note such as `# Version: 3`. `#` and `#tag` are labels."""
+    if re.match(r"# .*: ", text):
+        return True
+    if re.match(r"# |```\w*$", text):
+        raise ValueError(f"{place}: {text!r} may be a remark or a label; remove it, or list the labels in a .json file")
+    return False
 
 
 def _json_labels(path: Path) -> Sequence[object]:

@@ -45,6 +45,17 @@ def test_labels_from_json(file, content, labels):
     assert load(kind="choice", labels=file(content, "classes.json")).output.labels == labels
 
 
+def test_notes_above_a_label_list(file):
+    assert load(kind="choice", labels=file("# Version: 3\n\n#\n#tag\n# of rooms\n")).output.labels == (
+        "#",
+        "#tag",
+        "# of rooms",
+    )
+    for first in ("# my labels", "```text"):
+        with pytest.raises(decispec.SpecError, match=r"txt:1: .* may be a remark or a label"):
+            load(kind="choice", labels=file(f"{first}\na\nb\n"))
+
+
 def test_labels_by_id_in_a_spec():
     spec = hierarchy(["all/owl", "all/wren"], {1: "owl", 0: "wren"})
     assert spec.output.labels == ("wren", "owl")

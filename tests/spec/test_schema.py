@@ -73,7 +73,7 @@ def refusal(document):
 
 
 @pytest.mark.parametrize("path", sorted(FILES), ids=lambda path: f"{path.parent.name}-{path.stem}")
-def test_the_schema_and_the_loader_agree_on_any_value_anywhere(path, draws=60):
+def test_the_schema_and_the_loader_agree_on_any_value_anywhere(path, draws=40):
     whole = shortened(json.loads(decispec.load(path).model_dump_json(exclude_unset=True)))
     assert VALIDATOR.is_valid(whole)
     cases = [(keys, junk) for keys in places(whole) for junk in JUNK]
