@@ -18,7 +18,6 @@ from decispec.io.files.tables import Parquet
 from decispec.io.frames import to_arrow
 from decispec.io.records import Records, to_rows
 from decispec.io.result_table import to_pandas
-from decispec.result import result_table
 from decispec.solver.answer import Control
 from decispec.spec.errors import missing_extra
 from decispec.spec.loading.reading import SpecLike
@@ -56,7 +55,7 @@ class Task:
         rows = to_rows(self.decoder.spec, self.columns, records)
         rows.ids = pa.array(numbers) if rows.ids is None else rows.ids
         results = decide(self.decoder, rows, Control(self.time_limit), self.top or 1, self.mark)
-        return result_table(results, details=self.details, ranked=self.top is not None)
+        return pa.concat_tables(results.tables(details=self.details, ranked=self.top is not None))
 
 
 def _read_group(source: Parquet, file: Path, group: int, columns: list[int]) -> pa.Table:
@@ -154,7 +153,7 @@ def decode(
         tables = parquet_tables(decoder, source, mark=task.mark, time_limit=time_limit)
     else:
         tables = decoded_tables(task, [delayed(_from_frame)(part, columns.used) for part in scores.to_delayed()])
-    meta = to_pandas(result_table([decoder.decode([], inputs=dict.fromkeys(decoder.spec.inputs, 0.0))]))
+    meta = to_pandas(decoder.decode([], inputs=dict.fromkeys(decoder.spec.inputs, 0.0)).to_frame("arrow"))
     if columns.id is not None:
         meta["id"] = empty.iloc[:, columns.id].reset_index(drop=True)
     # Dask would otherwise turn every column of objects into text, lists too.

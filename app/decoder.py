@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from decispec.io.frames import as_rows
+from decispec.ranks import Ranks
 from decispec.result import Result
 from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats
@@ -20,6 +22,7 @@ from decispec.verify.run import sound_spec
 
 Engine = Literal["auto", "cpsat"]
 OnError = Literal["raise", "mark"]
+_LONGEST_LIST = 1 << 20
 _FLOAT64 = np.dtype(np.float64)
 
 
@@ -89,11 +92,15 @@ class Decoder:
         inputs: Any = None,
         on_error: OnError = "raise",
         time_limit: float | None = None,
-    ) -> list[Result]:
-        """The k best outputs of each row, best first. A row that runs out is "infeasible" from there on."""
+    ) -> Sequence[Result]:
+        """The k best outputs of each row, best first. A row that runs out is "infeasible" from there on.
+
+        It is a list, unless k is over a million or so.
+        """
         if not isinstance(k, int | np.integer) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-        return self._rank(scores, int(k), lengths, inputs, on_error, time_limit)
+        ranks = self._rank(scores, int(k), lengths, inputs, on_error, time_limit)
+        return list(ranks) if k <= _LONGEST_LIST else ranks
 
     def risks(self, scores: Any, inputs: Any = None) -> Floats:
         """(rows, actions): the expected loss of every action, leaf or node."""
@@ -113,7 +120,7 @@ class Decoder:
 
     def _rank(
         self, scores: Any, k: int, lengths: Any, inputs: Any, on_error: OnError, time_limit: float | None
-    ) -> list[Result]:
+    ) -> Ranks:
         if on_error not in ("raise", "mark"):
             raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
         if time_limit is not None and not time_limit >= 0:
@@ -121,7 +128,7 @@ class Decoder:
         rows = as_rows(self.spec, scores, lengths, inputs)
         results = decide(self, rows, Control(time_limit, self._jobs or cores()), k, on_error == "mark")
         if hasattr(scores, "iloc") and len(scores) == len(results[0]):
-            for result in results:
+            for result in results.distinct:
                 result._index = scores.index
         return results
 
@@ -130,7 +137,7 @@ def problem_of(decoder: Decoder) -> Problem:
     return decoder._problem
 
 
-def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: bool = False) -> list[Result]:
+def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: bool = False) -> Ranks:
     """What every way in comes down to: arrays, frames, files and partitions."""
     problem = decoder._problem
     if k > 1 and problem.spec.batch:
@@ -138,4 +145,4 @@ def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: boo
     with rows.placing_errors():
         decoded = problem.decode(problem.head.blocks(rows), control, k, mark)
     decoded.causes.update(rows.unread)
-    return [Result(problem.head, decoded, rank, rows.ids) for rank in range(k)]
+    return Ranks([Result(problem.head, decoded, rank, rows.ids) for rank in range(len(decoded.ranks))], k)

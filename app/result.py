@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal
@@ -226,14 +226,3 @@ class Result:
 
         rows = "".join(line("td", row.values()) for row in table.to_pylist())
         return f"<table>{line('th', table.column_names)}{rows}</table><p>{escape(repr(self))}</p>"
-
-
-def result_table(ranks: Sequence[Result], first_id: int = 0, details: bool = False, ranked: bool = False) -> pa.Table:
-    """Rows with no id of their own are numbered from `first_id`. With `ranked`, a row's k answers stand together."""
-    import pyarrow as pa
-
-    tables = [result._table(first_id, details, rank if ranked else None) for rank, result in enumerate(ranks, 1)]
-    if len(tables) == 1:
-        return tables[0]
-    row_by_row = np.arange(len(ranks) * len(ranks[0])).reshape(len(ranks), -1).T.ravel()
-    return pa.concat_tables(tables).take(row_by_row)

@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
-from decispec.solver.kernels.records import HUGE
+from decispec.solver.kernels.records import DEAREST, HUGE
+from decispec.solver.scaling import exact_sum, exactly, nearest_float
+
+
+class Terms(NamedTuple):
+    """One row's costs, before any were added up."""
+
+    tables: Floats  # (layers, slots, options): an option costs the sum of its layers
+    pairs: Floats | None  # (options, options)
+    offset: int  # exact
+
+    def total(self, picks: Ints) -> int:
+        """Exact. `picks` is (slots,)."""
+        steps = [] if self.pairs is None else self.pairs[picks[:-1], picks[1:]].tolist()
+        return exact_sum(self.tables[:, np.arange(len(picks)), picks].ravel().tolist() + steps) + self.offset
+
+
+class Origin(NamedTuple):
+    """Where to get the terms of costs that are rounded sums themselves."""
+
+    terms: Callable[[int], Terms]
+    rows: Ints  # (rows,): the number by which it knows each
 
 
 @dataclass(frozen=True)
@@ -24,6 +45,7 @@ class Costs:
     pairs: Floats | None = None  # (options, options): paid for the options of neighbouring slots
     sizes: Ints | None = None  # (rows,), for sets only: how many members each row's set must have
     is_surprisal: bool = False  # the sum is -log P(output), so infinity is improbable and not forbidden
+    origin: Origin | None = None
 
     @staticmethod
     def of(table: Floats, is_surprisal: bool = False) -> Costs:
@@ -40,7 +62,8 @@ class Costs:
         if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
             return self
         sizes = None if self.sizes is None else self.sizes[rows]
-        return replace(self, table=self.table[rows], offset=self.offset[rows], sizes=sizes)
+        origin = None if self.origin is None else self.origin._replace(rows=self.origin.rows[rows])
+        return replace(self, table=self.table[rows], offset=self.offset[rows], sizes=sizes, origin=origin)
 
     def within(self, allowed: Mask | None) -> Costs:
         return self if allowed is None else replace(self, table=np.where(allowed, self.table, np.inf))
@@ -50,16 +73,49 @@ class Costs:
         firsts = np.arange(picks.size).reshape(picks.shape) * self.shape[1]
         return self.table.reshape(-1).take(firsts + picks)
 
+    def _steps(self, picks: Ints) -> Floats:
+        """(rows, slots - 1): the cost of each pair of neighbours; (rows, 0) where there is none."""
+        if self.pairs is None:
+            return np.zeros((len(picks), 0))
+        return self.pairs.take(picks[:, :-1] * len(self.pairs) + picks[:, 1:])
+
+    def takes_huge(self, picks: Ints) -> Mask:
+        """The rows that take a cost which can drown the others, and no infinite one."""
+        largest = np.abs(np.hstack([self.chosen(picks), self._steps(picks)])).max(1, initial=0)
+        return np.asarray((largest >= HUGE) & (largest < np.inf))
+
+    def terms(self, row: int) -> Terms:
+        """What `within` forbids may be missing from them."""
+        table, pairs = self.table[row], self.pairs
+        if self.origin is not None:
+            sizes = np.abs(table if pairs is None else np.vstack([table, pairs]))
+            if ((sizes >= HUGE) & (sizes < np.inf)).any():
+                return self.origin.terms(int(self.origin.rows[row]))
+        return Terms(table[None], pairs, exactly(self.offset[row]))
+
     def total(self, picks: Ints) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
             chosen = self.chosen(picks)
             result: Floats = chosen.sum(1)
-            if chosen.min(initial=0) < -HUGE:  # huge costs may cancel, and must not take the small ones with them
-                for row in np.flatnonzero((chosen.min(1) < -HUGE) & np.isfinite(np.abs(chosen).sum(1))):
-                    result[row] = math.fsum(chosen[row])
             if self.pairs is not None:
-                result += self.pairs.take(picks[:, :-1] * len(self.pairs) + picks[:, 1:]).sum(1)
-            return result + self.offset
+                result += self._steps(picks).sum(1)
+            result += self.offset
+        is_doubtful = (result >= DEAREST) & (self.origin is not None)  # such costs were cut
+        if min(chosen.min(initial=0), self.offset.min(initial=0)) <= -HUGE:  # huge costs may cancel
+            is_doubtful |= np.minimum(chosen.min(1, initial=0), self.offset) <= -HUGE
+        if is_doubtful.any():
+            for row in np.flatnonzero(is_doubtful & self.takes_huge(picks)).tolist():
+                result[row] = nearest_float(self.terms(row).total(picks[row]))
+        return result
+
+    def floor(self) -> Floats:
+        """No output costs less. It allows for its own rounding, which beside a huge cost is not small."""
+        slots, cheapest = self.shape[0], self.table.min(2)
+        with np.errstate(over="ignore", invalid="ignore"):
+            steps = 0 if self.pairs is None or slots == 1 else (slots - 1) * self.pairs.min()
+            size = np.abs(cheapest).sum(1) + abs(steps) + np.abs(self.offset)
+            floor = cheapest.sum(1) + steps + self.offset - np.where(size < HUGE, 0, 1e-15 * slots * size)
+        return np.where(np.isnan(floor) | (self.offset <= -HUGE), -np.inf, floor)
 
 
 def binary(absent: Floats | float, present: Floats) -> Floats:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from decispec.solver.answer import Answer, Control, Status
 from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.batch.allocation import Allocation
 from decispec.solver.batch.limits import Plan, ceilings_of
+from decispec.solver.batch.turns import in_turn
 from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
 from decispec.solver.rows import Block
@@ -34,13 +36,22 @@ class Piece:
 
 @dataclass
 class Decoded:
-    """`ranks[i]` holds the pieces of the (i + 1)-th best answers. `causes` says why each failed row failed."""
+    """`ranks[i]` holds the pieces of the (i + 1)-th best answers. `causes` says why each failed row failed.
+
+    Once every row has run out of answers, the last entry of `ranks` stands for all later ones.
+    """
 
     size: int
     ranks: list[list[Piece]]
     padded_length: int = 0
     causes: dict[int, str] = field(default_factory=dict)
     allocation: tuple[Allocation, Plan] | None = None
+
+    def add(self, ranked: list[Piece]) -> None:
+        """The pieces of some more rows, by rank. Here too the last stands for all later ones."""
+        self.ranks += [list(self.ranks[-1]) for _ in range(len(ranked) - len(self.ranks))]
+        for rank, pieces in enumerate(self.ranks):
+            pieces.append(ranked[min(rank, len(ranked) - 1)])
 
 
 class Problem:
@@ -61,7 +72,7 @@ class Problem:
     def decode(self, blocks: Blocks, control: Control, k: int = 1, mark: bool = False) -> Decoded:
         """With `mark`, a row that is bad or infeasible gets that status. Without, the first such row raises."""
         head = self.head
-        decoded = Decoded(blocks.size, [[] for _ in range(k)], blocks.padded_length)
+        decoded = Decoded(blocks.size, [[]], blocks.padded_length)
         waiting: list[Block] = []  # for the other rows of a batch with limits
         stuck: Block | None = None  # the first infeasible row so far
         for block in self._marking(blocks, decoded, control) if mark else head.screen.passed(blocks):
@@ -76,14 +87,13 @@ class Problem:
                 if self.spec.batch:
                     waiting.append(block.take(~is_stuck))
                     block, answers = block.take(is_stuck), [answers[0].take(is_stuck)]
-                for pieces, answer in zip(decoded.ranks, answers, strict=True):
-                    pieces.append(self._piece(block, answer))
+                decoded.add([self._piece(block, answer) for answer in answers])
             control.advance(count)
         if stuck is not None:
             cause = why_infeasible(head.space, head.objective(stuck), head.shape(stuck))
             raise InfeasibleError(cause, int(stuck.rows[0]), "infeasible-output")
         if waiting:
-            self._allocate(waiting, control, mark, decoded)
+            self._allocate(waiting, blocks.ids, control, mark, decoded)
         return decoded
 
     def _marking(self, blocks: Blocks, decoded: Decoded, control: Control) -> Iterator[Block]:
@@ -95,8 +105,7 @@ class Problem:
                 decoded.causes |= {int(block.rows[i]): bad.cause(i) for i in np.flatnonzero(bad.rows).tolist()}
             if is_bad.any():
                 rows, shape = block.rows[is_bad], self.head.shape(block)
-                for pieces in decoded.ranks:
-                    pieces.append(Piece(rows, shape, Answer.blank(len(rows), shape[0], Status.INVALID)))
+                decoded.add([Piece(rows, shape, Answer.blank(len(rows), shape[0], Status.INVALID))])
                 control.advance(len(rows))
                 block = block.take(~is_bad)
             yield block
@@ -107,18 +116,18 @@ class Problem:
         probabilities = space.member_probabilities(answer.picks, lambda: head.belief(block))
         return Piece(block.rows, head.shape(block), answer, probabilities)
 
-    def _allocate(self, blocks: list[Block], control: Control, mark: bool, decoded: Decoded) -> None:
+    def _allocate(self, blocks: list[Block], ids: Any, control: Control, mark: bool, decoded: Decoded) -> None:
         rows = np.concatenate([block.rows for block in blocks])
-        risks = np.concatenate([self.head.risks(block) for block in blocks])
-        inputs = {name: np.concatenate([block.inputs[name] for block in blocks]) for name in self.spec.inputs}
-        unlimited = self.head.action_loss.ties.pick(risks).picks[:, 0]
+        order = in_turn(rows, ids)  # the solvers see the same batch, however its rows were ordered
+        rows, risks = rows[order], np.concatenate([self.head.risks(block) for block in blocks])[order]
+        inputs = {name: np.concatenate([block.inputs[name] for block in blocks])[order] for name in self.spec.inputs}
         ceilings = ceilings_of(self.spec, len(rows), inputs)
-        allocation = Allocation(risks, unlimited, ceilings, self.engine == "cpsat", control.time_limit)
+        allocation = Allocation(risks, self.head.action_loss.ties, ceilings, self.engine == "cpsat", control.time_limit)
         plan = allocation.solve(control)
         if plan.status is Status.INFEASIBLE:
             cause = allocation.why_infeasible()
             if not mark:
                 raise InfeasibleError(cause, code="infeasible-output")
             decoded.causes |= dict.fromkeys(rows.tolist(), cause)
-        decoded.ranks[0].append(Piece(rows, (1, risks.shape[1]), plan.answer(risks)))
+        decoded.add([Piece(rows, (1, risks.shape[1]), plan.answer(risks))])
         decoded.allocation = allocation, plan

@@ -36,6 +36,6 @@ def _warm_later_routes(head: Head, objective: Objective) -> None:
     for _, kernel in head.space.kernels(costs):
         kernel(costs)
     if costs.pairs is not None:
-        Chain.of(head.spec).log_normaliser(np.full_like(costs.table, np.inf))
+        Chain.of(head.spec).surprisals(np.full_like(costs.table, -np.inf))
     if head.space.limits:
         import decispec.solver.search.cpsat  # noqa: F401

@@ -10,6 +10,7 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -29,7 +30,7 @@ from decispec.cli.console import (
 )
 from decispec.decoder import Decoder, decide
 from decispec.io.result_table import plain
-from decispec.result import Result, result_table
+from decispec.result import Result
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import missing_extra
 
@@ -120,20 +121,21 @@ def decode(
     ):
         control = Control(time_limit, jobs or cores(), advance)
 
-        def work(chunk: Chunk) -> tuple[Any, Any]:
+        def work(chunk: Chunk) -> Iterator[tuple[Any, Any]]:
             results = decide(decoder, chunk.load(), control, top or 1, mark)
             summary.notes += _limit_notes(results[0])
-            table = result_table(results, chunk.first, details, ranked=top is not None)
-            return table, decisions.encode(table, form)
+            tables = results.tables(chunk.first, details, ranked=top is not None)
+            parts = ((table, decisions.encode(table, form)) for table in tables)
+            return chain([next(parts)], parts)  # there are more only where --top is beyond the outputs
 
-        def encoded(parts: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
-            for table, part in parts:
+        def encoded(parts: Iterator[Iterator[tuple[Any, Any]]]) -> Iterator[Any]:
+            for table, part in chain.from_iterable(parts):
                 summary.add(table)
                 yield part
 
         if scheduler:
             tables = _on_cluster(scheduler, decoder, source, top=top, mark=mark, time_limit=time_limit, details=details)
-            parts = ((table, decisions.encode(table, form)) for table in tables)
+            parts = (iter([(table, decisions.encode(table, form))]) for table in tables)
         else:
             parts = in_order(work, chunks(decoder.spec, source, rows=chunk_rows), control)
         with closing(parts):

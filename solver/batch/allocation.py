@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,9 +13,13 @@ from decispec.solver.answer import Control, Method, Status
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.batch.flow import Capacities
 from decispec.solver.batch.limits import Ceiling, Plan
+from decispec.solver.batch.turns import HandOvers
+from decispec.solver.objectives import Ties
+from decispec.solver.scaling import exactly, nearest_float
 
 BUDGET_SECONDS = 60.0  # where the caller sets no limit
 WHAT_IF_SECONDS = 5.0
+_RISK_BITS = 52  # of a float
 
 
 @dataclass(frozen=True)
@@ -30,33 +35,60 @@ class LimitUse:
 
 @dataclass(frozen=True)
 class Allocation:
-    """A batch whose rows share limits."""
+    """A batch whose rows share limits. Rows that tie are served in the order in which they stand."""
 
     risks: Floats  # (rows, actions)
-    unlimited: Ints  # (rows,): each row's own best action
+    ties: Ties
     ceilings: Sequence[Ceiling]
     force_cpsat: bool
     time_limit: float | None
 
-    def solve(self, control: Control) -> Plan:
-        def obeys(picks: Ints) -> bool:
-            return all(ceiling.used(picks) <= ceiling.bound for ceiling in self.ceilings)
+    @property
+    def _has_budget(self) -> bool:
+        return any(ceiling.action is None for ceiling in self.ceilings)
 
+    def _capacities(self, control: Control) -> Capacities:
+        return Capacities(self.risks, self.ceilings, self.ties, control)
+
+    def _obeys(self, picks: Ints) -> bool:
+        return all(ceiling.used(picks) <= ceiling.bound for ceiling in self.ceilings)
+
+    def solve(self, control: Control) -> Plan:
+        unlimited = self.ties.pick(self.risks).picks[:, 0]
         if not len(self.risks):
-            return Plan(Status.OPTIMAL if obeys(self.unlimited) else Status.INFEASIBLE, Method.BAYES, self.unlimited)
+            return Plan(Status.OPTIMAL if self._obeys(unlimited) else Status.INFEASIBLE, Method.BAYES, unlimited)
         if not self.force_cpsat:
-            if obeys(self.unlimited):
-                return Plan(Status.OPTIMAL, Method.BAYES, self.unlimited)
-            plan = Capacities(self.risks, [c for c in self.ceilings if c.action is not None]).solve()
-            if plan.picks is None or obeys(plan.picks):
+            if self._obeys(unlimited):
+                return Plan(Status.OPTIMAL, Method.BAYES, unlimited)
+            plan = self._capacities(control).solve()
+            if plan.status is Status.INFEASIBLE or (plan.picks is not None and self._obeys(plan.picks)):
                 return plan
+        return self._by_cpsat(control)
+
+    def _by_cpsat(self, control: Control) -> Plan:
         from decispec.solver.batch.budget import solve_budgets
 
         seconds = BUDGET_SECONDS if self.time_limit is None else self.time_limit
         plan = solve_budgets(self.risks, self.ceilings, seconds, control)
-        if plan.picks is not None and not obeys(plan.picks):
+        if plan.picks is None:
+            return plan
+        if self._has_budget or plan.status is not Status.OPTIMAL:
+            picks = HandOvers(self.risks, self.ceilings, plan.picks).serve(control)
+        else:
+            picks = self._capacities(control).settle(plan.picks)
+        if not (self._obeys(plan.picks) and self._obeys(picks)):
             raise RuntimeError("CP-SAT returned a plan that breaks a limit")
-        return plan
+        return replace(plan, picks=picks)
+
+    def _saved(self, picks: Ints, other: Plan) -> float:
+        """What the other plan saves, unless that is only the rounding of the risks in which the two differ."""
+        if other.picks is None:
+            return 0.0
+        rows = np.flatnonzero(picks != other.picks)
+        times = Counter(self.risks[rows, picks[rows]].tolist())
+        times.subtract(self.risks[rows, other.picks[rows]].tolist())
+        changes = [exactly(risk) * count for risk, count in times.items()]
+        return nearest_float(sum(changes)) if sum(changes) > sum(map(abs, changes)) >> _RISK_BITS else 0.0
 
     def _with(self, ceilings: Sequence[Ceiling]) -> Plan:
         seconds = min(WHAT_IF_SECONDS, math.inf if self.time_limit is None else self.time_limit)
@@ -66,32 +98,24 @@ class Allocation:
         picks = plan.picks
         if picks is None:
             return []
-        rows, uses = np.arange(len(picks)), []
-
-        def saved(other: Plan) -> float:
-            if other.picks is None:
-                return 0.0
-            ours, theirs = self.risks[rows, picks], self.risks[rows, other.picks]
-            saving = math.fsum(ours - theirs)
-            return saving if saving > 1e-12 * np.abs(ours[ours != theirs]).sum() else 0.0
-
+        uses = []
         for ceiling in self.ceilings:
             others, used = [other for other in self.ceilings if other is not ceiling], ceiling.used(picks)
             saving: float | None
             if plan.method is Method.BAYES:
                 binds, saving = False, 0.0
-            elif all(other.action is not None for other in self.ceilings):
+            elif plan.status is Status.OPTIMAL and not self._has_budget:
                 twins = any(
                     (o.action, o.unit, o.bound) == (ceiling.action, ceiling.unit, ceiling.bound) for o in others
                 )
                 is_full = used == ceiling.bound and not twins
-                saving = Capacities(self.risks, self.ceilings).saving(picks, ceiling) if is_full else 0.0
+                saving = self._capacities(Control()).saving(picks, ceiling) if is_full else 0.0
                 binds = saving > 0
             else:
-                binds = saved(self._with(others)) > 0
-                step = max(math.floor(1 / abs(ceiling.unit) + 1e-9), 0)
-                eased = self._with([*others, replace(ceiling, bound=ceiling.bound + min(step, 1 << 60))])
-                saving = saved(eased) if Status.OPTIMAL == plan.status == eased.status else None
+                eased = self._with([*others, ceiling.eased()])
+                saved = self._saved(picks, eased)
+                binds = saved > 0 or self._saved(picks, self._with(others)) > 0
+                saving = saved if Status.OPTIMAL == plan.status == eased.status else None
             uses.append(
                 LimitUse(
                     ceiling.name,

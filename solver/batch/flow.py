@@ -2,137 +2,195 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-from fractions import Fraction
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from decispec.solver.answer import Method, Status
-from decispec.solver.arrays import Array, Floats, Ints
+from decispec.solver.answer import Control, Method, Status
+from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.batch.limits import Ceiling, Plan
+from decispec.solver.batch.turns import Turns
+from decispec.solver.objectives import Ties
+from decispec.solver.scaling import NEVER, exactly, magnitude, nearest_float, quarter_gaps, scaled
+
+_COST_BITS = 36
+_FEWER_BITS = 8  # at each try, while OR-Tools finds the costs too large
 
 
 class Capacities:
-    """A transportation problem. OR-Tools solves it rounded, and cycle cancelling (Klein, 1967) makes that exact."""
+    """A transportation problem. OR-Tools solves it rounded, and cycle cancelling (Klein, 1967) makes that exact.
 
-    def __init__(self, risks: Floats, ceilings: Sequence[Ceiling]) -> None:
-        self.risks = risks
-        rows, self.sink = risks.shape  # the actions are the nodes before the sink
-        self.least, self.most = np.zeros(self.sink, np.int64), np.full(self.sink, rows + 1)
+    Its nodes are the actions with a limit, then one for each row's best among the others, and then the sink.
+    """
+
+    def __init__(self, risks: Floats, ceilings: Sequence[Ceiling], ties: Ties, control: Control) -> None:
+        count, self._ties, self._control = len(risks), ties, control
+        self._limited = sorted({ceiling.action for ceiling in ceilings if ceiling.action is not None})
+        self._actions = np.tile(np.array(self._limited, int), (count, 1))  # (rows, nodes)
+        if len(free := np.setdiff1d(np.arange(risks.shape[1]), self._limited)):
+            self._actions = np.hstack([self._actions, free[ties.pick(risks[:, free]).picks]])
+        self.risks = np.take_along_axis(risks, self._actions, 1)
+        self.sink = self.risks.shape[1]
+        self.least, self.most = np.zeros(self.sink, np.int64), np.full(self.sink, count + 1)
         for ceiling in ceilings:
+            if ceiling.action is None:
+                continue
+            node = self._limited.index(ceiling.action)
             if ceiling.unit > 0:
-                self.most[ceiling.action] = np.minimum(self.most[ceiling.action], ceiling.bound)
+                self.most[node] = min(int(self.most[node]), ceiling.bound)
             else:
-                self.least[ceiling.action] = np.maximum(self.least[ceiling.action], -ceiling.bound)
+                self.least[node] = max(int(self.least[node]), min(-ceiling.bound, count + 1))
 
     def solve(self) -> Plan:
-        picks = self._rounded_optimum()
-        if picks is None:
+        """The status is unknown if OR-Tools gives no flow, and does not say that there is none."""
+        if (self.least > self.most).any() or self.least.sum() > len(self.risks):
             return Plan(Status.INFEASIBLE, Method.MIN_COST_FLOW)
-        while (cycle := _negative_cycle(self._moves(picks))) and self._improve(picks, cycle):
-            pass
-        return Plan(Status.OPTIMAL, Method.MIN_COST_FLOW, picks)
+        regrets = self.risks / 2 - self.risks.min(1, keepdims=True) / 2
+        status, nodes = self._rounded_optimum(regrets, np.isfinite(regrets))
+        if nodes is None:
+            return Plan(status, Method.MIN_COST_FLOW)
+        with np.errstate(over="ignore"):
+            paid = regrets[np.arange(len(nodes)), nodes].sum()
+        if 0 < paid < regrets[np.isfinite(regrets)].max():  # masks set the scale, and no better plan takes them
+            _, finer = self._rounded_optimum(regrets, regrets <= paid)
+            nodes = nodes if finer is None else finer
+        return Plan(Status.OPTIMAL, Method.MIN_COST_FLOW, self._settled(nodes))
 
-    def _rounded_optimum(self) -> Ints | None:
-        """OR-Tools needs whole costs. What rounding them loses is won back afterwards, in floats."""
+    def settle(self, picks: Ints) -> Ints:
+        """From any plan within the capacities to the best, with ties served in the order of the rows."""
+        return self._settled(self._nodes(picks))
+
+    def saving(self, picks: Ints, ceiling: Ceiling) -> float:
+        """What easing one limit by one row would save: the cheapest path that uses the new room."""
+        assert ceiling.action is not None
+        node = self._limited.index(ceiling.action)
+        source, target = (self.sink, node) if ceiling.unit > 0 else (node, self.sink)
+        starts = np.full(self.sink + 1, NEVER, object)
+        starts[source] = 0
+        distances, _ = _shortest_paths(self._moves(self._nodes(picks)), starts)
+        return nearest_float(max(0, -int(distances[target])))
+
+    def _nodes(self, picks: Ints) -> Ints:
+        is_picked = self._actions == picks[:, None]
+        nodes: Ints = np.where(is_picked.any(1), is_picked.argmax(1), self.sink - 1)
+        return nodes
+
+    def _rounded_optimum(self, regrets: Floats, usable: Mask) -> tuple[Status, Ints | None]:
+        """Any flow will do, since what rounding the costs loses is won back afterwards."""
         from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 
-        count, sink = len(self.risks), self.sink
-        if (self.least > self.most).any() or self.least.sum() > count:
-            return None
-        regrets = self.risks / 2 - self.risks.min(1, keepdims=True) / 2
-        # Among the actions with no limit, only a row's best can matter.
-        free = np.flatnonzero((self.least == 0) & (self.most >= count))
-        usable = np.isfinite(regrets)
-        if len(free):
-            usable[:, free] &= np.arange(len(free)) == regrets[:, free].argmin(1)[:, None]
-        rows, actions = np.nonzero(usable)
-        costs = regrets[rows, actions]
-        scale = min(2.0**58 / (count + sink + 2), 2.0**36)
-        costs = np.rint(costs / (costs.max() or 1) * scale).astype(np.int64)
-
-        flow = SimpleMinCostFlow()
-        arcs = flow.add_arcs_with_capacity_and_unit_cost(rows + sink + 1, actions, np.ones_like(rows), costs)
-        flow.add_arcs_with_capacity_and_unit_cost(
-            np.arange(sink), np.full(sink, sink), self.most - self.least, np.zeros(sink, np.int64)
-        )
+        count, sink = len(regrets), self.sink
+        rows, nodes = np.nonzero(usable)
+        costs = regrets[rows, nodes]
         supplies = np.r_[-self.least, self.least.sum() - count, np.ones(count, np.int64)]
-        flow.set_nodes_supplies(np.arange(len(supplies)), supplies)
-        status = flow.solve()
-        if status == flow.INFEASIBLE:
-            return None
-        if status != flow.OPTIMAL:
-            raise RuntimeError(f"the min-cost flow ended with {status}")
-        picks: Ints = actions[flow.flows(arcs) > 0]
-        return picks
+        # OR-Tools multiplies the costs by the number of nodes, and its prices add up along a path through the actions.
+        room = 60 - len(supplies).bit_length() - sink.bit_length()
+        for bits in range(min(_COST_BITS, room), -_FEWER_BITS - 1, -_FEWER_BITS):  # at the last, every cost is 0
+            whole = scaled(costs, magnitude(costs.max(keepdims=True)) - bits).whole
+            flow = SimpleMinCostFlow()
+            arcs = flow.add_arcs_with_capacity_and_unit_cost(rows + sink + 1, nodes, np.ones_like(rows), whole)
+            flow.add_arcs_with_capacity_and_unit_cost(
+                np.arange(sink), np.full(sink, sink), self.most - self.least, np.zeros(sink, np.int64)
+            )
+            flow.set_nodes_supplies(np.arange(len(supplies)), supplies)
+            status = flow.solve()
+            if status == flow.OPTIMAL:
+                return Status.FEASIBLE, nodes[flow.flows(arcs) > 0]
+            if status == flow.INFEASIBLE:
+                return Status.INFEASIBLE, None
+            if status != flow.BAD_COST_RANGE:
+                break
+        return Status.UNKNOWN, None
 
-    def _moves(self, picks: Ints) -> Floats:
-        """The least cost of moving one row from an action to another. The sink's arcs change a count."""
-        moves = np.full((self.sink + 1, self.sink + 1), np.inf)
-        for action in np.unique(picks):
-            own = self.risks[picks == action]
-            moves[action, :-1] = (own - own[:, [action]]).min(0)
-        counts = np.bincount(picks, minlength=self.sink)
-        moves[:-1, -1][counts < self.most] = 0
-        moves[-1, :-1][counts > self.least] = 0
-        np.fill_diagonal(moves, np.inf)
+    def _settled(self, nodes: Ints) -> Ints:
+        moves = self._moves(nodes)
+        while True:
+            self._control.check()
+            prices, cycle = _shortest_paths(moves, np.zeros(len(moves), object))
+            if not cycle:
+                break
+            self._improve(nodes, cycle)
+            self._update(moves, nodes, cycle[1:])
+        self._serve_in_order(nodes, moves, prices)
+        return self._actions[np.arange(len(nodes)), nodes]
+
+    def _moves(self, nodes: Ints) -> Array:
+        """The exact least cost of moving one row from a node to another. The sink's arcs change a count."""
+        moves = np.full((self.sink + 1, self.sink + 1), NEVER, object)
+        self._update(moves, nodes, range(self.sink))
         return moves
 
-    def _improve(self, picks: Ints, cycle: list[int]) -> bool:
+    def _update(self, moves: Array, nodes: Ints, changed: Iterable[int]) -> None:
+        for node in set(changed) - {self.sink}:
+            own, moves[node] = self.risks[nodes == node], NEVER
+            if len(own):
+                for target, row in enumerate(quarter_gaps(own, own[:, [node]]).argmin(0)):
+                    if target != node and own[row, target] < np.inf:
+                        moves[node, target] = exactly(own[row, target]) - exactly(own[row, node])
+            moves[node, self.sink] = 0 if len(own) < self.most[node] else NEVER
+            moves[self.sink, node] = 0 if len(own) > self.least[node] else NEVER
+
+    def _improve(self, nodes: Ints, cycle: list[int]) -> None:
         """Move as many rows around the cycle as gain by it."""
-        counts, room, steps = np.bincount(picks, minlength=self.sink), len(picks), []
+        counts, room, steps = np.bincount(nodes, minlength=self.sink), len(nodes), []
         for source, target in pairwise(cycle):
             if target == self.sink:
                 room = min(room, self.most[source] - counts[source])
             elif source == self.sink:
                 room = min(room, counts[target] - self.least[target])
             else:
-                rows = np.flatnonzero(picks == source)
-                changes = self.risks[rows, target] - self.risks[rows, source]
-                order = np.argsort(changes, kind="stable")
-                steps.append((rows[order], changes[order], target))
+                rows = np.flatnonzero(nodes == source)
+                gaps = quarter_gaps(self.risks[rows, target], self.risks[rows, source])
+                steps.append((rows[np.argsort(gaps, kind="stable")], source, target))
                 room = min(room, len(rows))
-        changes = np.array([change[:room] for _, change, _ in steps])
-        gains = int((changes.sum(0) < -1e-15 * np.abs(changes).sum(0)).cumprod().sum())
+
+        def change(rank: int) -> int:
+            return sum(exactly(self.risks[rows[rank], b]) - exactly(self.risks[rows[rank], a]) for rows, a, b in steps)
+
+        gains = bisect_left(range(room), 0, key=change)
         for rows, _, target in steps:
-            picks[rows[:gains]] = target
-        return gains > 0
+            nodes[rows[:gains]] = target
 
-    def saving(self, picks: Ints, ceiling: Ceiling) -> float:
-        """What easing one limit by one row would save: the cheapest path that uses the new room."""
-        assert ceiling.action is not None
-        source, target = (self.sink, ceiling.action) if ceiling.unit > 0 else (ceiling.action, self.sink)
-        moves = self._moves(picks)
-        distances = np.where(np.arange(len(moves)) == source, 0.0, np.inf)
-        for _ in moves:
-            before, distances = distances, np.minimum(distances, (distances[:, None] + moves).min(0))
-            if (before == distances).all():
-                break
-        return max(0.0, -float(distances[target]))
-
-
-def _whole(value: float) -> int:
-    """Every float is a whole number of units of 2^-1074. Infinity is dearer than any path of them."""
-    return int(Fraction(value) * 2**1074) if value < math.inf else 2**2200
+    def _serve_in_order(self, nodes: Ints, moves: Array, prices: Array) -> None:
+        """The best plans are those that differ from this one by moves that cost nothing at the prices."""
+        is_level = moves + prices[:, None] == prices
+        options = nodes[:, None] == np.arange(self.sink)
+        for node in np.flatnonzero(is_level[:-1, :-1].any(1)):
+            rows, targets = np.flatnonzero(nodes == node), np.flatnonzero(is_level[node, :-1])
+            gaps = quarter_gaps(self.risks[np.ix_(rows, targets)], self.risks[rows, node][:, None])
+            options[np.ix_(rows, targets)] = gaps == gaps.min(0)
+        counts, may_vary = np.bincount(nodes, minlength=self.sink), prices[:-1] == prices[-1]
+        spare, room = (counts - self.least) * may_vary, (self.most - counts) * may_vary
+        rows = np.flatnonzero(options.sum(1) > 1)
+        wishes = np.lexsort((self._actions[rows] * (-1 if self._ties.last else 1), self.risks[rows]))
+        wanted = [[node for node in own if may[node]] for own, may in zip(wishes.tolist(), options[rows], strict=True)]
+        nodes[rows] = Turns(nodes[rows].tolist(), wanted, spare.tolist(), room.tolist()).serve(self._control)
 
 
-def _negative_cycle(costs: Floats) -> list[int]:
-    """Bellman-Ford. The cycle's first node is repeated at its end; no cycle is an empty list."""
-    costs = costs + 1e-14 * np.abs(costs)  # a gain that is only rounding is none
-    moves: Array = costs
-    sizes = np.abs(costs[np.isfinite(costs) & (costs != 0)])
-    if len(sizes) and -costs.min() > 1e3 * np.quantile(sizes, 0.01, method="lower"):
-        moves = np.vectorize(_whole, [object])(costs)  # a distance this far below 0 would drown the small moves
-    distances, came_from = np.zeros(len(moves), moves.dtype), np.zeros(len(moves), int)
-    for _ in range(len(moves) + 1):
-        through = distances[:, None] + moves
-        if not (better := through.min(0) < distances).any():
-            return []
-        came_from[better], distances[better] = through.argmin(0)[better], through.min(0)[better]
-    trail = [int(better.argmax())]
-    while trail.count(trail[-1]) == 1:
-        trail.append(int(came_from[trail[-1]]))
-    cycle = trail[trail.index(trail[-1]) :][::-1]
-    return cycle if math.fsum(costs[a, b] for a, b in pairwise(cycle)) < 0 else []
+def _shortest_paths(moves: Array, starts: Array) -> tuple[Array, list[int]]:
+    """Bellman-Ford. Returns the distances, and a negative cycle, if it met one, with its first node repeated."""
+    distances, came_from = starts.copy(), np.full(len(moves), -1)
+    changed = np.flatnonzero(distances < NEVER)
+    while len(changed):
+        through = distances[changed, None] + moves[changed]
+        nearest = through.argmin(0)
+        least = through[nearest, np.arange(len(moves))]
+        better = np.flatnonzero((least < distances) & (least < NEVER // 2))
+        came_from[better], distances[better], changed = changed[nearest[better]], least[better], better
+        if cycle := _cycle(came_from.tolist()):
+            return distances, cycle
+    return distances, []
+
+
+def _cycle(came_from: list[int]) -> list[int]:
+    seen = {-1}
+    for node in range(len(came_from)):
+        trail = [node]
+        while trail[-1] not in seen:
+            seen.add(trail[-1])
+            trail.append(came_from[trail[-1]])
+        if trail[-1] in trail[:-1]:
+            return trail[trail.index(trail[-1]) :][::-1]
+    return []

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +33,28 @@ class Ceiling:
     unit: float = 1.0  # what a weight of 1 stands for
     action: int | None = None  # for a capacity
 
+    def eased(self) -> Ceiling:
+        """With room for one more."""
+        return replace(self, bound=self.bound + 1)
+
     def used(self, picks: Ints) -> int:
         return int(self.weights[np.arange(len(picks)), picks].sum())
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpendCeiling(Ceiling):
+    """A budget. Its unit depends on how much may be spent, so it keeps what it was made from."""
+
+    spend: Floats  # (rows, actions)
+    most: Fraction
+
+    @staticmethod
+    def of(name: str, spend: Floats, most: Fraction) -> SpendCeiling:
+        text = f"a spend of at most {float(most):.12g}"
+        return SpendCeiling(name, text, *_whole(spend, most), spend=spend, most=most)
+
+    def eased(self) -> Ceiling:
+        return self.of(self.name, self.spend, self.most + 1)
 
 
 @dataclass(frozen=True)
@@ -97,24 +118,24 @@ def _budget(limit: Budget, name: str, batch: Batch) -> Iterator[Ceiling]:
     spend = np.zeros(batch.shape)
     for action, cell in limit.spend.items():
         spend[:, batch.actions.index(action)] = evaluate(cell, batch.inputs)
-    yield Ceiling(name, f"a spend of at most {limit.max:.12g}", *_whole(spend, limit.max))
+    yield SpendCeiling.of(name, spend, exact(limit.max))
 
 
 CEILINGS.require(BATCH_LIMITS.kinds)
 
 
-def _whole(spend: Floats, most: float) -> tuple[Ints, int, float]:
+def _whole(spend: Floats, most: Fraction) -> tuple[Ints, int, float]:
     """Spends as whole numbers of a decimal unit, so that three times 0.1 fits in 0.3."""
     refunds = -np.minimum(spend, 0).min(1, initial=0).sum()
-    spend = np.minimum(spend, 2 * (abs(most) + refunds) or np.inf)  # what can never fit must not set the unit
+    spend = np.minimum(spend, 2 * (abs(float(most)) + refunds) or np.inf)  # what can never fit must not set the unit
     if not spend.any():
         return spend.astype(np.int64), -(most < 0), 1.0
     sizes = np.abs(spend)
-    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - 17))
+    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - 17, -300))
     scaled = spend * 10.0**-power
     weights = np.rint(scaled).astype(np.int64)
     weights[(weights == 0) & (spend > 0)] = 1
     common = int(np.gcd.reduce(weights.ravel())) or 1
     unit = exact(float(f"1e{power}")) * common
     reach = int(np.abs(weights).sum()) // common + 1
-    return weights // common, max(-reach, min(reach, math.floor(exact(most) / unit))), float(unit)
+    return weights // common, max(-reach, min(reach, math.floor(most / unit))), float(unit)

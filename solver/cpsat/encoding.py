@@ -126,12 +126,16 @@ class PickEncoding(Encoding):
         self.pair_literals = np.array(indices, int)
 
     def for_row(self, costs: Costs) -> tuple[cp_model.CpModel, Ints, Floats]:
-        """A copy of the model with one row's forbidden parts and size, and the literals that cost something."""
-        model = self.model.clone()
-        literals, values = self.literals.ravel(), costs.table.ravel()
-        if costs.pairs is not None:
+        """A copy of the model with one row's forbidden parts and size, and the literals that cost something.
+
+        A literal is listed once for each of its terms.
+        """
+        model, terms = self.model.clone(), costs.terms(0)
+        literals = np.tile(self.literals.ravel(), len(terms.tables))
+        values = np.where(costs.table == np.inf, np.inf, terms.tables).ravel()
+        if terms.pairs is not None:
             literals = np.concatenate([literals, self.pair_literals])
-            values = np.concatenate([values, np.tile(costs.pairs.ravel(), len(self.picks) - 1)])
+            values = np.concatenate([values, np.tile(terms.pairs.ravel(), len(self.picks) - 1)])
         if (forbidden := values == np.inf).any():
             model.proto.constraints.add().bool_and.literals.extend((~literals[forbidden]).tolist())
         if costs.sizes is not None:

@@ -14,6 +14,7 @@ from decispec.solver.answer import Status
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.cpsat.encoding import holds
 from decispec.solver.cpsat.workers import Workers
+from decispec.solver.scaling import ONE, exact_sum, magnitude, nearest_float, scaled
 
 RESOLUTION_BITS = 36  # costs are rounded to at most 2^-36 of `typical`
 _FINE_BITS = 52  # the magnitudes of an objective sum to less than 2^53
@@ -35,9 +36,9 @@ def minimise(
     costs: Floats,
     typical: float,
     seconds: float,
-    **parameters: float,
+    offset: int = 0,
 ) -> Minimum:
-    """Minimise the summed costs of the literals that hold. The model is changed.
+    """Minimise the summed costs of the literals that hold, and an exact `offset`. The model is changed.
 
     One scale serves when the costs are of similar size. When a huge cost would erase the small ones, the leading
     bits are minimised first. Only solutions within the rounding error of that minimum can be optimal, so the next
@@ -47,47 +48,41 @@ def minimise(
     finest = math.frexp(typical)[1] - RESOLUTION_BITS
     variables, signs = np.maximum(literals, ~literals), np.where(literals >= 0, 1, -1)
     rest = costs.copy()
-    best, settled = Minimum(Status.UNKNOWN), 0.0
+    best, settled = Minimum(Status.UNKNOWN), offset
     excess: tuple[int, int, int] | None = None  # its variable, its greatest value, and the exponent of its unit
     while True:
         sizes = np.append(np.abs(rest), math.ldexp(excess[1], excess[2]) if excess else 0.0)
-        top = math.frexp(sizes.max())[1]
-        top += math.frexp(np.ldexp(sizes, -top).sum())[1]
+        top = magnitude(sizes)
         is_last = top - _FINE_BITS <= finest or not sizes.any()
         unit = top - (_FINE_BITS if is_last else max(30, len(sizes).bit_length() + 12))
-        whole = np.rint(np.ldexp(rest, -unit))
-        with np.errstate(over="ignore"):
-            rest = np.ldexp(np.ldexp(rest, -unit) - whole, unit) * (whole != 0) + rest * (whole == 0)
+        whole, rest, _ = scaled(rest, unit)
         weights = np.zeros(len(model.proto.variables), np.int64)
-        np.add.at(weights, variables, whole.astype(np.int64) * signs)
+        np.add.at(weights, variables, whole * signs)
         if excess:
             weights[excess[0]] = 1 << (excess[2] - unit)
-        constant = float(whole[signs < 0].sum())
+        constant = int(whole[signs < 0].sum())
         used = np.flatnonzero(weights)
         model.clear_objective()
         if len(used):
             _write(model.proto.objective, used, weights[used])
 
-        status, solver = workers.solve(model, deadline - time.monotonic(), **parameters)
+        status, solver = workers.solve(model, deadline - time.monotonic())
         if status > Status.FEASIBLE:
             return best if best.solution is not None else Minimum(status)
         solution = np.array(list(solver.response_proto.solution), np.int64)
         value = int(weights @ solution)
         floor = value if status is Status.OPTIMAL else math.floor(solver.best_objective_bound) - 1
         error = float(np.abs(rest).sum())
-        with np.errstate(over="ignore"):
-            bound = settled + float(np.ldexp(floor + constant, unit))
+        settled += (floor + constant) * ONE << unit if unit >= 0 else (floor + constant) * ONE >> -unit
+        bound = nearest_float(settled) - error
         if status is Status.OPTIMAL and (is_last or not error):
             return Minimum(status, solution, bound)
-        earlier = best.solution
-        if earlier is not None and costs @ holds(literals, earlier) < costs @ holds(literals, solution):
-            best = Minimum(Status.FEASIBLE, earlier, bound - error)
-        else:
-            best = Minimum(Status.FEASIBLE, solution, bound - error)
+        found = [solution] if best.solution is None else [solution, best.solution]
+        best = Minimum(Status.FEASIBLE, min(found, key=lambda x: exact_sum(costs[holds(literals, x) > 0])), bound)
         if status is Status.FEASIBLE:
             return best
 
-        settled, window = bound, int(math.ldexp(error, -unit) * (1 + 1e-9))
+        window = int(math.ldexp(error, -unit) * (1 + 1e-9))
         slack = model.new_int_var(0, window, "").index
         near = model.proto.constraints.add().linear
         _write(near, np.append(used, slack), np.append(weights[used], -1))

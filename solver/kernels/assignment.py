@@ -6,7 +6,7 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import kernel
-from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
+from decispec.solver.kernels.records import FOUND, HUGE, IMPOSSIBLE
 
 # The rows of `links` in which `_match_rows` leaves its matching, with -1 for no partner.
 _COLUMN_OF, _ROW_OF = 0, 1
@@ -128,7 +128,7 @@ def assign(table: Floats, all_rows: bool, all_columns: bool) -> tuple[Ints, Ints
         costs = table[row]
         if all_rows:
             found = _match_rows(costs, right, numbers, links)
-        elif all_columns and costs[:, right].max() < np.inf:
+        elif all_columns and costs[:, right].max() < HUGE:
             # Each right item picks a left one, at what that costs beyond leaving the left one unmatched.
             transposed = np.empty((right, left))
             for i in range(left):

@@ -12,6 +12,7 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats
 from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.records import DEAREST
 
 LANES = 64  # rows that are worked on side by side
 _SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
@@ -58,7 +59,8 @@ def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
             for y in range(labels):
                 top = emissions[row, t, y] if emissions[row, t, y] > top else top
             for y in range(labels):
-                costs[row, t, y] = top - emissions[row, t, y]
+                emission = emissions[row, t, y]
+                costs[row, t, y] = min(top - emission, DEAREST) if emission > -np.inf else np.inf
         if positions:
             for y in range(labels):
                 costs[row, 0, y] += start[y]
@@ -191,14 +193,15 @@ def log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 
 @kernel
-def marginals(table: Floats, pairs: Floats) -> Floats:
-    """The probability of each label at each position, (rows, positions, labels)."""
+def marginals(table: Floats, pairs: Floats) -> tuple[Floats, Floats]:
+    """The probability of each label at each position, (rows, positions, labels), and the log normalisers, (rows,)."""
     rows, positions, labels = table.shape
     result = np.empty(table.shape)
+    normalisers = np.empty(rows)
     backward = np.empty((positions, labels))  # from the last position to the first
     reversed_pairs = pairs.T.copy()
     for row in range(rows):
-        _messages(table[row], pairs, result[row])
+        normalisers[row] = _messages(table[row], pairs, result[row])
         _messages(table[row, ::-1].copy(), reversed_pairs, backward)
         for t in range(positions):
             here = result[row, t]
@@ -208,4 +211,4 @@ def marginals(table: Floats, pairs: Floats) -> Floats:
             for y in range(labels):
                 here[y] = np.exp(here[y] - top)
             here /= here.sum()
-    return result
+    return result, normalisers

@@ -15,6 +15,8 @@ FOUND, IMPOSSIBLE, DECLINED = 0, 1, 2
 TIE = 1e-12
 # A cost of this size can take the digits of ordinary ones with it.
 HUGE = 1e6
+# Where a cost need only be known to be huge, it is cut to this, so that sums and products stay finite.
+DEAREST = 1e270
 
 
 class TreeArrays(NamedTuple):

@@ -142,7 +142,6 @@ def _search(
             for label in range(labels):
                 relaxed[label] = state[label] == 1
                 size += relaxed[label]
-                value += extra[label] * relaxed[label]
             for label in order:
                 if state[label] != FREE:
                     continue
@@ -151,8 +150,9 @@ def _search(
                     break
                 relaxed[label] = 1
                 size += 1
-                value += extra[label]
                 price = max(extra[label], 0.0)
+            for label in range(labels):  # counted from each label's better option, so a huge gain drowns nothing
+                value += max(extra[label] if relaxed[label] else -extra[label], 0.0)
             alive = least <= size <= most and value < best
 
         # Bound, by dual ascent. Flipping a free label costs its reduced cost, and a broken inequality needs a flip.

@@ -83,8 +83,7 @@ class Mode(ZeroOneVariance):
     def objective(self, belief: Belief, inputs: Inputs) -> Objective:
         match belief:
             case Emissions(values, chain):
-                table = chain.costs(values)
-                costs = Costs(table, chain.log_normaliser(table), chain.pairs)
+                costs = chain.surprisals(values)
             case Distribution():
                 costs = self.space.costs_of_parts(-belief.logs())
             case Marginals():

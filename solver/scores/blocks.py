@@ -43,7 +43,7 @@ class Blocks:
     def __init__(self, layout: Layout, rows: Rows) -> None:
         self._layout = layout
         self._scores = self._read(rows.scores)
-        self.size = len(self._scores)
+        self.size, self.ids = len(self._scores), rows.ids
         self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
         self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.inputs}
 

@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from decispec.solver.arrays import Floats, Mask
+from decispec.solver.kernels.records import HUGE
+from decispec.solver.objectives import Costs, Origin, Terms
+from decispec.solver.scaling import all_exactly
+from decispec.solver.scores.wide_chain import WideChain
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
 
 LONG = 4096  # positions; so few such rows fit in a block that they gain nothing from going side by side
+_ORDINARY = 100  # a cost for each position, which a long sequence may add up to a huge one
 
 
 @dataclass(frozen=True)
@@ -34,26 +40,55 @@ class Chain:
         """Whether the positions are independent."""
         return all(costs.min() == costs.max() for costs in (self.pairs, self.start, self.end))
 
-    def costs(self, emissions: Floats) -> Floats:
-        """Each position's costs, counted from its best emission so that a common offset loses no digits."""
-        from decispec.solver.kernels.forward import emission_costs
+    @cached_property
+    def _levelled(self) -> Chain:
+        """The same distribution with no huge gain, so that only a sequence which takes a huge cost loses digits."""
+        return Chain(_levelled(self.pairs), _levelled(self.start), _levelled(self.end))
 
-        return emission_costs(emissions, self.start, self.end)
+    def surprisals(self, emissions: Floats) -> Costs:
+        """-log P(sequence)."""
 
-    def log_normaliser(self, costs: Floats) -> Floats:
-        from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
+        @cache
+        def terms(row: int) -> Terms:
+            return Terms(self._layers(emissions[row]), self.pairs, self._wide(emissions[row]).log_normaliser())
 
-        if costs.shape[1] > LONG:
-            return log_normalisers(costs, self.pairs)
-        result: Floats = scaled_log_normalisers(costs, self.pairs)
-        if (unsafe := np.isnan(result)).any():
-            result[unsafe] = log_normalisers(costs[unsafe], self.pairs)
-        return result
+        table = self._table(emissions)
+        origin = Origin(terms, np.arange(len(table)))
+        return Costs(table, self._log_normaliser(table), self._levelled.pairs, origin=origin)
 
     def marginals(self, emissions: Floats) -> Floats:
         from decispec.solver.kernels.forward import marginals
 
-        return marginals(self.costs(emissions), self.pairs)
+        result, log_normalisers = marginals(self._table(emissions), self._levelled.pairs)
+        for row in np.flatnonzero(log_normalisers < -max(HUGE, _ORDINARY * emissions.shape[1])):
+            result[row] = self._wide(emissions[row]).marginals()
+        return result
+
+    def _table(self, emissions: Floats) -> Floats:
+        """Each position's costs, counted from its best emission so that a common offset loses no digits."""
+        from decispec.solver.kernels.forward import emission_costs
+
+        return emission_costs(emissions, self._levelled.start, self._levelled.end)
+
+    def _log_normaliser(self, table: Floats) -> Floats:
+        from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
+
+        pairs = self._levelled.pairs
+        if table.shape[1] > LONG:
+            return log_normalisers(table, pairs)
+        result: Floats = scaled_log_normalisers(table, pairs)
+        if (unsafe := np.isnan(result)).any():
+            result[unsafe] = log_normalisers(table[unsafe], pairs)
+        return result
+
+    def _layers(self, emissions: Floats) -> Floats:
+        """(3, positions, labels): one row's costs to emit, to start and to end."""
+        layers = np.zeros((3, *emissions.shape))
+        layers[0], layers[1, 0], layers[2, -1] = -emissions, self.start, self.end
+        return layers
+
+    def _wide(self, emissions: Floats) -> WideChain:
+        return WideChain(all_exactly(self._layers(emissions)).sum(0), all_exactly(self.pairs))
 
     def is_void(self, emissions: Floats) -> Mask:
         """Rows in which every sequence is impossible."""
@@ -61,5 +96,10 @@ class Chain:
             return np.zeros(len(emissions), bool)
         possible = emissions > -np.inf
         sample = possible[:1] if possible.all() else possible
-        void = self.log_normaliser(self.costs(np.where(sample, 0.0, -np.inf))) == -np.inf
+        void = self._log_normaliser(self._table(np.where(sample, 0.0, -np.inf))) == -np.inf
         return np.broadcast_to(void, len(emissions))
+
+
+def _levelled(costs: Floats) -> Floats:
+    least = float(costs.min())
+    return costs - least if _ORDINARY < abs(least) < np.inf else costs

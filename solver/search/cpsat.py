@@ -13,6 +13,7 @@ from decispec.solver.cpsat.minimise import minimise
 from decispec.solver.cpsat.workers import Workers
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs.base import Space
+from decispec.solver.scaling import typical_size
 
 
 class RowSolver:
@@ -28,13 +29,15 @@ class RowSolver:
         answer = Answer.blank(len(costs), costs.shape[0])
         answer.method[:] = Method.CPSAT
         workers = Workers(control)
+        quantile = 0.25 if self._space.spec.loss is None else 0.75  # most parts of an expected loss are next to 0
 
         def solve_row(i: int) -> None:
             started, row = time.monotonic(), costs.take(np.array([i]))
             model, literals, values = encoding.for_row(row)
-            found = minimise(workers, model, literals, values, self._typical(values), clock[owners[i]])
+            typical = typical_size(values, quantile)
+            found = minimise(workers, model, literals, values, typical, clock[owners[i]], row.terms(0).offset)
             clock[owners[i]] -= time.monotonic() - started
-            answer.status[i], answer.bound[i] = found.status, found.bound + row.offset[0]
+            answer.status[i], answer.bound[i] = found.status, found.bound
             if found.solution is not None:
                 answer.picks[i] = encoding.read(found.solution)
 
@@ -46,10 +49,3 @@ class RowSolver:
             raise RuntimeError("CP-SAT returned an output that fails the check for feasibility")
         answer.bound = np.where(answer.status == Status.OPTIMAL, answer.total, np.minimum(answer.bound, answer.total))
         return answer
-
-    def _typical(self, costs: Floats) -> float:
-        """The size of cost whose small differences must still tell."""
-        if not len(costs):
-            return 1.0
-        sizes = np.sort(np.abs(costs))
-        return min(1.0, float(sizes[len(sizes) // 4 if self._space.spec.loss is None else len(sizes) * 3 // 4]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
+from decispec.solver.kernels.records import FOUND, HUGE, IMPOSSIBLE
 from decispec.solver.objectives import BySize, Costs, Listed, OverParts
 from decispec.solver.outputs import Space
 from decispec.solver.scores.belief import log
@@ -98,9 +98,7 @@ class Search:
         if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
             return answer
         costs = costs.take(rows)
-        least = 0 if costs.pairs is None or slots == 1 else (slots - 1) * costs.pairs.min()
-        with np.errstate(over="ignore", invalid="ignore"):
-            floor = np.fmax(answer.bound[rows], costs.table.min(2).sum(1) + least + costs.offset)
+        floor = np.fmax(answer.bound[rows], costs.floor())
         if not request.kernels_only:
             answer.put(rows, self._cpsat.solve(costs, request.control, request.clock, request.rows[rows]))
         answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
@@ -117,6 +115,8 @@ class Search:
             total = part.total(picks)
             found, impossible = verdicts == FOUND, verdicts == IMPOSSIBLE
             trusted = ~drowns_small_costs(part.table, picks, found)
+            if part.origin is not None and (np.abs(total) + np.abs(part.offset) >= HUGE / 2).any():
+                trusted &= ~(found & part.takes_huge(picks))  # the small costs may be lost from the table already
             optimal = found & trusted & self.space.feasible(picks, part.shape)
             if part.sizes is not None:
                 optimal &= picks.sum(1) == part.sizes

@@ -12,6 +12,7 @@ import numpy as np
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Ints, Mask, Shape
 from decispec.solver.objectives import Costs, Objective, OverParts, Risks
+from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.scores.layouts import BLOCK_NUMBERS
 from decispec.solver.search.minimise import Request, Search
 
@@ -40,7 +41,7 @@ class _Region:
 class _Candidate:
     """A region, under its best total or, while only kernels have looked at it, under a bound."""
 
-    key: float
+    key: int  # exact
     is_pending: bool
     order: int
     region: _Region = field(compare=False)
@@ -49,7 +50,7 @@ class _Candidate:
 
 
 def best_k(search: Search, objective: Objective, control: Control, k: int) -> list[Answer]:
-    """An answer for each rank, best first."""
+    """An answer for each rank, best first. Once every row has run out, one answer stands for all the ranks left."""
     if isinstance(objective, Risks):
         return _best_actions(search, objective, control, k)
     return _best_structures(search, objective, Request.all(len(objective), control), k)
@@ -59,7 +60,7 @@ def _best_actions(search: Search, risks: Risks, control: Control, k: int) -> lis
     if k == 1 and search.engine == "auto" and (answer := risks.by_kernel()) is not None:
         return [answer]
     ranks, left = [risks.ties.pick(risks.table)], risks.table
-    while len(ranks) < k:
+    while len(ranks) < k and ranks[-1].decided.any():
         left = np.where(np.arange(left.shape[1]) == ranks[-1].picks, np.inf, left)
         ranks.append(risks.ties.pick(left))
     if search.engine == "cpsat":
@@ -78,42 +79,58 @@ def _best_action_by_cpsat(search: Search, risks: Risks, control: Control) -> Ans
 
 
 def _best_structures(search: Search, objective: OverParts, request: Request, k: int) -> list[Answer]:
-    ranks = [search.minimise(objective, request)]
+    best = search.minimise(objective, request)
     if k == 1:
-        return ranks
-    ranks += [Answer.blank(len(objective), objective.shape[0], Status.INFEASIBLE) for _ in range(k - 1)]
+        return [best]
+    slots = objective.shape[0]
+    ranks, rest = [best], Answer.blank(len(objective), slots, Status.INFEASIBLE)
     for row in range(len(objective)):
-        runners_up = _runners_up(search, objective, request.take(np.array([row])), ranks[0].take([row]))
-        for rank, answer in zip(ranks[1:], runners_up, strict=False):
-            rank.put([row], answer)
-    return ranks
+        last = best.take([row])
+        runners_up = _runners_up(search, objective, request.take(np.array([row])), last)
+        rank = 0
+        for rank, last in zip(range(1, k), runners_up, strict=False):
+            if rank == len(ranks):
+                ranks.append(rest.take(np.arange(len(objective))))
+            ranks[rank].put([row], last)
+        if last.status[0] in (Status.FEASIBLE, Status.UNKNOWN):  # time ran out, so the later ranks are not known
+            for later in (*ranks[rank + 1 :], rest):
+                later.put([row], Answer.blank(1, slots))
+    return [*ranks, rest][:k]
+
+
+def _keys(objective: OverParts, rows: Ints, found: Answer) -> list[int]:
+    """Exact totals where a huge cost would drown the others, and elsewhere the bounds as they are."""
+    keys = [exactly(bound) if bound > -np.inf else -NEVER for bound in found.bound.tolist()]
+    if isinstance(objective, Costs):
+        costs = objective.take(rows)
+        for i in np.flatnonzero((found.status == Status.OPTIMAL) & costs.takes_huge(found.picks)).tolist():
+            keys[i] = costs.terms(i).total(found.picks[i])
+    return keys
 
 
 def _runners_up(search: Search, objective: OverParts, request: Request, best: Answer) -> Iterator[Answer]:
     heap: list[_Candidate] = []
     order, shape = itertools.count(), objective.shape
 
-    def explore(regions: list[_Region], floor: float, kernels_only: bool) -> None:
+    def explore(regions: list[_Region], floor: int, kernels_only: bool) -> None:
         step = max(1, BLOCK_NUMBERS // max(1, shape[0] * shape[1]))
         for part in (regions[at : at + step] for at in range(0, len(regions), step)):
             allowed = np.stack([region.allowed(shape) for region in part])
             rows = np.repeat(request.rows, len(part))
             found = search.minimise(objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
-            for i, (status, bound) in enumerate(zip(found.status.tolist(), found.bound.tolist(), strict=True)):
+            for i, (status, key) in enumerate(zip(found.status.tolist(), _keys(objective, rows, found), strict=True)):
                 if status != Status.INFEASIBLE:
                     is_pending = kernels_only and status != Status.OPTIMAL
-                    heapq.heappush(heap, _Candidate(max(bound, floor), is_pending, next(order), part[i], found, i))
+                    heapq.heappush(heap, _Candidate(max(key, floor), is_pending, next(order), part[i], found, i))
 
-    region = _Region(best.picks[0])
+    region, (floor,) = _Region(best.picks[0]), _keys(objective, request.rows, best)
     while best.status[0] == Status.OPTIMAL:
-        explore(list(region.without(best.picks[0])), best.total[0], kernels_only=True)
+        explore(list(region.without(best.picks[0])), floor, kernels_only=True)
         while heap and heap[0].is_pending:
             pending = heapq.heappop(heap)
             explore([pending.region], pending.key, kernels_only=False)
         if not heap:
             return
         chosen = heapq.heappop(heap)
-        region, best = chosen.region, chosen.answers.take([chosen.index])
+        region, floor, best = chosen.region, chosen.key, chosen.answers.take([chosen.index])
         yield best
-    while best.status[0] != Status.INFEASIBLE:  # time ran out, so the later ranks are not known
-        yield Answer.blank(1, shape[0])

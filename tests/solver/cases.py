@@ -6,6 +6,7 @@ To add a key, draw it here (or in score_kinds.py, if it changes what scores mean
 
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -96,9 +97,14 @@ def assemble(keys, scores, outputs, total, inputs=None):
     return Case(document, scores.rows, inputs or {}, totals)
 
 
+def exact_sum(terms):
+    infinite = [term for term in terms if math.isinf(term)]
+    return infinite[0] if infinite else sum(Fraction(float(term)) for term in terms)
+
+
 def summed(scores, parts):
-    """A total that adds up `parts(meaning, output)`."""
-    return lambda spec, row, output: math.fsum(parts(scores.meanings[row], output))
+    """A total that adds up `parts(meaning, output)` exactly."""
+    return lambda spec, row, output: exact_sum(parts(scores.meanings[row], output))
 
 
 def expected_loss(scores, truths):
@@ -222,8 +228,9 @@ def sequence(rng, regime):
     def chain(row):
         steps, start, end = (scores.section[key] for key in ("transitions", "start", "end"))
         paths = [[labels.index(tag) for tag in tags] for tags in every(row)]
-        sums = [row[range(len(y)), y].sum() + steps[y[:-1], y[1:]].sum() + start[y[0]] + end[y[-1]] for y in paths]
-        return zip(every(row), softmax(np.array(sums)), strict=True)
+        sums = [exact_sum([*row[range(len(y)), y], *steps[y[:-1], y[1:]], start[y[0]], end[y[-1]]]) for y in paths]
+        top = max(sums)
+        return zip(every(row), softmax(np.array([float(each - top) for each in sums])), strict=True)
 
     if loss is None:
         scores = score_kinds.values(rng, regime, shapes)

@@ -223,7 +223,7 @@ def potentials(rng, regime, shapes):
     """A chain CRF. The meanings are its emissions."""
 
     def draw(shape):
-        return known_faults.large_but_safe_potentials(rng, shape) if regime == "huge" else logits(rng, shape, regime)
+        return logits(rng, shape, regime)
 
     width = shapes[0][-1]
     section = {"kind": "potentials", "transitions": draw((width, width)), "start": draw(width), "end": draw(width)}

@@ -9,7 +9,6 @@ import pytest
 from cases import GENERATORS
 from draws import REGIMES
 from features import REQUIRED, features_of
-from known_faults import OVERLOOKED_SHARE
 
 import decispec
 
@@ -59,9 +58,9 @@ def assert_ranked(case, results, where):
         totals = {repr(output): total for total, output in ranked}
         for result, (best, _) in zip(found, ranked, strict=False):
             own = totals[repr(result.outputs[row])]
-            assert own == pytest.approx(best, rel=OVERLOOKED_SHARE, abs=1e-11), (where, row)
+            assert abs(own - best) <= 1e-11, (where, row)
             if (reported := reported_total(case, result, row)) is not None:
-                assert reported == pytest.approx(best, rel=1e-12, abs=1e-10), (where, row)
+                assert reported == pytest.approx(float(best), rel=1e-12, abs=1e-10), (where, row)
         if case.is_single and (tied := case.tied(row)):
             winner = tied[0] if case.spec["ties"] == "first" else tied[-1]
             assert results[0].outputs[row] == winner, (where, row)

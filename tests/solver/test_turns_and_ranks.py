@@ -1,0 +1,115 @@
+"""Who gets the last slot, and ranks beyond the last output."""
+
+import subprocess
+import sys
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import decispec
+from decispec.solver.search.minimise import Search
+
+ACTIONS = ["a", "b", "c", "d"]
+LIMITS = [{"kind": "capacity", "action": "b", "max": 2}, {"kind": "budget", "spend": {"b": 1.5}, "max": 3}]
+
+
+def spec(actions, **keys):
+    return {"decispec": 1, "scores": {"kind": "costs"}, "output": {"kind": "choice", "labels": actions}, **keys}
+
+
+def command(tmp_path, given, frame, *flags):
+    (tmp_path / "spec.json").write_text(pd.Series(given).to_json())
+    frame.to_csv(tmp_path / "in.csv", index=False)
+    words = [sys.executable, "-m", "decispec", "decode", "spec.json", "in.csv", "-o", "out.csv", *flags]
+    subprocess.run(words, cwd=tmp_path, check=True, capture_output=True)
+    return pd.read_csv(tmp_path / "out.csv")
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_each_row_in_turn_gets_the_best_that_an_optimal_plan_gives_it(seed):
+    rng, ties = np.random.default_rng(seed), ("first", "last")[seed % 2]
+    costs, plans = rng.integers(0, 3, (6, 4)), np.array(list(product(range(4), repeat=6)))
+    limits, fits = [], np.ones(len(plans), bool)
+    for action in rng.permutation(4)[: rng.integers(1, 5)]:
+        least, most = int(rng.integers(2)), int(rng.integers(2, 4) if limits else 1)
+        limits.append({"kind": "capacity", "action": ACTIONS[action], "min": least, "max": most})
+        fits &= np.isin((plans == action).sum(1), range(least, most + 1))
+
+    def merit(plan):
+        own = costs[range(6), plan]
+        return own.sum(), *zip(own, plan if ties == "first" else -plan, strict=True)
+
+    best = min(plans[fits], key=merit)
+    for engine in ("auto", "cpsat"):
+        frame = pd.DataFrame(costs, columns=ACTIONS).assign(id=range(6)).iloc[rng.permutation(6)]
+        result = decispec.Decoder(spec(ACTIONS, batch=limits, ties=ties), engine).decode(frame)
+        assert result.indices.tolist() == best[frame["id"]].tolist()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_under_a_budget_no_row_holds_what_an_earlier_one_could_have_for_nothing(seed):
+    rng = np.random.default_rng(seed)
+    costs, amount = rng.integers(0, 3, (12, 3)) + np.array([1, 0, 1]), rng.integers(1, 3, 12)
+    given = spec(ACTIONS[:3], inputs=["amount"], batch=[{"kind": "budget", "spend": {"b": "amount"}, "max": 4}])
+    frame = pd.DataFrame(costs, columns=ACTIONS[:3]).assign(id=range(12), amount=amount)
+    for engine in ("auto", "cpsat"):
+        decoder, order = decispec.Decoder(given, engine), rng.permutation(12)
+        picks = decoder.decode(frame).indices
+        assert decoder.decode(frame.iloc[order]).indices.tolist() == picks[order].tolist()
+        for early, late, action in product(range(12), range(12), range(3)):
+            other = picks.copy()
+            other[early], other[late] = picks[late], action
+            if early < late and costs[early, other[early]] < costs[early, picks[early]] and amount @ (other == 1) <= 4:
+                assert costs[range(12), other].sum() > costs[range(12), picks].sum()
+
+
+@pytest.mark.parametrize("engine", ["auto", "cpsat"])
+@pytest.mark.parametrize("limit", LIMITS)
+@pytest.mark.parametrize(
+    ("ids", "served"),
+    [
+        (None, [0, 1]),
+        ([10, 9, 100, 2], [1, 3]),
+        (["10", "9", "100", "2"], [1, 3]),
+        (["z", None, "y", "x"], [2, 3]),
+        ([7, 1, 1, 1], [1, 2]),
+        (pd.to_datetime(["2024-03-01", "2024-01-01", "2024-04-01", "2024-02-01"]), [1, 3]),
+    ],
+)
+def test_the_order_of_ids(engine, limit, ids, served):
+    frame = pd.DataFrame({"a": [1] * 4, "b": 0} | ({} if ids is None else {"id": ids}))
+    result = decispec.Decoder(spec(["a", "b"], batch=[limit]), engine).decode(frame)
+    assert np.flatnonzero(result.indices).tolist() == served
+
+
+def test_files_and_dask_serve_the_same_rows(tmp_path):
+    dd = pytest.importorskip("dask.dataframe")
+    from decispec.dask import decode
+
+    given, frame = spec(["a", "b"], batch=LIMITS[:1]), pd.DataFrame({"id": [10, 9, 100, 2], "a": 1, "b": 0})
+    for table in (command(tmp_path, given, frame), decode(given, dd.from_pandas(frame, 2)).compute()):
+        assert table["decision"].tolist() == ["a", "b", "a", "b"]
+
+
+@pytest.mark.parametrize("k", [9, 10**6, 10**9])
+def test_ranks_beyond_the_last_output_take_no_work(k, monkeypatch):
+    minimise, calls = Search.minimise, []
+    monkeypatch.setattr(Search, "minimise", lambda *given: calls.append(1) or minimise(*given))
+    decoder = decispec.Decoder(spec([]) | {"output": {"kind": "sequence", "labels": ["a", "b"]}})
+    results = decoder.top([[[0, 1]], [[0, 1], [0, 2]], [[np.nan, 0]]], k, on_error="mark")
+    assert len(results) == k
+    assert len(calls) < 10
+    assert [each.outputs[1] for each in results[:5]] == [["a", "a"], ["b", "a"], ["a", "b"], ["b", "b"], None]
+    assert [each.status[0] for each in results[:4]] == ["optimal", "optimal", "infeasible", "infeasible"]
+    assert list(results[-1].status) == ["infeasible", "infeasible", "invalid"]
+    assert decispec.Decoder(spec(["a", "b"])).top([[1, 0]], k)[k - 1].outputs == [None]
+
+
+def test_the_command_writes_every_rank(tmp_path):
+    k = 140_000  # more lines than go in one table
+    table = command(tmp_path, spec(["a", "b"]), pd.DataFrame({"a": [0, 1], "b": [1, 0]}), "--top", str(k))
+    assert table["rank"].tolist() == [*range(1, k + 1)] * 2
+    assert table["id"].tolist() == [0] * k + [1] * k
+    assert table["decision"].dropna().to_dict() == {0: "a", 1: "b", k: "b", k + 1: "a"}
