@@ -100,25 +100,44 @@ def _prices(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> F
     return prices
 
 
+def _alike(rows: Ints, risks: Floats, ceilings: Sequence[Ceiling]) -> list[list[int]]:
+    """Rows that no cost or limit tells apart. CP-SAT is asked only how many of them get each action."""
+    groups: dict[bytes | int, list[int]] = {}
+    keys = np.hstack([risks[rows].view(np.int64), *(ceiling.weights[rows] for ceiling in ceilings)])
+    may_overflow = (np.isfinite(risks[rows]) & (np.abs(risks[rows]) > DEAREST)).any(1)
+    for row, key, is_alone in zip(rows.tolist(), keys, may_overflow, strict=True):
+        groups.setdefault(row if is_alone else key.tobytes(), []).append(row)
+    return list(groups.values())
+
+
 def _solve(
     risks: Floats, ceilings: Sequence[Ceiling], allowed: Mask, seconds: float, workers: Workers
 ) -> tuple[Minimum, Ints | None]:
     """The best plan among the allowed actions, with a bound on its regret."""
     started, picks = time.monotonic(), allowed.argmax(1)
     is_open = allowed.sum(1) > 1
-    rows, actions = np.nonzero(allowed & is_open[:, None])
     settled = np.flatnonzero(~is_open)
-    model, literals = cp_model.CpModel(), np.arange(len(rows))
-    variables = [model.new_bool_var("") for _ in literals]
-    for group in np.split(literals, np.flatnonzero(np.diff(rows)) + 1) if len(rows) else ():
-        model.add_exactly_one([variables[i] for i in group])
+    model, variables = cp_model.CpModel(), list[cp_model.IntVar]()
+    groups = _alike(np.flatnonzero(is_open), np.where(allowed, risks, np.inf), ceilings)
+    moves = []  # for each variable: it gives so many of the rows like this one that action
+    for group in groups:
+        counts = [1 << bit for bit in range(len(group).bit_length())]
+        own = [(group[0], action, count) for action in np.flatnonzero(allowed[group[0]]) for count in counts]
+        bits = [model.new_bool_var("") for _ in own]
+        if len(group) == 1:
+            model.add_exactly_one(bits)
+        else:
+            model.add(cp_model.LinearExpr.weighted_sum(bits, [count for _, _, count in own]) == len(group))
+        moves += own
+        variables += bits
+    literals, (rows, actions, times) = np.arange(len(moves)), np.array(moves, int).reshape(-1, 3).T
     for ceiling in ceilings:
         spent = int(ceiling.weights[settled, picks[settled]].sum())
-        weights = ceiling.weights[rows, actions].tolist()
+        weights = (ceiling.weights[rows, actions] * times).tolist()
         model.add(cp_model.LinearExpr.weighted_sum(variables, weights) <= ceiling.bound - spent)
     least = risks.min(1)
     regrets = quarter_gaps(risks[rows, actions], least[rows])
-    costs = np.append(regrets.real, regrets.imag)  # a regret and its rounding error are two terms of one literal
+    costs = np.append(regrets.real * times, regrets.imag * times)  # each regret, and its rounding error
     terms = np.flatnonzero(costs)
     typical = min(typical_size(regrets.real, 0.5), typical_size(risks[rows, actions] / 4, 0.5)) * _COARSER
     seconds -= time.monotonic() - started
@@ -127,7 +146,7 @@ def _solve(
     )
     if found.solution is None:
         return found, None
-    taken = holds(literals, found.solution) > 0
-    picks[rows[taken]] = actions[taken]
+    if groups:
+        picks[np.concatenate(groups)] = np.repeat(actions, times * holds(literals, found.solution))
     paid = nearest_float(_extra(risks[settled], picks[settled], risks[settled].argmin(1)))
     return Minimum(found.status, bound=4 * found.bound + paid), picks

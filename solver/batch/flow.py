@@ -125,10 +125,10 @@ class Capacities:
     def _update(self, moves: Array, nodes: Ints, changed: Iterable[int]) -> None:
         for node in set(changed) - {self.sink}:
             own, moves[node] = self.risks[nodes == node], NEVER
-            if len(own):
-                for target, row in enumerate(quarter_gaps(own, own[:, [node]]).argmin(0)):
-                    if target != node and own[row, target] < np.inf:
-                        moves[node, target] = exactly(own[row, target]) - exactly(own[row, node])
+            for target in np.flatnonzero(own.min(0, initial=np.inf) < np.inf):
+                if target != node:
+                    row = _cheapest(own[:, target], own[:, node])[0]
+                    moves[node, target] = exactly(own[row, target]) - exactly(own[row, node])
             moves[node, self.sink] = 0 if len(own) < self.most[node] else NEVER
             moves[self.sink, node] = 0 if len(own) > self.least[node] else NEVER
 
@@ -157,16 +157,25 @@ class Capacities:
         """The best plans are those that differ from this one by moves that cost nothing at the prices."""
         is_level = moves + prices[:, None] == prices
         options = nodes[:, None] == np.arange(self.sink)
-        for node in np.flatnonzero(is_level[:-1, :-1].any(1)):
-            rows, targets = np.flatnonzero(nodes == node), np.flatnonzero(is_level[node, :-1])
-            gaps = quarter_gaps(self.risks[np.ix_(rows, targets)], self.risks[rows, node][:, None])
-            options[np.ix_(rows, targets)] = gaps == gaps.min(0)
+        for node in range(self.sink):
+            rows = np.flatnonzero(nodes == node)
+            for target in np.flatnonzero(is_level[node, :-1]):
+                options[rows[_cheapest(self.risks[rows, target], self.risks[rows, node])], target] = True
         counts, may_vary = np.bincount(nodes, minlength=self.sink), prices[:-1] == prices[-1]
         spare, room = (counts - self.least) * may_vary, (self.most - counts) * may_vary
         rows = np.flatnonzero(options.sum(1) > 1)
         wishes = np.lexsort((self._actions[rows] * (-1 if self._ties.last else 1), self.risks[rows]))
         wanted = [[node for node in own if may[node]] for own, may in zip(wishes.tolist(), options[rows], strict=True)]
         nodes[rows] = Turns(nodes[rows].tolist(), wanted, spare.tolist(), room.tolist()).serve(self._control)
+
+
+def _cheapest(after: Floats, before: Floats) -> Ints:
+    """The rows for which a move costs exactly the least."""
+    rounded = after / 4 - before / 4
+    rows = np.flatnonzero(rounded == rounded.min())
+    gaps = quarter_gaps(after[rows], before[rows])
+    cheapest: Ints = rows[gaps == gaps.min()]
+    return cheapest
 
 
 def _shortest_paths(moves: Array, starts: Array) -> tuple[Array, list[int]]:

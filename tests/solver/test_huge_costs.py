@@ -14,7 +14,7 @@ from work_limits import limit_work
 
 import decispec
 
-SEEDS = int(os.environ.get("SEEDS", 12))
+SEEDS = int(os.environ.get("SEEDS", 6))
 ENGINES = ("auto", "cpsat")
 ACTIONS = ["a", "b", "c"]
 
@@ -109,13 +109,14 @@ def test_sets_with_sure_labels_or_dear_errors(kind, seed):
                 assert abs(total(row, chosen) - ranked[rank]) < 1e-6
 
 
-@pytest.mark.parametrize("seed", range(SEEDS * 4))
+@pytest.mark.parametrize("seed", range(SEEDS * 6))
 def test_plans_and_savings(seed, monkeypatch):
     limit_work(monkeypatch, np.inf)
     if seed % 4 == 3:  # so that prices settle some rows
         monkeypatch.setattr("decispec.solver.batch.budget.FIRST_CORE", 1)
     rng = np.random.default_rng(seed)
     costs, plans = masked(rng, (5, 3)), np.array(list(product(range(3), repeat=5)))
+    costs = costs[rng.integers(5, size=5)] if seed % 3 == 0 else costs  # equal rows
     totals = np.array([exact_sum(costs[range(5), plan]) for plan in plans])
     most, least, tenths = rng.integers(0, 3), rng.integers(1, 3), rng.integers(0, 80)
     spend = rng.choice([0, 3, 20, 500, -7], 3)

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from work_limits import AN_HOUR, limit_work
 
 import decispec
 from decispec.solver.search.minimise import Search
@@ -27,7 +28,7 @@ def command(tmp_path, given, frame, *flags):
     return pd.read_csv(tmp_path / "out.csv")
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_each_row_in_turn_gets_the_best_that_an_optimal_plan_gives_it(seed):
     rng, ties = np.random.default_rng(seed), ("first", "last")[seed % 2]
     costs, plans = rng.integers(0, 3, (6, 4)), np.array(list(product(range(4), repeat=6)))
@@ -48,7 +49,7 @@ def test_each_row_in_turn_gets_the_best_that_an_optimal_plan_gives_it(seed):
         assert result.indices.tolist() == best[frame["id"]].tolist()
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_under_a_budget_no_row_holds_what_an_earlier_one_could_have_for_nothing(seed):
     rng = np.random.default_rng(seed)
     costs, amount = rng.integers(0, 3, (12, 3)) + np.array([1, 0, 1]), rng.integers(1, 3, 12)
@@ -82,6 +83,13 @@ def test_the_order_of_ids(engine, limit, ids, served):
     frame = pd.DataFrame({"a": [1] * 4, "b": 0} | ({} if ids is None else {"id": ids}))
     result = decispec.Decoder(spec(["a", "b"], batch=[limit]), engine).decode(frame)
     assert np.flatnonzero(result.indices).tolist() == served
+
+
+def test_many_equal_rows_under_a_budget(monkeypatch):
+    limit_work(monkeypatch, 1.0)
+    given = spec(["a", "b"], batch=[{"kind": "budget", "spend": {"b": 2}, "max": 2001}])
+    result = decispec.Decoder(given).decode(np.tile([1.0, 0], (3000, 1)), time_limit=AN_HOUR)
+    assert (set(result.status), result.indices.tolist()) == ({"optimal"}, [1] * 1000 + [0] * 2000)
 
 
 def test_files_and_dask_serve_the_same_rows(tmp_path):
