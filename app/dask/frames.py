@@ -17,7 +17,6 @@ from decispec.dask.partitions import Plan, plan
 from decispec.dask.sources import Partitions, of_frame, of_parquet, open_parquet
 from decispec.decoder import Decoder, OnError
 from decispec.io.result_table import to_pandas
-from decispec.result import result_table
 from decispec.spec.loading.reading import SpecLike
 
 
@@ -46,7 +45,7 @@ def _frame(table: pa.Table, index: pd.Index) -> pd.DataFrame:
 
 
 def _meta(decoder: Decoder, id_type: pa.DataType, index: pd.Index) -> pd.DataFrame:
-    empty = result_table([decoder.decode([], inputs=dict.fromkeys(decoder.spec.inputs, 0.0))])
+    empty = decoder.decode([], inputs=dict.fromkeys(decoder.spec.inputs, 0.0)).to_frame("arrow")
     empty = empty.set_column(0, "id", pa.array([], id_type))
     return _indexed(pd.DataFrame({name: _declared(empty[name]) for name in empty.column_names}), index)
 

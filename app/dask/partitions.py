@@ -17,7 +17,6 @@ from decispec.dask.sources import Partitions, common_type
 from decispec.decoder import Decoder, decide
 from decispec.io.columns import Columns, locate
 from decispec.io.records import Records, to_rows
-from decispec.result import result_table
 from decispec.solver.answer import Control
 from decispec.spec.errors import ScoreError
 
@@ -72,7 +71,7 @@ class Task:
         rows = to_rows(self.decoder.spec, self.columns, records)
         rows.ids = pa.array(numbers) if rows.ids is None else _as_type(rows.ids, id_type)
         results = decide(self.decoder, rows, Control(self.time_limit), self.top or 1, self.mark)
-        return result_table(results, details=self.details, ranked=self.top is not None)
+        return pa.concat_tables(results.tables(details=self.details, ranked=self.top is not None))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ A yes-or-no probability is worked as a distribution over (no, yes), so one formu
 
 from dataclasses import dataclass
 
-import known_faults
 import numpy as np
 from draws import logits, numbers, pick, softmax
 from scipy.special import expit, log_expit, log_softmax
@@ -226,7 +225,7 @@ def potentials(rng, regime, shapes):
     """A chain CRF. The meanings are its emissions."""
 
     def draw(shape):
-        return known_faults.large_but_safe_potentials(rng, shape) if regime == "huge" else logits(rng, shape, regime)
+        return logits(rng, shape, regime)
 
     width = shapes[0][-1]
     section = {"kind": "potentials", "transitions": draw((width, width)), "start": draw(width), "end": draw(width)}
