@@ -80,28 +80,8 @@ def _value(node: ast.expr, inputs: Mapping[str, Value]) -> Value:
     return float(ast.literal_eval(node))
 
 
-def _is_affine(node: ast.expr) -> bool:
-    match node:
-        case ast.UnaryOp(operand=operand):
-            return _is_affine(operand)
-        case ast.BinOp(op=ast.Div(), right=right) if _names(right):
-            return False
-        case ast.BinOp(left=left, op=ast.Mult(), right=right) if _names(left) and _names(right):
-            return False
-        case ast.BinOp(left=left, right=right):
-            return _is_affine(left) and _is_affine(right)
-        case ast.Call():
-            return not _names(node)
-    return True
-
-
 def inputs_of(cell: float | str) -> set[str]:
     return _names(_parse(cell)) if isinstance(cell, str) else set()
-
-
-def is_affine(cell: float | str) -> bool:
-    """Whether the cell is a constant plus a multiple of each input."""
-    return not isinstance(cell, str) or _is_affine(_parse(cell))
 
 
 @overload

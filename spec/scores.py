@@ -50,6 +50,16 @@ Knots = Annotated[Many[Knot], AfterValidator(_rising)]
 class Calibration(Kind):
     """A fitted map from scores to probabilities."""
 
+    @property
+    def keeps_order(self) -> bool:
+        """Whether it leaves the order of any labels alone, and each part on its side of one half."""
+        return False
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether, of two labels, one's probability never falls as its score rises."""
+        return False
+
     def faults(self, output: Output, columns: Sequence[str]) -> Faults:
         """Any of its settings may be given for each label."""
         for key, value in self:
@@ -69,6 +79,14 @@ class Temperature(Calibration):
     version: Version = 1
     temperature: Positive
 
+    @property
+    def keeps_order(self) -> bool:
+        return True
+
+    @property
+    def is_monotone(self) -> bool:
+        return True
+
 
 class Platt(Calibration):
     """`sigmoid(slope * x + intercept)`, where x is a label's margin or log-odds."""
@@ -77,6 +95,11 @@ class Platt(Calibration):
     version: Version = 1
     slope: PerLabel[Number]
     intercept: PerLabel[Number]
+
+    @property
+    def is_monotone(self) -> bool:
+        slopes = list(self.slope.values()) if isinstance(self.slope, Mapping) else [self.slope]
+        return min(slopes) >= 0
 
 
 class Isotonic(Calibration):
@@ -88,6 +111,10 @@ class Isotonic(Calibration):
         Annotated[Knots, Tag("<list>")] | Annotated[ByName[Knots], Tag("<mapping>")],
         either("a list of [score, probability] pairs, or one such list for each label"),
     ]
+
+    @property
+    def is_monotone(self) -> bool:
+        return True
 
 
 CALIBRATIONS = OneOf(Temperature, Platt, Isotonic)

@@ -1,15 +1,20 @@
 """How much work each part of `check` and `diff` may do. What runs out is reported as not proved."""
 
 FEASIBILITY_SECONDS = 10.0  # to find an output or a conflict; and again to reach every label
-ACTIONS_SECONDS = 5.0  # to tell which actions can be optimal
-REGRET_SECONDS = 8.0  # to find a deployed rule's worst regret
-DIFFERENCE_SECONDS = 8.0  # to compare the regions of two specs
-PROGRAMME_SECONDS = 10.0  # for one linear programme
 ROW_SECONDS = 5.0  # of CP-SAT for one row
 AUDIT_SECONDS = 20.0  # to decide the sampled rows
 
+# Proofs about cost tables. A step is a count of work, about one operation on a small exact number.
+ACTIONS_STEPS = 10_000_000  # to tell which actions can be optimal
+REGRET_STEPS = 12_000_000  # to find a deployed rule's worst regret
+DIFFERENCE_STEPS = 12_000_000  # to compare the regions of two specs
+REPLAY_STEPS = 100_000  # what it counts as to try one candidate for a witness
+PIVOTS_FOR_EACH_LINE = 50  # of a linear programme in floats, for each of its rows and columns
+MOST_CORNERS = 4096  # of the inputs' ranges
+
 # A random search for a counterexample.
-SEARCH_SECONDS = 5.0
+SEARCH_STEPS = 5_000_000
+CPSAT_STEPS = 5_000  # for a row that goes to CP-SAT, and a hundredth as much again for each of its scores
 SEARCH_ROUNDS = 8
 ROUND_ROWS = 250
 ROUND_NUMBERS = 400_000

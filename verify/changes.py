@@ -8,6 +8,7 @@ from typing import Any
 
 from decispec.spec.errors import listing
 from decispec.spec.model import Spec
+from decispec.spec.outputs import Hierarchy
 from decispec.verify.witnesses import shown
 
 _UNORDERED = ("of", "then", "present", "absent", "forbid", "allow", "start", "end")
@@ -43,6 +44,8 @@ def _settings(spec: Spec) -> dict[str, object]:
         for action, row in zip(spec.actions, spec.cells, strict=True):
             for label, cell in zip(spec.output.labels, row, strict=True):
                 data["loss"][f"cost of {action!r} when {label!r}"] = cell
+    data["inputs"] = frozenset(spec.inputs)
+    data |= {f"inputs.{name}": each.model_dump() for name, each in spec.input_ranges.items()}
     data["batch"] = _unordered(data["batch"])
     output["constraints"] = _unordered(output.get("constraints", ()))
     if "edges" in output:
@@ -58,6 +61,27 @@ def _name_changes(key: str, was: Sequence[str], now: Sequence[str]) -> Iterator[
         yield f"{key}: removed {listing(removed)}"
     if added := [name for name in now if name not in old]:
         yield f"{key}: added {listing(added)}"
+
+
+def _edge_order(old: Spec, new: Spec) -> Iterator[str]:
+    """Inner nodes are numbered as the edges first name them, and children are met in the order of their edges."""
+    if not isinstance(old.output, Hierarchy) or not isinstance(new.output, Hierarchy):
+        return
+
+    def moved(was: Sequence[object], now: Sequence[object]) -> bool:
+        common = set(was) & set(now)
+        return [each for each in was if each in common] != [each for each in now if each in common]
+
+    def siblings(output: Hierarchy) -> list[object]:
+        return [tuple(edge) for edge in sorted(output.edges, key=lambda edge: edge[0])]
+
+    leaves = len(old.output.labels), len(new.output.labels)
+    if moved(old.columns[leaves[0] :], new.columns[leaves[1] :]):
+        yield "output.edges: reordered, so the columns of an array mean other nodes"
+    elif moved(old.actions[leaves[0] :], new.actions[leaves[1] :]):
+        yield "output.edges: reordered, which renumbers the inner nodes and moves ties"
+    elif new.deployed and new.deployed.follows_edges and moved(siblings(old.output), siblings(new.output)):
+        yield "output.edges: reordered, which moves the deployed rule's ties"
 
 
 def _worded(value: object) -> str:
@@ -80,4 +104,4 @@ def changes(old: Spec, new: Spec) -> list[str]:
             found += _name_changes(key, was, now)
         else:
             found.append(f"{key}: {_worded(was)} -> {_worded(now)}")
-    return found
+    return [*found, *_edge_order(old, new)]

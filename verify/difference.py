@@ -2,42 +2,64 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import islice
 
 import numpy as np
 
 from decispec.solver.answer import Status
+from decispec.solver.arrays import Floats
+from decispec.solver.exact import shares_of
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.rows import Block
-from decispec.spec.errors import ScoreError
+from decispec.spec.errors import ScoreError, listing
+from decispec.spec.losses import Cells
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
+from decispec.spec.sections.inputs import Input
 from decispec.verify import budgets
 from decispec.verify.context import Context
-from decispec.verify.polytopes import Region
-from decispec.verify.probes import random_probes
+from decispec.verify.disagreement import Side, disagreements
+from decispec.verify.probes import RandomSearch
+from decispec.verify.ranges import corners, read_by, table_at, tried_inputs, unranged
+from decispec.verify.winners import Winners
 from decispec.verify.witnesses import Scores, Witness, approaches, declared_scores
+from decispec.verify.work import Work
+
+_SEARCHED_INPUTS = 8
+_PROVED = "Proved: apart from any batch limits, the two specs decide every row that both accept alike, up to rounding."
 
 
 def comparable(space: Space, decision: Decision) -> Decision:
     return None if decision is None else space.canonical(decision)
 
 
-def _decisions(context: Context, block: Block) -> list[Decision]:
+def _decisions(context: Context, block: Block, search: RandomSearch) -> list[Decision]:
     """Rows that are bad, or undecided, get False."""
     good = context.head.screen.valid(block)
     decisions: list[Decision] = [False] * len(good)
     if good.any():
-        answer = context.solve(block.take(good))
+        answer = search.solve(context, block.take(good))
         for i, row in enumerate(np.flatnonzero(good)):
             if answer.status[i] == Status.OPTIMAL:
                 decisions[row] = context.output(block, answer.picks[i])
             elif answer.status[i] == Status.INFEASIBLE:
                 decisions[row] = None
     return decisions
+
+
+def _shared_ranges(old: Spec, new: Spec) -> dict[str, Input]:
+    """The inputs that both specs accept. A range whose min is above its max holds none."""
+    ranges = {}
+    for name in old.input_ranges | new.input_ranges:
+        both = [spec.input_ranges.get(name, Input()) for spec in (old, new)]
+        ranges[name] = Input(
+            min=max((each.min for each in both if each.min is not None), default=None),
+            max=min((each.max for each in both if each.max is not None), default=None),
+        )
+    return ranges
 
 
 class Difference:
@@ -47,27 +69,28 @@ class Difference:
         self.old, self.new = Context(old), Context(new)
         self._is_comparable = old.output.kind == new.output.kind and set(old.columns) == set(new.columns)
         self._order = [old.columns.index(name) for name in new.columns] if self._is_comparable else []
+        self._ranges, self._search = _shared_ranges(old, new), RandomSearch()
 
     def find(self) -> Witness | str:
         """A witness, or why there is none."""
-        old, new = self.old.spec, self.new.spec
         if not self._is_comparable:
             return "The two specs take different scores, so their decisions cannot be compared."
+        if apart := [name for name, each in self._ranges.items() if each.ends[0] > each.ends[1]]:
+            return f"The ranges of {listing(apart)} do not meet, so no row is decided by both specs."
         if self._has_regions():
             with suppress(UndecidedError):
                 if verdict := self._between_regions():
                     return verdict
-        names = list(dict.fromkeys([*old.inputs, *new.inputs]))
-        for level in (1.0, 100.0, 10_000.0) if names else (1.0,):
-            for scores, _ in random_probes(self.old):
-                if witness := self._among(scores, dict.fromkeys(names, level)):
+        for inputs in islice(tried_inputs(self._ranges), _SEARCHED_INPUTS):
+            for scores, _ in self._search.probes(self.old):
+                if witness := self._among(scores, inputs):
                     return witness
         return "A search found no scores on which one row is decided differently. That is no proof."
 
     def _has_regions(self) -> bool:
-        """Whether both specs read the same distribution off the scores, and cut it up by a small, fixed table."""
+        """Whether both specs read the same distribution off the scores, and cut it up by a small table."""
         old, new = self.old.spec, self.new.spec
-        if self.old.matrix is None or self.new.matrix is None or len(old.actions) * len(new.actions) > 2500:
+        if not (self.old.has_cost_table and self.new.has_cost_table) or len(old.actions) * len(new.actions) > 2500:
             return False
         if old.scores.model_copy(update={"prior": None}) != new.scores.model_copy(update={"prior": None}):
             return False
@@ -80,7 +103,11 @@ class Difference:
 
         def decide(context: Context, rows: object) -> list[Decision]:
             own_inputs = {name: inputs[name] for name in context.spec.inputs}
-            return [decision for block in context.blocks(rows, own_inputs) for decision in _decisions(context, block)]
+            return [
+                decision
+                for block in context.blocks(rows, own_inputs)
+                for decision in _decisions(context, block, self._search)
+            ]
 
         try:
             sides = decide(self.old, scores), decide(self.new, reordered)
@@ -93,30 +120,36 @@ class Difference:
         return None
 
     def _between_regions(self) -> Witness | str | None:
-        """None where the regions differ, and no scores were found in the difference."""
-        old, new, deadline = self.old.spec, self.new.spec, time.monotonic() + budgets.DIFFERENCE_SECONDS
-
-        def regions(context: Context) -> list[Region]:
-            spec, matrix = context.spec, context.matrix
-            assert matrix is not None
-            in_old_order = [spec.output.labels.index(label) for label in old.output.labels]
-            weighted = (matrix * context.head.transforms.prior_weights)[:, in_old_order]
-            places = np.arange(len(matrix))
-            return [Region(weighted - weighted[a], places > a if spec.ties == "last" else places < a) for a in places]
-
-        is_proved = True
-        inputs = dict.fromkeys([*old.inputs, *new.inputs], 1.0)
-        before, after = (zip(side.spec.actions, regions(side), strict=True) for side in (self.old, self.new))
-        for (was, ours), (now, theirs) in product(before, after):
-            if time.monotonic() > deadline:
-                raise UndecidedError
-            centre = None if was == now else (ours & theirs).centre()
-            if centre is not None:
-                is_proved = False
+        """None where the regions may differ, and no scores were found in the difference."""
+        cells = _cells(self.old), _cells(self.new)
+        ranges, work = read_by(self._ranges, *cells), Work(budgets.DIFFERENCE_STEPS)
+        # Side by side, the tables at the ranges' corners are one table in which every row of inputs has its place.
+        found = corners(ranges, *cells)
+        if found and next(self._disagreements([corner.tables for corner in found], work), None) is None:
+            names = unranged(ranges)
+            return _PROVED + (f" Assumed: {listing(names)}, with no range, may be any number." if names else "")
+        usual = next(tried_inputs(self._ranges))
+        for inputs in tried_inputs(ranges):
+            tables = [table_at(each, inputs) for each in cells]
+            for p in self._disagreements([tables], work) if all(np.isfinite(each).all() for each in tables) else ():
+                work.spend(budgets.REPLAY_STEPS)
                 if witness := self._among(
-                    [declared_scores(self.old.head, p) for p in approaches(centre, centre)], inputs
+                    [declared_scores(self.old.head, near) for near in approaches(p, p)], usual | inputs
                 ):
                     return witness
-        if not is_proved:
-            return None
-        return "Proved: apart from any batch limits, the two specs decide every row alike, up to rounding."
+        return None
+
+    def _disagreements(self, tables: list[list[Floats]], work: Work) -> Iterator[Floats]:
+        """From one or more pairs of tables, the old and the new, each with its own spec's order of labels."""
+        sides = []
+        for context, own in zip((self.old, self.new), zip(*tables, strict=True), strict=True):
+            spec = context.spec
+            order = [spec.output.labels.index(label) for label in self.old.spec.output.labels]
+            weights = np.tile(context.head.transforms.prior_weights[order], len(own))
+            matrix = np.hstack([table[:, order] for table in own])
+            sides.append(Side(spec.actions, Winners(matrix, spec.ties == "last", weights), weights))
+        return map(shares_of, disagreements(sides[0], sides[1], work))
+
+
+def _cells(context: Context) -> Cells:
+    return context.spec.cells or context.matrix_at({}).tolist()

@@ -1,85 +1,113 @@
-"""Regions of the probability simplex, and linear programmes over them with OR-Tools' GLOP."""
+"""Regions of the probability simplex. Floats may suggest an answer about one; integers always give it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from decispec.solver.arrays import Floats, Mask
-from decispec.solver.outputs.base import UndecidedError
+from decispec.solver.exact import Whole, whole
 from decispec.verify import budgets
+from decispec.verify.simplex import Programme, maximise
+from decispec.verify.work import Work
 
-NEGLIGIBLE = 1e-9
-
-
-def normalised(matrix: Floats) -> Floats:
-    """The same decisions at every distribution, with costs from 0 to 1."""
-    regrets = matrix - matrix.min(0)
-    scaled: Floats = regrets / (regrets.max() or 1)
-    return scaled
+_SMALL = 64  # cells; up to here, integers alone are quicker
 
 
 @dataclass(frozen=True)
 class Region:
-    """The distributions q with `faces @ q >= 0`, and `> 0` on the strict faces."""
+    """The distributions q with `faces @ q >= 0`, and `> 0` on the strict faces. A point is any multiple of one."""
 
-    faces: Floats
-    is_strict: Mask
+    faces: Whole  # (faces, labels)
+    is_strict: Mask  # (faces,)
+
+    @staticmethod
+    def above(faces: Whole, is_strict: bool = True) -> Region:
+        """From one face or several, all strict or none."""
+        faces = np.atleast_2d(faces)
+        return Region(faces, np.full(len(faces), is_strict))
 
     def __and__(self, other: Region) -> Region:
         return Region(np.vstack([self.faces, other.faces]), np.r_[self.is_strict, other.is_strict])
 
-    def maximise(self, gains: Floats) -> Floats | None:
-        """A point of the region's closure with the greatest `gains @ q`."""
-        return self._solve(gains / (np.abs(gains).max() or 1), np.zeros(len(self.faces)))
+    def holds(self, point: Whole) -> bool:
+        used = np.flatnonzero(point)
+        heights = self.faces[:, used] @ point[used]
+        return bool(len(used) and (heights >= 0).all() and (heights[self.is_strict] > 0).all())
 
-    def centre(self) -> Floats | None:
-        """A point of the region, as far from its faces as can be. None if the region is empty."""
-        # A region is a cone, so its axes can be stretched: one that a huge cost makes thin is not taken for empty.
-        stretch = np.abs(self._unit_faces()).max(0, initial=0)
-        stretch[stretch == 0] = 1
-        stretched = Region(self.faces / stretch, self.is_strict)
-        faces = stretched._unit_faces()
-        for kept_off in (faces.any(1) | self.is_strict, self.is_strict):
-            point = stretched._solve(np.zeros(faces.shape[1]), kept_off * 1.0)
-            if point is None:
+    def is_refuted_by(self, prices: Whole) -> bool:
+        """Whether this mix of the faces is one that no distribution obeys (Motzkin's transposition theorem)."""
+        used = np.flatnonzero(prices)
+        mix = prices[used] @ self.faces[used]
+        return bool((mix <= 0).all() and (self.is_strict[used].any() or (mix < 0).all()))
+
+    def centre(self, work: Work) -> Whole | None:
+        """A point of the region, off its faces where it can be. None only if it is empty, however thin it may be."""
+        rows: list[int] = []
+        columns: list[int] = []
+        if self.faces.size > _SMALL and (guess := self._guess(work)):
+            point, prices = guess
+            if self.holds(point):
+                return point
+            if self.is_refuted_by(prices):
                 return None
-            if (faces[kept_off] @ point > NEGLIGIBLE).all():
-                centre: Floats = point / stretch / (point / stretch).sum()
-                return centre
-        return None
-
-    def _unit_faces(self) -> Floats:
-        sizes = np.abs(self.faces).max(1, keepdims=True, initial=0)
-        return self.faces / np.where(sizes > 0, sizes, 1)
-
-    def _solve(self, gains: Floats, margins: Floats) -> Floats | None:
-        """Maximise `gains @ q + m`, where `faces @ q >= margins * m` and 0 <= m <= 1."""
-        from ortools.linear_solver.python import model_builder_helper as glop
-        from scipy.sparse import csr_matrix
-
-        faces, labels = self._unit_faces(), self.faces.shape[1]
-        rows = np.block([[faces, -margins[:, None]], [np.ones(labels), np.zeros(1)]])
-        model, solver = glop.ModelBuilderHelper(), glop.ModelSolverHelper("glop")
-        model.fill_model_from_sparse_data(
-            np.zeros(labels + 1),
-            np.ones(labels + 1),
-            np.r_[gains, 1.0],
-            np.r_[np.zeros(len(faces)), 1.0],
-            np.r_[np.full(len(faces), np.inf), 1.0],
-            csr_matrix(rows),
-        )
-        model.set_maximize(True)
-        solver.set_solver_specific_parameters(
-            "primal_feasibility_tolerance: 1e-11 dual_feasibility_tolerance: 1e-11 use_preprocessing: false"
-        )
-        solver.set_time_limit_in_seconds(budgets.PROGRAMME_SECONDS)
-        solver.solve(model)
-        if solver.status() == glop.SolveStatus.INFEASIBLE:
+            rows, columns = np.flatnonzero(prices).tolist(), np.flatnonzero(point).tolist()
+        if (found := self._furthest(self.is_strict, work, rows, columns)) is None:
             return None
-        if solver.status() != glop.SolveStatus.OPTIMAL:
-            raise UndecidedError
-        point = np.maximum(solver.variable_values()[:labels], 0)
-        distribution: Floats = point / point.sum()
-        return distribution
+        inner = self._furthest(self.faces.any(1), work, rows, np.flatnonzero(found).tolist())
+        return found if inner is None else inner
+
+    @cached_property
+    def _sizes(self) -> Whole:
+        return np.asarray(np.abs(self.faces).max(1, initial=1))
+
+    def _furthest(self, kept_off: Mask, work: Work, rows: list[int], columns: list[int]) -> Whole | None:
+        """The point with the greatest margin from these faces, if that is above 0. The margin is one more column."""
+        count, labels = self.faces.shape
+        faces = np.ones((count + 1, labels + 1), object)  # the last face keeps the point away from 0
+        faces[:-1, :-1], faces[:-1, -1], faces[-1, -1] = self.faces, np.where(kept_off, -self._sizes, 0), -1
+        gains = np.zeros(labels + 1, object)
+        gains[-1] = 1
+        best = maximise(Programme(gains, faces, np.ones(labels + 1, object)), work, [*rows, count], [*columns, labels])
+        return best.point[:-1] if best.value else None
+
+    def _guess(self, work: Work) -> tuple[Whole, Whole] | None:
+        """A likely point and likely prices of the faces: the two sides of a matrix game, solved in floats."""
+        work.spend(1000 + self.faces.size * (1 + min(self.faces.shape) / 100))
+        faces = np.asarray(self.faces / self._sizes[:, None], float)
+        # A region is a cone, so its axes can be stretched: one that a huge cost makes thin is then in plain view.
+        stretch = np.maximum(np.abs(faces).max(0), 1e-100)
+        heights = np.maximum(np.abs(faces / stretch).max(1), 1e-100)
+        if (solved := _game(faces / stretch / heights[:, None])) is None:
+            return None
+        point, prices = solved
+        common = 1 << (max(self._sizes).bit_length() + 64)
+        return whole(point / stretch)[0], whole(prices / heights)[0] * (common // self._sizes)
+
+
+def _game(faces: Floats) -> tuple[Floats, Floats] | None:
+    """The distribution q with the greatest `min(faces @ q)`, and the dual prices, from OR-Tools' GLOP."""
+    from ortools.linear_solver.python import model_builder_helper as glop
+    from scipy.sparse import csr_matrix
+
+    count, labels = faces.shape
+    model, solver = glop.ModelBuilderHelper(), glop.ModelSolverHelper("glop")
+    model.fill_model_from_sparse_data(
+        np.r_[np.zeros(labels), -2.0],
+        np.full(labels + 1, 2.0),
+        np.r_[np.zeros(labels), 1.0],
+        np.r_[np.zeros(count), 1.0],
+        np.r_[np.full(count, np.inf), 1.0],
+        csr_matrix(np.block([[faces, -np.ones((count, 1))], [np.ones(labels), np.zeros(1)]])),
+    )
+    model.set_maximize(True)
+    solver.set_solver_specific_parameters(
+        "primal_feasibility_tolerance: 1e-11 dual_feasibility_tolerance: 1e-11 use_preprocessing: false "
+        f"max_number_of_iterations: {budgets.PIVOTS_FOR_EACH_LINE * (count + labels)}"
+    )
+    solver.solve(model)
+    if solver.status() != glop.SolveStatus.OPTIMAL:
+        return None
+    return np.maximum(solver.variable_values()[:labels], 0), np.abs(solver.dual_values()[:count])

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
+from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.outputs import Space
 from decispec.solver.rows import Block
 from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.witnesses import Scores, declared_scores
+from decispec.verify.work import Work
 
 _FORCED = 30  # rows for each shape
 
@@ -35,15 +36,27 @@ def probes_of(context: Context, rows: Iterable[Floats]) -> Iterator[Probe]:
             yield Probe([scores[row] for row in block.rows[valid]], block.take(valid))
 
 
-def random_probes(context: Context) -> Iterator[Probe]:
-    """Short decimals, for as long as a search may take."""
-    probing, rng = context.head.space.probing, np.random.default_rng(0)
-    deadline = time.monotonic() + budgets.SEARCH_SECONDS
-    for _, shape in product(range(budgets.SEARCH_ROUNDS), probing.shapes(4)):
-        rows = max(1, min(budgets.ROUND_ROWS, budgets.ROUND_NUMBERS // (shape[0] * shape[1])))
-        yield from probes_of(context, (probing.draw(shape, rng) for _ in range(rows)))
-        if time.monotonic() > deadline:
-            return
+class RandomSearch:
+    """Rows of short decimals, for as long as the work that a search may take lasts."""
+
+    def __init__(self) -> None:
+        self._work = Work(budgets.SEARCH_STEPS)
+
+    def probes(self, context: Context) -> Iterator[Probe]:
+        probing, rng = context.head.space.probing, np.random.default_rng(0)
+        for _, shape in product(range(budgets.SEARCH_ROUNDS), probing.shapes(4)):
+            if self._work.is_spent:
+                return
+            rows = max(1, min(budgets.ROUND_ROWS, budgets.ROUND_NUMBERS // (shape[0] * shape[1])))
+            self._work.count(rows * (200 + shape[0] * shape[1]))
+            yield from probes_of(context, (probing.draw(shape, rng) for _ in range(rows)))
+
+    def solve(self, context: Context, block: Block) -> Answer:
+        """The decoder's answer. Rows that were hard count against the search."""
+        answer = context.solve(block)
+        hard = int((answer.method == Method.CPSAT).sum())
+        self._work.count(hard * budgets.CPSAT_STEPS * (1 + block.values[0].size / 100))
+        return answer
 
 
 def forcing_infeasible(context: Context, threshold: float) -> Iterator[Probe]:

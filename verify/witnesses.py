@@ -24,6 +24,8 @@ def approaches(edge: Floats, inside: Floats) -> Iterator[Floats]:
         for step in (0, 1, 2, 5, 10, 30, 100):
             share = min(step / 10**digits, 1)
             yield rounded((1 - share) * edge + share * inside, digits)
+    for share in (0.0, *(10.0**-digits for digits in (*range(15), *range(15, 300, 5)))):  # for thinner regions
+        yield (1 - share) * edge + share * inside
 
 
 def declared_scores(head: Head, p: Floats) -> Scores:

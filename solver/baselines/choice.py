@@ -9,6 +9,7 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
+from decispec.solver.exact import EPSILON, Whole, whole
 from decispec.solver.head import Head
 from decispec.solver.outputs.choice import ChoiceSpace
 from decispec.solver.scores.belief import Distribution
@@ -16,18 +17,20 @@ from decispec.spec.fields import in_order
 from decispec.spec.sections.deployed import Deployed, NearestCode, PlainRule, Threshold
 from decispec.spec.supply import Supply
 
-Faces = tuple[Floats, Mask]  # (faces, labels), and which of the faces are strict
+Faces = tuple[Whole, Mask]  # (faces, labels), and which of the faces are strict
 _LARGE_INPUT = 1e3  # enough to outweigh the usual fixed costs
 
 
 def argmax_faces(labels: int, label: int) -> Faces:
     """Ties go to the first label."""
-    unit, others = np.eye(labels), np.delete(np.arange(labels), label)
+    unit, others = np.eye(labels, dtype=object), np.delete(np.arange(labels), label)
     return unit[label] - unit[others], others < label
 
 
 class LabelPicker(Baseline):
     """Where it picks a label is a polytope of distributions."""
+
+    is_argmax = False
 
     @abstractmethod
     def label_picked(self, p: Floats) -> Ints: ...
@@ -52,6 +55,12 @@ class LabelPicker(Baseline):
 @BASELINES.register("argmax", on=ChoiceSpace)
 class LikeliestLabel(LabelPicker):
     """Under utilities or costs, the best action."""
+
+    is_argmax = True
+
+    @property
+    def reads_only_order(self) -> bool:
+        return True
 
     def label_picked(self, p: Floats) -> Ints:
         return np.asarray(p.argmax(1))
@@ -82,13 +91,29 @@ class LabelOverThreshold(LabelPicker):
     def _label(self) -> int:
         return self.spec.output.labels.index(self.deployed.label or self.spec.scores.positive or "")
 
+    @property
+    def threshold(self) -> float:
+        return self.deployed.at
+
+    @cached_property
+    def _least(self) -> float:
+        """The least that a probability equal to the threshold can come to, once renormalised or taken from 1."""
+        at, labels, positive = self.deployed.at, self.spec.output.labels, self.spec.scores.positive
+        error = at * self.roundings
+        if positive is None:
+            error += at * min(2 + len(labels), 64)
+        elif positive != labels[self._label]:
+            error += 1
+        return at - min(error * EPSILON, min(at, 1 - at) / 1000)
+
     def label_picked(self, p: Floats) -> Ints:
         others = np.where(np.arange(p.shape[1]) == self._label, -1, p).argmax(1)
-        return np.where(p[:, self._label] >= self.deployed.at, self._label, others)
+        return np.where(p[:, self._label] >= self._least, self._label, others)
 
     def faces(self, label: int) -> Faces:
         count = len(self.spec.output.labels)
-        over = np.eye(count)[self._label] - self.deployed.at
+        part, total = self.deployed.at.as_integer_ratio()
+        over = np.eye(count, dtype=object)[self._label] * total - part
         if label == self._label:
             return over[None], np.array([False])
         faces, is_strict = argmax_faces(count, label)
@@ -102,6 +127,7 @@ class NearestToMeanCode(LabelPicker):
     """What regression on the labels' codes comes to."""
 
     deployed: NearestCode
+    compares_sums = True
 
     @cached_property
     def _codes(self) -> Floats:
@@ -113,9 +139,9 @@ class NearestToMeanCode(LabelPicker):
 
     def faces(self, label: int) -> Faces:
         """Against each other label, the mean lies on this one's side of their midpoint."""
-        codes, others = self._codes, np.delete(np.arange(len(self._codes)), label)
+        codes, others = whole(self._codes)[0], np.delete(np.arange(len(self._codes)), label)
         own, theirs = codes[label], codes[others, None]
-        return (own - theirs) * (codes - (own + theirs) / 2), others < label
+        return (own - theirs) * (2 * codes - own - theirs), others < label
 
 
 @SHORTCUTS.register("usual", on=ChoiceSpace)

@@ -7,7 +7,7 @@ from abc import abstractmethod
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
+from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline, reaches
 from decispec.solver.head import Head
 from decispec.solver.losses.hierarchy import tree_distances
 from decispec.solver.outputs.hierarchy.nodes import Nodes
@@ -57,6 +57,10 @@ class LikeliestLeaf(Heuristic):
 
     def node(self, nodes: Nodes, q: Floats) -> Ints:
         return _best(q)
+
+    @property
+    def reads_only_order(self) -> bool:
+        return True
 
     @property
     def is_optimal_where_feasible(self) -> bool:
@@ -134,7 +138,7 @@ class MostInformativeLikelyNode(Heuristic):
 
     def node(self, nodes: Nodes, q: Floats) -> Ints:
         mass = nodes.masses(q)
-        is_likely = (mass >= self.deployed.at) | (nodes.depth == 0)
+        is_likely = reaches(mass, self.deployed.at, 64 + nodes.leaves) | (nodes.depth == 0)
         return _best(nodes.information, mass, nodes.depth, among=is_likely)
 
     @property
@@ -160,7 +164,7 @@ class LikeliestInformativeNode(Heuristic):
 
     def node(self, nodes: Nodes, q: Floats) -> Ints:
         enough = min(self.deployed.at, float(nodes.information.max()))
-        return _best(nodes.masses(q), nodes.depth, among=nodes.information >= enough)
+        return _best(nodes.masses(q), nodes.depth, among=reaches(nodes.information, enough, 4))
 
 
 @SHORTCUTS.register("usual", on=HierarchySpace)

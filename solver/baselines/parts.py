@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
+from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline, reaches
 from decispec.solver.head import Head
 from decispec.solver.losses.parts import PositionMatrix, WrongLabels
 from decispec.solver.outputs import Space
@@ -36,6 +38,10 @@ class BestOptionOfEachSlot(EachSlotAlone):
 
     def picks(self, merits: Floats) -> Ints:
         return np.asarray(merits.argmax(2), np.int32)
+
+    @property
+    def reads_only_order(self) -> bool:
+        return True
 
     @property
     def is_optimal_where_feasible(self) -> bool:
@@ -102,7 +108,12 @@ class EachLabelOverThreshold(EachSlotAlone):
         return self.deployed.at if isinstance(self.deployed, Threshold) else 0.5
 
     def picks(self, merits: Floats) -> Ints:
-        return (merits >= self.threshold if self.head.has_probabilities else merits > 0).astype(np.int32)
+        is_taken = reaches(merits, self.threshold, self.roundings) if self.head.has_probabilities else merits > 0
+        return is_taken.astype(np.int32)
+
+    @property
+    def reads_only_order(self) -> bool:
+        return self.threshold == 0.5
 
     @property
     def is_always_feasible(self) -> bool:
@@ -117,11 +128,12 @@ class EachLabelOverThreshold(EachSlotAlone):
         are_independent = self.spec.supply is Supply.MARGINALS and not self.spec.scores.prior
         return isinstance(self.spec.loss, ZeroOne) and are_independent and self.threshold == 0.5
 
-    def costs_at_threshold(self) -> tuple[Floats, Floats] | None:
+    def costs_at_threshold(self) -> list[tuple[Fraction, Fraction]] | None:
         loss = self.head.loss
         if not isinstance(loss, WrongLabels):
             return None
-        return (1 - self.threshold) * loss.false_positive, self.threshold * loss.false_negative
+        at, costs = Fraction(self.threshold), zip(loss.false_positive, loss.false_negative, strict=True)
+        return [((1 - at) * Fraction(added), at * Fraction(missed)) for added, missed in costs]
 
 
 @SHORTCUTS.register("usual", on=Space)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fractions import Fraction
 
 import numpy as np
 
 from decispec.solver.arrays import Floats
+from decispec.solver.exact import Whole, in_proportion
 from decispec.solver.scores.bad_rows import OUT_OF_RANGE, BadRows, bad_slots
 from decispec.solver.scores.belief import Belief, Calibrable, Distribution, Marginals, Order, belief_of, log
 from decispec.solver.scores.calibrations import CALIBRATIONS
@@ -52,10 +54,11 @@ class PriorShift:
         return Distribution(belief.logs() + log(deployed) - np.log(trained), is_log=True)
 
     @property
-    def weights(self) -> Floats:
-        """The factor on each label's probability. None is 0, so that the step has an inverse."""
-        weights = self.deployed / self.trained
-        return np.maximum(weights / float(weights.max()), 1e-12)
+    def weights(self) -> Whole:
+        """In exact proportion to the factor on each label's probability. A deployed share of 0 gives 0."""
+        return in_proportion(
+            [Fraction(new) / Fraction(old) for new, old in zip(self.deployed, self.trained, strict=True)]
+        )
 
 
 class Transforms:
@@ -74,8 +77,8 @@ class Transforms:
         return not (self.calibration or self.both_labels or self.prior)
 
     @property
-    def prior_weights(self) -> Floats:
-        return self.prior.weights if self.prior else np.ones(len(self._spec.output.labels))
+    def prior_weights(self) -> Whole:
+        return self.prior.weights if self.prior else np.ones(len(self._spec.output.labels), object)
 
     def uncalibrated(self, values: Floats) -> Calibrable:
         """What a calibration is given."""
@@ -93,11 +96,6 @@ class Transforms:
         """What decisions rest on."""
         belief = self.before_prior(values)
         return self.prior.apply(belief) if self.prior else belief
-
-    def without_prior(self, distribution: Floats) -> Floats:
-        """The model's own distribution, from one that the prior has corrected."""
-        weights = distribution / self.prior_weights
-        return weights / float(weights.sum())
 
     def scores_for(self, probabilities: Floats) -> Floats:
         """The inverse of `before_prior`, for one row. A calibration may have none, so callers replay what they get."""

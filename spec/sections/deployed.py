@@ -22,11 +22,18 @@ class Deployed(Kind):
     """The action for each label, where their names differ."""
     max_regret: NonNegative = 0.0
     """The excess expected loss that is tolerated."""
+    reads: Literal["raw", "calibrated"] = "calibrated"
+    """Whether the rule sees the scores before or after their calibration."""
 
     @property
     def needs_probabilities(self) -> bool:
         """Most rules read probabilities, which an order or a utility does not give."""
         return True
+
+    @property
+    def follows_edges(self) -> bool:
+        """Whether its ties go to the child whose edge is written first."""
+        return False
 
     def faults(self, output: Output, scores: Scores) -> Faults:
         traits, at = output.traits, ("deployed", "kind")
@@ -37,11 +44,22 @@ class Deployed(Kind):
             return
         if not traits.has_actions:
             yield from (idle(("deployed", key), "is for choices") for key in self._keys_for_choices())
+        if self.reads == "raw" and scores.declared.supply is Supply.ORDER:
+            yield from self._raw_order_faults(output, scores)
         if scores.declared.supply is Supply.VALUES:
             if self.needs_probabilities:
                 yield Fault(at, f"`{self.kind}` needs probabilities", "use argmax or componentwise")
         elif traits.has_actions:
             yield from self._choice_faults(output, scores)
+
+    def _raw_order_faults(self, output: Output, scores: Scores) -> Faults:
+        """An order tells which label of several is likeliest, but not whether a part is likelier than not."""
+        if self.needs_probabilities or output.traits.supplies[0] is not Supply.DISTRIBUTION:
+            yield Fault(
+                ("deployed", "reads"),
+                f"`{self.kind}` reads probabilities, and raw {scores.kind} give none",
+                "state the rule on the calibrated probabilities, with `reads: calibrated`",
+            )
 
     def _keys_for_choices(self) -> list[str]:
         """The keys that were given, among those that only a choice acts on."""
@@ -68,6 +86,10 @@ class PlainRule(Deployed):
     @property
     def needs_probabilities(self) -> bool:
         return self.kind not in ("argmax", "componentwise")
+
+    @property
+    def follows_edges(self) -> bool:
+        return self.kind == "top_down"
 
 
 class Threshold(Deployed):

@@ -56,8 +56,9 @@ def on_sets():
         [{"kind": "implies", "if": "a", "then": "b"}],
         [{"kind": "linear", "terms": {"a": 0.1, "b": 0.2, "c": -0.1}, "max": 0.25}],
     ]
-    for (scores, loss), limit, rule in product(readings, limits, ["componentwise", {"kind": "threshold", "at": 0.25}]):
-        yield make(scores, subset(*limit), loss, deployed=rule)
+    rules = [{"kind": "componentwise"}, {"kind": "threshold", "at": 0.25}]
+    for (scores, loss), limit, rule in product(readings, limits, rules):
+        yield make(scores, subset(*limit), loss, deployed=rule | {"reads": "calibrated"})
     for scores, limit in product(["utilities", "costs"], limits):
         yield make(scores, subset(*limit), deployed="componentwise")
 

@@ -81,6 +81,7 @@ ERRORS = [
     ("penalty-too-small", scored(penalty=0.16, require="superior")),
     ("ties-break-propriety", scored(penalty=1, ties="incorrect", require="strictly_proper")),
 ]
+COOLED = {"kind": "logits", "calibration": {"kind": "temperature", "temperature": 2}}
 WARNINGS = [
     ("label-unreachable", make("marginals", subset(NO_A), "hamming")),
     ("label-unreachable", make("logits", sequence(labels=["O", "I-X"], scheme="iob2"), "hamming")),
@@ -91,6 +92,7 @@ WARNINGS = [
     ("training-not-proper", PLAIN | {"training": {"loss": "focal"}}),
     ("prior-not-corrected", PLAIN | {"training": {"class_weights": {"B": 9}}}),
     ("prior-not-corrected", PLAIN | {"training": {"resampled": True}}),
+    ("deployed-scale-unstated", make(COOLED, choice(), "zero_one", deployed="argmax")),
     ("not-proved", make("margins", choice(), "zero_one", deployed={"kind": "threshold", "at": 0.3, "label": "A"})),
 ]
 BAD_SCORES = [
@@ -252,8 +254,8 @@ def test_an_action_that_only_ties_wins_by_the_rule_for_ties():
     assert codes(decispec.check(review(5) | {"ties": "last"})) == []
 
 
-def test_a_time_out_on_actions_is_reported(monkeypatch):
-    monkeypatch.setattr(budgets, "ACTIONS_SECONDS", -1)
+def test_running_out_of_work_on_actions_is_reported(monkeypatch):
+    monkeypatch.setattr(budgets, "ACTIONS_STEPS", -1)
     assert codes(decispec.check(review(6))) == ["not-proved"]
 
 

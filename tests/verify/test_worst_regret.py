@@ -136,17 +136,17 @@ def test_costs_in_proportion_are_proved_for_all_inputs_and_curved_ones_are_not()
     straight = decispec.check(binary([[0, "0.4 * x + 4"], ["0.1 * x + 1", 0]], rule, inputs=["x"]))
     curved = decispec.check(binary([[0, "4 * min(x, 1e9)"], ["x", 0]], rule, inputs=["x"]))
     assert is_proved(straight) and not straight.findings
-    assert codes(curved) == ["not-proved"]
+    assert found(curved, "deployed-suboptimal").witness["inputs"]["x"] > 1e9
 
 
-def test_a_time_out_is_not_a_proof(monkeypatch):
-    monkeypatch.setattr(budgets, "REGRET_SECONDS", -1)
+def test_running_out_of_work_is_not_a_proof(monkeypatch):
+    monkeypatch.setattr(budgets, "REGRET_STEPS", -1)
     assert codes(decispec.check(binary([[0, 1], [1, 0]], "argmax"))) == ["not-proved"]
 
 
-def test_a_regret_found_before_a_time_out_is_not_called_the_worst(monkeypatch):
-    complete = regret.worst_case
-    monkeypatch.setattr(regret, "worst_case", lambda *given: replace(complete(*given), is_complete=False))
+def test_a_regret_found_before_the_work_ran_out_is_not_called_the_worst(monkeypatch):
+    complete = regret.Regrets.worst
+    monkeypatch.setattr(regret.Regrets, "worst", lambda *given: replace(complete(*given), is_complete=False))
     finding = found(decispec.check(binary([[0, 5], [1, 0]], "argmax")), "deployed-suboptimal")
     assert not finding.witness["is_worst_case"] and "other rows may waste more" in finding.message
 

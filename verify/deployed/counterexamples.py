@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from fractions import Fraction
 from itertools import chain
 
 import numpy as np
 
 from decispec.solver.answer import Status
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.arrays import Ints, Mask
 from decispec.solver.baselines import Baseline
 from decispec.solver.outputs.probing import rounded
 from decispec.solver.rows import Block
@@ -18,9 +18,10 @@ from decispec.spec.supply import Supply
 from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.deployed import regret
-from decispec.verify.probes import Probe, forcing_infeasible, probes_of, random_probes
+from decispec.verify.probes import Probe, RandomSearch, forcing_infeasible, probes_of
 from decispec.verify.registry import Undecided
 from decispec.verify.witnesses import Witness
+from decispec.verify.work import Work
 
 _AT = ("deployed", "kind")
 _NOISE = 1e-9
@@ -33,7 +34,10 @@ def infeasible(context: Context, baseline: Baseline) -> Witness | None:
         return None
     head = context.head
     can_be_forced = baseline.decides_each_slot_alone
-    for scores, block in forcing_infeasible(context, baseline.threshold) if can_be_forced else random_probes(context):
+    probes = forcing_infeasible(context, baseline.threshold) if can_be_forced else RandomSearch().probes(context)
+    if can_be_forced and not baseline.decides_as_if_calibrated:
+        probes = forcing_infeasible(Context(baseline.as_read), baseline.threshold)
+    for scores, block in probes:
         picks, shape = baseline.decide(block), head.shape(block)
         if (broken := ~head.space.feasible(picks, shape) & _is_steady(baseline, block, picks)).any():
             decision = context.output(block, picks[broken.argmax()])
@@ -60,13 +64,13 @@ def judge(context: Context, baseline: Baseline) -> Witness | str | Undecided | N
     deployed = baseline.deployed
     if context.spec.supply is Supply.ORDER and any(label != action for label, action in deployed.actions.items()):
         return Undecided(_AT, "`actions` swaps labels, and an order cannot tell what that costs", "remove `actions`")
-    ceiling = _regret_ceiling(baseline)
-    is_tolerated = ceiling <= deployed.max_regret * (1 + _NOISE)
+    ceiling, known_worst = _what_is_known(context, baseline)
+    is_tolerated = ceiling is not None and regret.is_within(ceiling, deployed.max_regret)
     if is_tolerated and baseline.is_always_feasible:
         if ceiling:
-            return f"Proved: `{deployed.kind}` wastes at most {ceiling:.6g} a row, within `max_regret`."
+            return f"Proved: `{deployed.kind}` wastes at most {regret.rounded_up(ceiling)} a row, within `max_regret`."
         return f"Proved: `{deployed.kind}` is optimal for this loss."
-    if not is_tolerated and (witness := _search(context, baseline)):
+    if not is_tolerated and (witness := _search(context, baseline, known_worst)):
         return witness
     if infeasible(context, baseline):
         return None
@@ -77,57 +81,52 @@ def judge(context: Context, baseline: Baseline) -> Witness | str | Undecided | N
     )
 
 
-def _regret_ceiling(baseline: Baseline) -> float:
-    """A proved bound on the regret wherever the rule's decision is feasible; infinite if none is known."""
+def _what_is_known(context: Context, baseline: Baseline) -> tuple[Fraction | None, Iterable[Probe]]:
+    """A proved bound on the regret wherever the rule's decision is feasible, if there is one, and rows that near it.
+
+    Such rows lie on the rule's own cut-offs, where a search rarely lands.
+    """
+    spec = baseline.spec
+    if not baseline.decides_as_if_calibrated:
+        return None, ()
     if baseline.is_optimal_where_feasible:
-        return 0.0
-    if (gaps := _gaps_at_threshold(baseline)) is not None and not baseline.spec.scores.prior:
-        return float(np.abs(gaps).sum())
+        return Fraction(), ()
+    if (costs := baseline.costs_at_threshold()) is not None:
+        forgiven = Fraction(min(regret.ROUNDING + baseline.cutoff_rounding, regret.MOST_FORGIVEN))
+        gaps = [taken - left for taken, left in costs if abs(taken - left) > forgiven * taken]
+        ceiling = None if spec.scores.prior else sum(map(abs, gaps), Fraction())
+        return ceiling, _near_threshold(context, baseline.threshold, np.array([taken > left for taken, left in costs]))
     if (table := baseline.argmax_table()) is not None:
-        worst = _worst_of_argmax(baseline, table)
-        if worst.is_complete and (baseline.spec.is_single or not worst.regret):  # along a sequence, regrets add up
-            return worst.regret
-    return np.inf
+        worst = regret.OverCorners(baseline, np.arange(table.shape[1])).worst(table, Work(budgets.REGRET_STEPS))
+        is_bound = worst.is_complete and (spec.is_single or not worst.regret)  # along a sequence, regrets add up
+        return worst.regret if is_bound else None, _near_corner(context, baseline, worst) if worst.regret else ()
+    return None, ()
 
 
-def _gaps_at_threshold(baseline: Baseline) -> Floats | None:
-    """What taking each label costs beyond leaving it out, at the rule's threshold, where the regret is greatest."""
-    if (costs := baseline.costs_at_threshold()) is None:
-        return None
-    taken, left_out = costs
-    return np.where(np.abs(taken - left_out) <= regret.ROUNDING * taken, 0.0, taken - left_out)
+def _near_threshold(context: Context, at: float, is_too_low: Mask) -> Iterator[Probe]:
+    for step in (1e-4, 1e-8):
+        yield from probes_of(context, [np.where(is_too_low, min(at + step, 1), max(at - step, 0)).round(12)])
+    yield from probes_of(context, [np.where(is_too_low, at, at * (1 - 1e-12))])
 
 
-def _worst_of_argmax(baseline: Baseline, table: Floats) -> regret.Worst:
-    deadline = time.monotonic() + budgets.REGRET_SECONDS
-    return regret.worst_case(regret.Picker.argmax(baseline.head), table, deadline)
+def _near_corner(context: Context, baseline: Baseline, worst: regret.Worst) -> Iterator[Probe]:
+    length = min(int(Fraction(baseline.deployed.max_regret) / worst.regret) + 1, _LONGEST_WITNESS)
+    for digits in (4, 6, 9, 13):
+        step = 10.0 ** (1 - digits)
+        near = rounded((1 - step) * worst.edge + step * worst.inside, digits)
+        yield from probes_of(context, [near if context.spec.is_single else np.tile(near, (length, 1))])
 
 
-def _known_worst(context: Context, baseline: Baseline) -> Iterator[Probe]:
-    """The worst cases that can be worked out lie on the rule's own cut-offs, where a search rarely lands."""
-    if (gaps := _gaps_at_threshold(baseline)) is not None:
-        at = baseline.threshold
-        for step in (1e-4, 1e-8):
-            p = np.where(gaps > 0, min(at + step, 1), max(at - step, 0))
-            yield from probes_of(context, [p.round(12)])
-    elif (table := baseline.argmax_table()) is not None and (worst := _worst_of_argmax(baseline, table)).regret:
-        edge, inside = regret.worst_points(regret.Picker.argmax(baseline.head), table, worst)
-        length = min(int(baseline.deployed.max_regret / worst.regret) + 1, _LONGEST_WITNESS)
-        for digits in (4, 6, 9):
-            step = 10.0 ** (1 - digits)
-            near = rounded((1 - step) * edge + step * inside, digits)
-            yield from probes_of(context, [near if context.spec.is_single else np.tile(near, (length, 1))])
-
-
-def _search(context: Context, baseline: Baseline) -> Witness | None:
+def _search(context: Context, baseline: Baseline, known_worst: Iterable[Probe]) -> Witness | None:
     """The worst row of the first probe that has a failure."""
-    for probe in chain(_known_worst(context, baseline), random_probes(context)):
-        if witness := _worst_row(context, baseline, probe):
+    search = RandomSearch()
+    for probe in chain(known_worst, search.probes(context)):
+        if witness := _worst_row(context, baseline, probe, search):
             return witness
     return None
 
 
-def _worst_row(context: Context, baseline: Baseline, probe: Probe) -> Witness | None:
+def _worst_row(context: Context, baseline: Baseline, probe: Probe, search: RandomSearch) -> Witness | None:
     head = context.head
     picks = baseline.decide(probe.block)
     is_feasible = head.space.feasible(picks, head.shape(probe.block))
@@ -135,7 +134,7 @@ def _worst_row(context: Context, baseline: Baseline, probe: Probe) -> Witness | 
     if not len(rows):
         return None
     block, picks = probe.block.take(rows), picks[rows]
-    answer = context.solve(block)
+    answer = search.solve(context, block)
     least = head.loss.reported(answer.total)
     with np.errstate(invalid="ignore"):
         regrets = np.abs(head.expected(head.objective(block), picks) - least)
@@ -150,4 +149,5 @@ def _worst_row(context: Context, baseline: Baseline, probe: Probe) -> Witness | 
         "optimal": context.output(block, answer.picks[row]),
         "regret": float(regrets[row]),
         "is_worst_case": False,
+        **({"inputs": context.spec.inputs_near()} if context.spec.inputs else {}),
     }

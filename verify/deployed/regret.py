@@ -1,252 +1,224 @@
-"""The worst regret of a deployed rule on a choice.
+"""The worst regret of a rule that picks a label, in exact arithmetic.
 
 Where the rule picks a label is a polytope, and the regret against one rival action is linear on it.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice, product
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from decimal import ROUND_CEILING, Context
+from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.baselines.choice import Faces, LabelPicker, LikeliestLabel, NearestToMeanCode, argmax_faces
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.baselines import Baseline
+from decispec.solver.baselines.choice import LabelPicker
+from decispec.solver.exact import EPSILON, Whole, shares_of, whole
 from decispec.solver.head import Head
 from decispec.solver.outputs.base import UndecidedError
-from decispec.solver.scores.transforms import Transforms
-from decispec.spec.arithmetic import is_affine
-from decispec.verify import budgets
-from decispec.verify.context import Context
+from decispec.solver.scores.belief import Distribution, Marginals
+from decispec.spec.fields import LARGEST
 from decispec.verify.polytopes import Region
-from decispec.verify.registry import Undecided
-from decispec.verify.witnesses import Witness, approaches, declared_scores
+from decispec.verify.simplex import Programme, maximise
+from decispec.verify.work import Work
 
-ROUNDING = 1e-11  # of the difference between two costs
-_EPSILON = float(np.finfo(float).eps)
-_TRIED_INPUTS = (1.0, 10.0, 100.0, 1000.0, 0.1, 10_000.0, 0.0, 1e6)
-_AT = ("deployed", "kind")
-_COMPARE = "compare on real rows with `decispec evaluate`"
+ROUNDING = 1e-11  # of the difference between two costs, and of `max_regret`
+MOST_FORGIVEN = 1e-6  # of the least difference between the costs of two actions
+_NEXT = 1 + Fraction(1, 10**12)  # a regret must be this much greater to count as another
+
+
+def is_within(regret: Fraction, tolerated: float) -> bool:
+    return regret <= Fraction(tolerated) * (1 + Fraction(ROUNDING))
+
+
+def rounded_up(regret: Fraction) -> str:
+    """To six digits, so that "at most" stays true."""
+    regret /= 1 + Fraction(ROUNDING)
+    return f"{float(Context(6, ROUND_CEILING).divide(regret.numerator, regret.denominator)):.6g}"
+
+
+def _forgiven(ours: Floats, rivals: Floats, rounding: float) -> Floats:
+    """Each cell's own rounding, but never so much that a huge cost excuses the small ones. Labels are the last axis."""
+    gaps, noise = np.abs(ours - rivals), 4 * EPSILON * np.maximum(np.abs(ours), np.abs(rivals))
+    least = np.where(gaps > noise, gaps, np.inf).min(-1, keepdims=True)
+    most = MOST_FORGIVEN * np.where(least < np.inf, least, 0)
+    return np.where(gaps == 0, 0, np.minimum(noise + rounding * gaps, most))
 
 
 @dataclass(frozen=True)
 class Worst:
     """The greatest regret found: where the rule picks `label`, against the action `rival`."""
 
-    regret: float = 0.0
+    regret: Fraction = Fraction()
     label: int = -1
     rival: int = -1
+    # The probabilities that the rule sees there, which may be a tie, and some at which it picks the same.
+    edge: Floats = field(default_factory=lambda: np.empty(0))
+    inside: Floats = field(default_factory=lambda: np.empty(0))
+    # The probabilities that the loss is taken over there.
+    believed: Floats = field(default_factory=lambda: np.empty(0))
     is_complete: bool = True
 
 
-@dataclass(frozen=True)
-class Picker:
-    """A rule that picks a label from the model's probabilities, and takes that label's action."""
+class Regrets(ABC):
+    """The regrets of one rule, which takes `actions[label]` where it picks a label."""
 
-    actions: Ints  # (labels,)
-    faces: Callable[[int], Faces]
-    is_argmax: bool
-    transforms: Transforms
+    def __init__(self, baseline: Baseline, actions: Ints) -> None:
+        self.actions = actions
+        self._weights = baseline.head.transforms.prior_weights
+        self._rounding = ROUNDING + baseline.cutoff_rounding
 
-    @staticmethod
-    def of(baseline: LabelPicker) -> Picker:
-        is_argmax = isinstance(baseline, LikeliestLabel)
-        return Picker(baseline.action_of_label, baseline.faces, is_argmax, baseline.head.transforms)
+    @abstractmethod
+    def _ever_worse(self, matrix: Floats, work: Work) -> Iterator[Worst]:
+        """Cases of rising regret, up to the worst."""
 
-    @staticmethod
-    def argmax(head: Head) -> Picker:
-        """For outputs whose first actions are their labels."""
-        labels = len(head.spec.output.labels)
-        return Picker(np.arange(labels), partial(argmax_faces, labels), True, head.transforms)
+    def worst(self, matrix: Floats, work: Work) -> Worst:
+        """`matrix` is (actions, labels)."""
+        worst = Worst()
+        with suppress(UndecidedError):
+            for worst in self._ever_worse(matrix, work):  # noqa: B007
+                pass
+            return worst
+        return replace(worst, is_complete=False)
 
-    def region(self, label: int) -> Region:
-        """Where it picks the label, in the probabilities after the prior."""
-        faces, is_strict = self.faces(label)
-        return Region(faces / self.transforms.prior_weights, is_strict)
-
-
-def worst_case(picker: Picker, matrix: Floats, deadline: float) -> Worst:
-    worst, weights = Worst(), picker.transforms.prior_weights
-    for label, action in enumerate(picker.actions):
-        if time.monotonic() > deadline:
-            return replace(worst, is_complete=False)
-        if picker.is_argmax:
-            rivals = np.flatnonzero(_can_exceed(matrix[action] - matrix, weights, label, worst.regret))
-            regret, rival = _worst_corner(_firm_regrets(matrix[action], matrix[rivals]), weights, label, worst.regret)
-            worst = Worst(regret, label, int(rivals[rival])) if rival >= 0 else worst
-            continue
-        firm = _firm_regrets(matrix[action], matrix)
-        region, ceilings = picker.region(label), firm.max(1)
-        if ceilings.max() <= worst.regret or region.centre() is None:
-            continue
-        for rival in np.argsort(-ceilings).tolist():
-            if ceilings[rival] <= worst.regret:
-                break
-            if time.monotonic() > deadline:
-                return replace(worst, is_complete=False)
-            point = region.maximise(firm[rival])
-            if point is not None and firm[rival] @ point > worst.regret:
-                worst = Worst(float(firm[rival] @ point), label, rival)
-    return worst
+    def _exact(self, ours: Floats, rival: Floats, work: Work) -> tuple[Whole, Fraction]:
+        """The regret under each label, less what is forgiven, and its unit."""
+        work.spend(100 + len(ours))
+        (own, theirs, forgiven), unit = whole(np.array([ours, rival, _forgiven(ours, rival, self._rounding)]))
+        return own - theirs - forgiven, unit
 
 
-def _firm_regrets(ours: Floats, rivals: Floats) -> Floats:
-    """Each cell forgives its own rounding, so that one huge cost does not excuse the small ones."""
-    regrets = ours - rivals
-    slack = ROUNDING * np.abs(regrets) + 4 * _EPSILON * np.maximum(np.abs(ours), np.abs(rivals))
-    return np.where(regrets == 0, 0, regrets - slack)
+class OverCorners(Regrets):
+    """For an argmax. The corners of its region are uniform on a set of labels that holds its own.
 
-
-def _is_well_scaled(picker: Picker, matrix: Floats) -> bool:
-    """Whether linear programmes in float64 see every cost. Argmax needs none, and two labels make a segment."""
-    steps = np.diff(np.sort(matrix, 0), axis=0)
-    steps = steps[steps > 8 * _EPSILON * np.abs(matrix).max(0)]
-    return picker.is_argmax or matrix.shape[1] <= 2 or not len(steps) or steps.max() <= 1e9 * steps.min()
-
-
-def _corners(regrets: Floats, label: int, above: float) -> Mask:
-    is_in_corner: Mask = (regrets > above) | (np.arange(regrets.shape[-1]) == label)
-    return is_in_corner
-
-
-def _can_exceed(regrets: Floats, weights: Floats, label: int, regret: float) -> Mask:
-    """For each rival, whether some corner of the label's argmax region has a greater regret."""
-    surplus = regrets - regret
-    own = surplus[:, label].copy()
-    np.maximum(surplus, 0, out=surplus)
-    surplus[:, label] = own
-    return np.asarray(surplus @ weights > 0)
-
-
-def _worst_corner(regrets: Floats, weights: Floats, label: int, to_beat: float) -> tuple[float, int]:
-    """The corners of an argmax region are uniform on a set of labels that holds its own.
-
-    So the programmes of all rivals can be solved at once: a corner beats a regret r if it does so with exactly the
-    labels whose own regret is above r. Raising r to the best corner's is the method of Dinkelbach (1967).
+    A corner beats a regret r if it does so with exactly the labels whose own regret is above r. Raising r to the best
+    corner's is the method of Dinkelbach (1967).
     """
-    found, rivals = (to_beat, -1), np.arange(len(regrets))
-    while True:
-        if not (better := _can_exceed(regrets, weights, label, to_beat)).any():
-            return found
-        regrets, rivals = regrets[better], rivals[better]
-        corners = _corners(regrets, label, to_beat) * weights
-        values = (regrets * corners).sum(1) / corners.sum(1)
-        if values.max() <= to_beat:
-            return found
-        to_beat = float(values.max())
-        found = to_beat, int(rivals[values.argmax()])
+
+    def _ever_worse(self, matrix: Floats, work: Work) -> Iterator[Worst]:
+        to_beat, labels = Fraction(), np.arange(matrix.shape[1])
+        for label, action in enumerate(self.actions):
+            work.spend(50 + matrix.size / 150)
+            rivals = self._suspects(matrix[action] - matrix, label, to_beat)
+            work.spend(50 + len(rivals) * len(labels) / 50)
+            firm = matrix[action] - matrix[rivals] - _forgiven(matrix[action], matrix[rivals], self._rounding) / 2
+            left = self._suspects(firm, label, to_beat)
+            while len(left):
+                rival, left = int(rivals[left[0]]), left[1:]
+                regrets, unit = self._exact(matrix[action], matrix[rival], work)
+                while True:
+                    corner = (labels == label) | (regrets > int(to_beat / unit))
+                    believed = np.where(corner, self._weights, 0)
+                    regret = unit * Fraction(regrets @ believed, believed.sum() or 1)
+                    if regret <= to_beat:
+                        break
+                    yield Worst(
+                        regret, label, rival, corner / corner.sum(), 1.0 * (labels == label), shares_of(believed)
+                    )
+                    to_beat = regret * _NEXT
+                    work.spend(50 + len(left) * len(labels) / 150)
+                    left = left[self._suspects(firm[left], label, to_beat)]
+
+    @cached_property
+    def _shares(self) -> Floats:
+        return shares_of(self._weights)
+
+    def _suspects(self, regrets: Floats, label: int, to_beat: Fraction) -> Ints:
+        """The rivals that may beat a regret, likeliest first. The others fall short by more than floats can err.
+
+        `regrets` is (rivals, labels), and within two roundings of numbers that are no less than the true ones.
+        """
+        shares, floor = self._shares, float(to_beat) * (1 - 8 * EPSILON)
+        own = regrets[:, label] - floor
+        surplus = np.maximum(regrets - floor, 0)
+        surplus[:, label] = 0
+        error = (len(shares) + 16) * EPSILON
+        gains, own = surplus @ shares, own * shares[label]
+        bounds = gains + own + error * (gains + np.abs(own))
+        may_underflow = (shares[self._weights > 0] < 1e-100).any() or (gains < 1e-200) & (np.abs(own) < 1e-200)
+        doubtful = np.flatnonzero((bounds > 0) | may_underflow)
+        doubtful = doubtful[(regrets[doubtful] > floor).any(1)]
+        return doubtful[np.argsort(-bounds[doubtful], kind="stable")]
 
 
-def judge(context: Context, baseline: LabelPicker) -> Witness | str | Undecided:
-    """A witness, a note of what was proved, or neither."""
-    deadline = time.monotonic() + budgets.REGRET_SECONDS
-    picker, kind = Picker.of(baseline), baseline.deployed.kind
-    if baseline.is_optimal_where_feasible:
-        return f"Proved: `{kind}` is the Bayes rule."
-    try:
-        if context.matrix is None:
-            return _judge_with_inputs(context, baseline, deadline)
-        worst = worst_case(picker, context.matrix, deadline)
-        if _exceeds(worst, baseline):
-            return _witness(context, baseline, worst, context.spec.inputs_near())
-    except UndecidedError:
-        return Undecided(_AT, "a linear programme could not be solved in time", _COMPARE)
-    if not worst.is_complete:
-        return Undecided(_AT, "time ran out before every pair of actions was compared", _COMPARE)
-    if not _is_well_scaled(picker, context.matrix):
-        return Undecided(_AT, "no failure was found, but the costs span too many powers of ten for a proof", _COMPARE)
-    if worst.regret:
-        return f"Proved: `{kind}` wastes at most {worst.regret:.6g} a row, within `max_regret`."
-    return f"Proved: `{kind}` is the Bayes rule."
+class OverRegions(Regrets):
+    """For any rule whose regions have faces: a linear programme for each label and rival."""
+
+    def __init__(self, baseline: LabelPicker) -> None:
+        super().__init__(baseline, baseline.action_of_label)
+        self._faces = baseline.faces
+
+    def _ever_worse(self, matrix: Floats, work: Work) -> Iterator[Worst]:
+        to_beat, weights = Fraction(), self._weights
+        for label, action in enumerate(self.actions):
+            work.spend(50 + matrix.size / 150)
+            ceilings = np.nextafter((matrix[action] - matrix).max(1), np.inf)
+            if ceilings.max() <= to_beat:
+                continue
+            work.spend(len(weights) ** 2 / 4)
+            region = Region(*self._faces(label))
+            # Where every label with any probability has a deployed share of 0, the row is refused.
+            if (inside := (region & Region.above(np.sign(weights))).centre(work)) is None:
+                continue
+            for rival in np.argsort(-ceilings, kind="stable").tolist():
+                if ceilings[rival] <= to_beat:
+                    break
+                regrets, unit = self._exact(matrix[action], matrix[rival], work)
+                value, edge = maximise(Programme(regrets * weights, region.faces, weights), work)
+                if value * unit > to_beat:
+                    to_beat = value * unit
+                    yield Worst(to_beat, label, rival, shares_of(edge), shares_of(inside), shares_of(edge * weights))
 
 
-def _exceeds(worst: Worst, baseline: LabelPicker) -> bool:
-    return worst.regret > baseline.deployed.max_regret * (1 + 1e-9)
+class OverSegments(Regrets):
+    """For two labels, where the rule reads raw scores and the calibration is monotone in them.
+
+    The scores on which it picks a label are then calibrated to a segment, and a regret is greatest at its ends.
+    """
+
+    def __init__(self, baseline: LabelPicker) -> None:
+        super().__init__(baseline, baseline.action_of_label)
+        self._baseline = baseline
+
+    def _ever_worse(self, matrix: Floats, work: Work) -> Iterator[Worst]:
+        to_beat = Fraction()
+        for label, action in enumerate(self.actions):
+            region = Region(*self._baseline.faces(label))
+            if (inside := region.centre(work)) is None:
+                continue
+            crossings = [np.abs(face[::-1]) for face in region.faces if face[0] * face[1] < 0]
+            ends = [end for end in (*crossings, *np.eye(2, dtype=object)) if (region.faces @ end >= 0).all()]
+            for end in map(shares_of, ends):
+                believed = whole(_calibrated(self._baseline.head, end))[0] * self._weights
+                if not believed.any():  # such a row is refused, but those beside it are certain of the other label
+                    believed = self._weights
+                for rival, costs in enumerate(matrix):
+                    regrets, unit = self._exact(matrix[action], costs, work)
+                    if (regret := unit * Fraction(regrets @ believed, believed.sum())) > to_beat:
+                        to_beat = regret
+                        yield Worst(regret, label, rival, end, shares_of(inside), shares_of(believed))
 
 
-def _tried_inputs(names: Sequence[str]) -> Iterator[dict[str, float]]:
-    same = ((value,) * len(names) for value in _TRIED_INPUTS)
-    mixed = islice(product(_TRIED_INPUTS[:4], repeat=len(names)), 256)
-    for values in (*same, *mixed):
-        yield dict(zip(names, values, strict=True))
+def _calibrated(head: Head, raw: Floats) -> Floats:
+    """What the calibration makes of the scores that stand for these probabilities of two labels."""
+    logs = np.maximum(Distribution(raw).logs(), -LARGEST)
+    side, transforms = head.spec.positive_side, head.transforms
+    one_column = Marginals(np.asarray(logs[side] - logs[1 - side]), is_log=True)
+    scores = transforms.reading.scores_for(one_column if transforms.both_labels else Distribution(logs, is_log=True))
+    calibrated: Floats = transforms.before_prior(np.asarray(scores)[None]).probabilities()[0]
+    return calibrated
 
 
-def _judge_with_inputs(context: Context, baseline: LabelPicker, deadline: float) -> Witness | str | Undecided:
-    spec, picker, deployed = context.spec, Picker.of(baseline), baseline.deployed
-    for inputs in _tried_inputs(spec.inputs):
-        matrix = context.matrix_at(inputs)
-        if np.isfinite(matrix).all() and _exceeds(worst := worst_case(picker, matrix, deadline), baseline):
-            return _witness(context, baseline, worst, inputs)
-    if all(map(is_affine, context.head.action_loss.formulas)):
-        # Regret is convex in the costs: none for each input's own matrix means no more than at inputs of 0.
-        zeros = dict.fromkeys(spec.inputs, 0.0)
-        base = context.matrix_at(zeros)
-        slopes = [context.matrix_at(zeros | {name: 1.0}) - base for name in zeros]
-        has_none = all(worst_case(picker, slope, deadline) == Worst() for slope in slopes)
-        if has_none and all(_is_well_scaled(picker, part) for part in (base, *slopes)) and time.monotonic() < deadline:
-            within = "stays within `max_regret`" if deployed.max_regret else "is the Bayes rule"
-            return f"Proved: `{deployed.kind}` {within} for all inputs that are not negative."
-    message = f"no inputs were found on which `{deployed.kind}` fails, and that proves nothing of the others"
-    return Undecided(_AT, message, _COMPARE)
-
-
-def worst_points(picker: Picker, matrix: Floats, worst: Worst) -> tuple[Floats, Floats]:
-    """The model's probabilities at the worst case, which may be a tie, and some at which the rule picks the same."""
-    regrets = matrix[picker.actions[worst.label]] - matrix[worst.rival]
-    if picker.is_argmax:
-        corner = _corners(regrets, worst.label, worst.regret)
-        return corner / corner.sum(), 1.0 * (np.arange(len(regrets)) == worst.label)
-    region = picker.region(worst.label)
-    edge, inside = region.maximise(regrets), region.centre()
-    assert edge is not None and inside is not None
-    return picker.transforms.without_prior(edge), picker.transforms.without_prior(inside)
-
-
-def _replayed(context: Context, baseline: LabelPicker, p: Floats, inputs: dict[str, float]) -> Witness | None:
-    """What the rule and the decoder make of scores that stand for these probabilities."""
-    head, actions = context.head, context.spec.actions
-    scores = declared_scores(head, p)
-    (block,) = context.blocks([scores], inputs)
-    if head.screen.bad_rows(block):
-        return None
-    picks, answer = baseline.decide(block), context.solve(block)
-    return {
-        "scores": scores,
-        "deployed": actions[picks[0, 0]],
-        "optimal": actions[answer.picks[0, 0]],
-        "regret": float(head.objective(block).total(picks)[0] - answer.total[0]),
-        "is_worst_case": False,
-        **({"inputs": inputs} if inputs else {}),
-    }
-
-
-def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: dict[str, float]) -> Witness | Undecided:
-    """The shortest scores that replay through the rule, ties included, and come near the supremum."""
-    scores, picker = context.spec.scores, Picker.of(baseline)
-    matrix, weights = context.matrix_at(inputs), picker.transforms.prior_weights
-    edge, inside = worst_points(picker, matrix, worst)
-    regrets = matrix[picker.actions[worst.label]] - matrix[worst.rival]
-    supremum = float(regrets @ (edge * weights) / (edge @ weights))
-    faces, _ = picker.faces(worst.label)
-    faces = faces[faces.any(1)]  # two labels with one code tie everywhere
-    are_as_given = scores.kind == "probabilities" and not scores.calibration
-    ties_replay = are_as_given and not isinstance(baseline, NearestToMeanCode)
-    best: Witness | None = None
-    on_a_tie: Witness | None = None  # a last resort, since rounding may decide a tie either way
-    for p in approaches(edge, inside):
-        found = _replayed(context, baseline, p, inputs)
-        if found is None or found["regret"] <= (best["regret"] if best else baseline.deployed.max_regret):
-            continue
-        if not (ties_replay or (faces @ p > 1e-15).all()):
-            on_a_tie = on_a_tie or found
-        elif supremum - found["regret"] <= min(9e-4, supremum / 100):
-            regret = float(f"{max(supremum, found['regret']):.13g}")
-            return found | {"regret": regret, "is_worst_case": worst.is_complete}
-        else:
-            best = found
-    # A calibration may never give the probabilities on which the rule fails, or fails worst.
-    message = f"`{baseline.deployed.kind}` fails on some probabilities, and no scores were found that give them"
-    return best or on_a_tie or Undecided(_AT, message, _COMPARE)
+def regrets_of(baseline: LabelPicker) -> Regrets | None:
+    """None where nothing is known of how the scores that the rule reads bear on the loss."""
+    if baseline.decides_as_if_calibrated:
+        return OverCorners(baseline, baseline.action_of_label) if baseline.is_argmax else OverRegions(baseline)
+    scores = baseline.spec.scores
+    has_one_number = scores.positive is not None or scores.declared.supply.has_probabilities
+    is_monotone = scores.calibration is not None and scores.calibration.is_monotone
+    return OverSegments(baseline) if baseline.spec.is_binary and has_one_number and is_monotone else None

@@ -13,7 +13,7 @@ from decispec.spec.fields import in_order
 from decispec.spec.outputs import Choice
 from decispec.spec.sections import NearestCode
 from decispec.verify.context import Context
-from decispec.verify.deployed import counterexamples, regret
+from decispec.verify.deployed import choices, counterexamples, regret
 from decispec.verify.probes import probes_of
 from decispec.verify.registry import Outcomes, Undecided, rule
 from decispec.verify.witnesses import Witness, shown, shown_scores
@@ -29,8 +29,8 @@ def deployed_suboptimal(context: Context) -> Outcomes:
     The witness has `scores` on which the rule decides `deployed`, the decoder `optimal`, and the `regret`: the expected
     loss that is wasted. On a choice with fixed costs it is the worst case, from linear programmes; where that lies on a
     tie, the scores come within 0.001 of it. With per-row costs it is the worst case at the witness's `inputs`. On a
-    structure or a hierarchy, or where time ran out, it is the regret of these scores alone, and `is_worst_case` is
-    false.
+    structure or a hierarchy, on raw scores of three labels or more, or where the work allowed ran out, it is the regret
+    of these scores alone, and `is_worst_case` is false.
 
     Fix: deploy the decoder, or state what is tolerated with `max_regret`.
     """
@@ -46,8 +46,8 @@ def deployed_suboptimal(context: Context) -> Outcomes:
         yield "The deployed rule is judged row by row, apart from the batch limits, which it ignores."
     baseline = baseline_of(context.head, deployed)
     verdict: Witness | str | Undecided | None
-    if isinstance(baseline, LabelPicker) and context.has_cost_table:
-        verdict = regret.judge(context, baseline)
+    if isinstance(baseline, LabelPicker) and context.has_cost_table and (regrets := regret.regrets_of(baseline)):
+        verdict = choices.judge(context, baseline, regrets)
     else:
         verdict = counterexamples.judge(context, baseline)
     if isinstance(verdict, str | Undecided):
@@ -63,6 +63,25 @@ def deployed_suboptimal(context: Context) -> Outcomes:
             f"{verdict['deployed']!r} where {verdict['optimal']!r} is better, and it wastes {waste}",
             "decide with decispec's decoder, or state what is tolerated with `max_regret`",
             verdict,
+        )
+
+
+@rule("deployed-scale-unstated", "warning", "advice")
+def deployed_scale_unstated(context: Context) -> Outcomes:
+    """The scores are calibrated, and the spec does not say which scores the deployed rule sees.
+
+    A rule that was in production before the calibration was fitted usually reads the raw scores, and a threshold of
+    0.9 on those is another rule than one on calibrated probabilities. Without `reads`, it is judged and evaluated on
+    the calibrated ones.
+
+    Fix: add `reads: raw` or `reads: calibrated` under `deployed`.
+    """
+    deployed = context.spec.deployed
+    if deployed and context.spec.scores.calibration and "reads" not in deployed.model_fields_set:
+        yield Fault(
+            ("deployed",),
+            f"does `{deployed.kind}` see the scores before or after their calibration? It is taken to see them after",
+            "add `reads: raw` or `reads: calibrated`",
         )
 
 
@@ -111,7 +130,8 @@ def encoding_dependent(context: Context) -> Outcomes:
     trio = [order[0], order[len(order) // 2], order[-1]]
     rows = np.zeros((len(_SHARES), len(labels)))
     rows[:, trio] = _SHARES
-    for (scores, block), swapped in product(probes_of(context, rows), permutations(trio)):
+    as_read = Context(baseline_of(context.head, deployed).as_read)
+    for (scores, block), swapped in product(probes_of(as_read, rows), permutations(trio)):
         other = dict(deployed.codes) | {labels[a]: codes[b] for a, b in zip(trio, swapped, strict=True)}
         before = baseline_of(context.head, deployed).decide(block)[:, 0]
         after = baseline_of(context.head, deployed.model_copy(update={"codes": other})).decide(block)[:, 0]

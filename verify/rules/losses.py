@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,14 +14,19 @@ from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
 from decispec.verify import budgets
 from decispec.verify.context import Context
-from decispec.verify.polytopes import Region, normalised
+from decispec.verify.ranges import Ranges, corners, read_by, table_at, tried_inputs, unranged
 from decispec.verify.registry import Outcomes, Undecided, rule
+from decispec.verify.winners import Winners
+from decispec.verify.work import Work
+
+_VALUES = ("loss", "values")
+_BY_HAND = "check the costs by hand"
 
 
 def _row_of(spec: Spec, action: int) -> KeyPath:
     loss = spec.loss
     if not isinstance(loss, Matrix) or loss.rows != "actions":
-        return ("loss", "values")
+        return _VALUES
     return ("loss", "values", spec.actions[action] if isinstance(loss.values, dict) else action)
 
 
@@ -42,63 +47,69 @@ def action_never_optimal(context: Context) -> Outcomes:
 
     Typically a reject option costs more than the worst risk of deciding. No single action need beat it: it is enough
     that some action does at every distribution. An action that at best ties with one that wins ties counts too.
-    `witness["action"]` names it.
+    `witness["action"]` names it. Costs that depend on inputs are taken over the inputs' ranges; an input with no range
+    may be any number.
 
     Fix: lower its costs, or remove it.
     """
     spec = context.spec
     if not spec.traits.has_actions or not isinstance(spec.loss, Matrix):
         return
-    if np.isnan(costs := _costs(spec)).any():
-        yield "Skipped: which actions can be optimal, since the costs depend on each row's inputs."
-        return
-    matrix = normalised(costs)
-    doubtful = sorted(set(range(len(matrix))) - _seen_winning(matrix, spec.ties == "last"))
-    deadline = time.monotonic() + budgets.ACTIONS_SECONDS
-    for done, action in enumerate(doubtful):
-        try:
-            can_win = _can_win(matrix, action, spec.ties == "last", deadline)
-        except UndecidedError:
-            left = listing(spec.actions[a] for a in doubtful[done:])
-            yield Undecided(
-                ("loss", "values"),
-                f"time ran out before it was known whether {left} can be optimal",
-                "check those actions' costs by hand",
-            )
-            return
-        if not can_win:
-            name, beaten = spec.actions[action], (matrix <= matrix[action]).all(1)
-            beaten[action] = False
-            why = f"{spec.actions[beaten.argmax()]!r} never costs more" if beaten.any() else "another is always as good"
-            use = "; only a batch limit can bring it in" if spec.batch else ""
-            yield Fault(
-                _row_of(spec, action),
-                f"no probabilities make {name!r} the best action: {why}{use}",
-                f"lower the costs of {name!r}, or remove it",
-                {"action": name},
-            )
+    ranges, last, work = read_by(spec.input_ranges, spec.cells), spec.ties == "last", Work(budgets.ACTIONS_STEPS)
+    doubtful = set(range(len(spec.actions)))
+    try:
+        for matrix in _tried_tables(spec, ranges):
+            work.spend(1000 + matrix.size / 10)
+            if not (doubtful := doubtful - Winners(matrix, last).seen()):
+                return
+        for action, outcome in _settled(spec, ranges, sorted(doubtful), work):
+            doubtful.remove(action)
+            yield from outcome
+    except UndecidedError:
+        left = listing(spec.actions[action] for action in sorted(doubtful))
+        yield Undecided(
+            _VALUES, f"the work allowed ran out before it was known whether {left} can be optimal", _BY_HAND
+        )
 
 
-def _seen_winning(matrix: Floats, last: bool) -> set[int]:
-    """The actions that win at a corner, or clearly at a random distribution. That spares most specs any programme."""
-    at_corners = len(matrix) - 1 - matrix[::-1].argmin(0) if last else matrix.argmin(0)
-    rng, labels = np.random.default_rng(0), matrix.shape[1]
-    points = np.vstack([rng.dirichlet(np.full(labels, spread), 500) for spread in (0.2, 1, 5)])
-    risks = points @ matrix.T
-    is_clear = (risks <= risks.min(1, keepdims=True) + 1e-9).sum(1) == 1
-    return {*at_corners.tolist(), *risks[is_clear].argmin(1).tolist()}
+def _tried_tables(spec: Spec, ranges: Ranges) -> Iterator[Floats]:
+    tables = (table_at(spec.cells, inputs) for inputs in tried_inputs(ranges)) if ranges else [np.array(spec.cells)]
+    return (table for table in tables if np.isfinite(table).all())
 
 
-def _can_win(matrix: Floats, action: int, last: bool, deadline: float) -> bool:
-    margins = np.delete(matrix - matrix[action], action, 0)
-    wins_ties = (np.arange(len(margins)) >= action) == last
-    if (margins.mean(1) > 1e-9).all():  # at the uniform distribution, as most reject options do
-        return True
-    if ((margins < 0).all(1) | ((margins <= 0).all(1) & wins_ties)).any():
-        return False
-    if time.monotonic() > deadline:
-        raise UndecidedError
-    return Region(margins, wins_ties).centre() is not None
+def _settled(spec: Spec, ranges: Ranges, actions: list[int], work: Work) -> Iterator[tuple[int, Outcomes]]:
+    """Side by side, the tables at the ranges' corners are one table in which every row of inputs has its place."""
+    last, found = spec.ties == "last", corners(ranges, spec.cells)
+    winners = Winners(np.hstack([corner.tables[0] for corner in found]), last) if found else None
+    for action in actions:
+        name = spec.actions[action]
+        if winners and not winners.can_win(action, work):
+            if winners.may_win_by_rounding(action, work):
+                message = f"{name!r} at best ties, where gains and costs cancel, so rounding alone may pick it"
+                yield action, [Undecided(_row_of(spec, action), message, f"lower the costs of {name!r}, or remove it")]
+            else:
+                yield action, [_never_optimal(spec, action, winners.matrix, bool(ranges))]
+        elif not ranges or any(Winners(each, last).can_win(action, work) for each in _tried_tables(spec, ranges)):
+            yield action, []
+        elif open_ended := unranged(ranges):
+            yield action, [f"Skipped: whether {name!r} can be optimal, since {listing(open_ended)} may be any number."]
+        else:
+            message = f"no inputs were found on which {name!r} is the best action, and no proof that there are none"
+            yield action, [Undecided(_row_of(spec, action), message, _BY_HAND)]
+
+
+def _never_optimal(spec: Spec, action: int, matrix: Floats, has_inputs: bool) -> Fault:
+    name, beaten = spec.actions[action], (matrix <= matrix[action]).all(1)
+    beaten[action] = False
+    why = f"{spec.actions[beaten.argmax()]!r} never costs more" if beaten.any() else "another is always as good"
+    where = ", for any inputs in range" if has_inputs else ""
+    use = "; only a batch limit can bring it in" if spec.batch else ""
+    return Fault(
+        _row_of(spec, action),
+        f"no probabilities make {name!r} the best action{where}: {why}{use}",
+        f"lower the costs of {name!r}, or remove it",
+        {"action": name},
+    )
 
 
 @rule("loss-rewards-error", "warning", "table")
