@@ -43,6 +43,21 @@ class Region:
         mix = prices[used] @ self.faces[used]
         return bool((mix <= 0).all() and (self.is_strict[used].any() or (mix < 0).all()))
 
+    def is_plainly_below(self, gains: Whole, work: Work) -> bool:
+        """True only if `gains @ q <= 0` throughout. A gain that just one face limits is priced away by that face."""
+        for column, face in self._sole_limits:
+            if gains[column] > 0:
+                work.spend(3 + len(gains) / 8)
+                gains = gains * -face[column] + face * gains[column]
+        return bool((gains <= 0).all())
+
+    @cached_property
+    def _sole_limits(self) -> list[tuple[int, Whole]]:
+        """The faces that raise the most other gains come first."""
+        limits = self.faces < 0
+        sole = [(int(y), self.faces[limits[:, y].argmax()]) for y in np.flatnonzero(limits.sum(0) == 1)]
+        return sorted(sole, key=lambda each: -np.count_nonzero(each[1] > 0))
+
     def centre(self, work: Work) -> Whole | None:
         """A point of the region, off its faces where it can be. None only if it is empty, however thin it may be."""
         rows: list[int] = []
@@ -56,7 +71,7 @@ class Region:
             rows, columns = np.flatnonzero(prices).tolist(), np.flatnonzero(point).tolist()
         if (found := self._furthest(self.is_strict, work, rows, columns)) is None:
             return None
-        inner = self._furthest(self.faces.any(1), work, rows, np.flatnonzero(found).tolist())
+        inner = self._furthest(np.count_nonzero(self.faces, 1) > 0, work, rows, np.flatnonzero(found).tolist())
         return found if inner is None else inner
 
     @cached_property

@@ -21,10 +21,11 @@ class Programme(NamedTuple):
 
 
 class Optimum(NamedTuple):
-    """The greatest value, and a positive multiple of a point that has it."""
+    """The greatest value, a positive multiple of a point that has it, and the faces that have a price there."""
 
     value: Fraction
     point: Whole
+    binding: list[int]
 
 
 def maximise(programme: Programme, work: Work, rows: Iterable[int] = (), columns: Iterable[int] = ()) -> Optimum:
@@ -45,7 +46,7 @@ def maximise(programme: Programme, work: Work, rows: Iterable[int] = (), columns
         if not missing_columns and not missing_rows:
             full = np.zeros(len(gains), object)
             full[columns] = point
-            return Optimum(Fraction(prices[-1], unit), full)
+            return Optimum(Fraction(prices[-1], unit), full, [rows[i] for i in np.flatnonzero(prices[:-1])])
         columns += missing_columns
         rows += missing_rows
 
@@ -55,7 +56,7 @@ def _greatest(excess: Whole, sizes: Whole, taken: int) -> list[int]:
     places = np.flatnonzero(excess > 0).tolist()
     if len(places) > 1:
         shift = max(sizes[places]).bit_length() + 64
-        places.sort(key=lambda place: -(excess[place] << shift) // sizes[place])
+        places.sort(key=lambda place: -(excess[place] << shift) // (sizes[place] or 1))
     return places[: 2 + taken // 2]
 
 

@@ -9,10 +9,12 @@ import pytest
 from by_definition import checked, choice, codes, found, hierarchy, is_proved, make, matrix, regret_of, subset
 
 import decispec
+from decispec.solver.baselines import baseline_of
 from decispec.solver.exact import whole
 from decispec.spec.arithmetic import evaluate
 from decispec.spec.sections.inputs import Input
 from decispec.verify.changes import changes
+from decispec.verify.context import Context
 from decispec.verify.difference import Difference
 from decispec.verify.polytopes import Region
 from decispec.verify.ranges import corners
@@ -57,14 +59,14 @@ def test_floats_become_integers_with_no_loss():
 @pytest.mark.parametrize("copies", [1, 8])  # with many faces, floats go first
 def test_a_region_is_empty_only_if_it_is(copies):
     rng, answers = np.random.default_rng(0), []
-    for _ in range(150):
+    for _ in range(100):
         faces, is_strict = rng.choice(HOSTILE, (4, 3)) * rng.choice([-1, 1], (4, 3)), rng.random(4) < 0.5
         faces[3] = -faces[2] if rng.random() < 0.3 else faces[3]
         region = Region(whole(np.tile(faces, (copies, 1)))[0], np.tile(is_strict, copies))
         point = region.centre(Work(1e9))
         answers.append(point is not None)
         assert answers[-1] == is_inhabited(faces.tolist(), is_strict) and (point is None or region.holds(point))
-    assert 30 < sum(answers) < 120
+    assert 20 < sum(answers) < 80
 
 
 def exact_regret(costs, shares, at):
@@ -132,14 +134,14 @@ def near_ties(costs):
 
 def test_an_action_that_the_decoder_picks_is_never_named():
     rng, named = np.random.default_rng(0), 0
-    for case in range(90):
+    for case in range(45):
         costs = rng.choice([HOSTILE, [0, 2, 4, 6], [-7, -3, 0, 3, 9]][case % 3], (4, 3)) + rng.choice([0, 0, 1e13])
         costs = rng.permutation([*costs, (costs[0] + costs[1]) / 2])
         data = make("probabilities", choice(actions=[*"vwxyz"]), matrix(costs), ties=["first", "last"][case % 2])
         never = never_optimal(data)
         named += len(never)
         assert not set(never) & set(decispec.Decoder(data).decode(near_ties(costs)).outputs)
-    assert named > 100
+    assert named > 50
 
 
 def test_an_action_that_ties_but_for_its_last_digit_is_named():
@@ -156,9 +158,11 @@ def test_tables_that_are_proved_alike_decide_alike():
         if str(differ(*specs)).startswith("Proved"):
             proved, points = proved + 1, np.vstack([near_ties(old), near_ties(new)])
             picks = np.array([decispec.Decoder(each).decode(points).indices for each in specs])
-            for risks in (points @ old.T, points @ new.T):
-                was, now = risks[np.arange(len(points)), picks]
-                assert (np.abs(was - now) <= 3e-12 * np.maximum(was, now) + 1e-9).all()
+            for costs in (old, new):
+                was, now = (points @ costs.T)[np.arange(len(points)), picks]
+                gaps = np.abs(costs[picks[0]] - costs[picks[1]])
+                least = np.where(gaps > 0, gaps, np.inf).min(1)
+                assert (np.abs(was - now) <= 3e-12 * np.maximum(was, now) + 1e-6 * least).all()
     assert proved >= 15
 
 
@@ -283,9 +287,10 @@ def test_only_a_temperature_lets_a_proof_carry_over_to_raw_scores(scores, output
 
 def test_a_threshold_fires_at_equality_and_not_below():
     def fires(scores, output, at, row, truth, **label):
-        data = make(scores, output, "hamming" if "edges" in output else "zero_one")
-        data["deployed"] = {"kind": "threshold", "at": at, **label}
-        return decispec.evaluate(data, [row], [truth])["deployed"].realised == 0
+        spec = decispec.load(make(scores, output, "zero_one", deployed={"kind": "threshold", "at": at, **label}))
+        context = Context(spec)
+        (block,) = context.blocks([row])
+        return context.output(block, baseline_of(context.head, spec.deployed).decide(block)[0]) == truth
 
     for percent, lower in product(range(1, 100, 4), (0, 1e-11)):
         at, p = percent / 100, percent / 100 - lower

@@ -229,7 +229,7 @@ def test_malformed_data_is_reported(data):
 
 
 def test_a_rule_that_breaks_down_is_reported(monkeypatch):
-    monkeypatch.setattr(regret, "worst_case", None)
+    monkeypatch.setattr(regret, "regrets_of", None)
     report = decispec.check(PLAIN | {"deployed": {"kind": "argmax"}, "training": {"loss": "hinge"}})
     assert codes(report) == ["not-proved", "training-not-proper"]
 

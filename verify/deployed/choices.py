@@ -104,6 +104,7 @@ def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: dict
     exact = exact[exact.any(1)]  # two labels with one code tie everywhere
     faces: Floats = np.asarray(exact / np.abs(exact).max(1, keepdims=True, initial=1), float)
     ties_replay = scores.kind == "probabilities" and not scores.calibration and not baseline.compares_sums
+    side = context.spec.positive_side
     reader = Head(baseline.as_read.replace(batch=()), "plain")
     best: Witness | None = None
     on_a_tie: Witness | None = None  # a last resort, since rounding may decide a tie either way
@@ -111,7 +112,8 @@ def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: dict
         found = _replayed(context, baseline, declared_scores(reader, p), inputs)
         if found is None or found["regret"] <= (best["regret"] if best else baseline.deployed.max_regret):
             continue
-        if not (ties_replay or (faces @ p > 1e-14 * (np.abs(faces) @ p)).all()):
+        is_as_given = p.sum() == 1 and (scores.positive is None or 1 - p[side] == p[1 - side])
+        if not ((ties_replay and is_as_given) or (faces @ p > 1e-14 * (np.abs(faces) @ p)).all()):
             on_a_tie = on_a_tie or found
         elif supremum - found["regret"] <= max(min(9e-4, supremum / 100), supremum / 1e12):
             regret = float(f"{max(supremum, found['regret']):.13g}")

@@ -165,11 +165,14 @@ class OverRegions(Regrets):
             # Where every label with any probability has a deployed share of 0, the row is refused.
             if (inside := (region & Region.above(np.sign(weights))).centre(work)) is None:
                 continue
+            binding: list[int] = []  # the faces that held one rival back are likely to hold the next
             for rival in np.argsort(-ceilings, kind="stable").tolist():
                 if ceilings[rival] <= to_beat:
                     break
                 regrets, unit = self._exact(matrix[action], matrix[rival], work)
-                value, edge = maximise(Programme(regrets * weights, region.faces, weights), work)
+                if region.is_plainly_below((regrets - int(to_beat / unit)) * weights, work):
+                    continue
+                value, edge, binding = maximise(Programme(regrets * weights, region.faces, weights), work, binding)
                 if value * unit > to_beat:
                     to_beat = value * unit
                     yield Worst(to_beat, label, rival, shares_of(edge), shares_of(inside), shares_of(edge * weights))
