@@ -11,10 +11,12 @@ import numpy as np
 from decispec.solver.answer import Method
 from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import tally
-from decispec.solver.objectives import Costs
+from decispec.solver.kernels.records import HUGE
+from decispec.solver.objectives import Costs, Origin, Terms
 from decispec.solver.outputs.base import SPACES, Confusion, Kernel, Reach, Space
 from decispec.solver.outputs.names import as_list, look_up, whole_number
 from decispec.solver.outputs.probing import Probing, random_marginals
+from decispec.solver.scaling import exactly
 from decispec.solver.scores.layouts import Axis, Layout, Sizes
 from decispec.spec.errors import listing
 from decispec.spec.fields import NULLS
@@ -112,11 +114,20 @@ class MatchingSpace(Space):
         if left_out is not None:  # running sums from both ends: subtracting would meet inf - inf
             table[..., 1:] += left_out.cumsum(-1)
             table[..., : max(right - 1, 0)] += left_out[..., :0:-1].cumsum(-1)[..., ::-1]
-        always_unmatched = abs(right - left)
-        if self.output.cover == "none":  # one more row left out is one more column too
-            table[..., right] += 2 * self.output.unmatched
-            always_unmatched = right - left
-        return Costs(table, np.full(rows, self.output.unmatched * always_unmatched))
+        unmatched = self.output.unmatched
+        if self.output.cover != "none":
+            return Costs(table, np.full(rows, unmatched * abs(right - left)))
+        offset, fees = np.full(rows, unmatched * (right - left)), np.zeros((left, right + 1))
+        fees[:, right] = 2 * unmatched  # one more row left out is one more column too
+        if left_out is None or abs(2 * unmatched) < HUGE:
+            table[..., right] += 2 * unmatched
+            return Costs(table, offset)
+
+        def terms(row: int) -> Terms:
+            """A huge fee drowns what else it costs to leave a row out, which decides which row that is."""
+            return Terms(np.stack([table[row], fees]), None, exactly(unmatched) * (right - left))
+
+        return Costs(table + fees, offset, origin=Origin(terms, np.arange(rows)))
 
     def surcharge(self, picks: Ints, shape: Shape) -> Floats:
         """The sum counts the items that a well-formed matching would leave out. A clash leaves out more."""

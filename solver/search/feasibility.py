@@ -14,7 +14,7 @@ from decispec.solver.arrays import Ints, Shape
 from decispec.solver.objectives import Costs, Objective
 from decispec.solver.outputs import Space, space_of
 from decispec.solver.outputs.base import UndecidedError
-from decispec.solver.search.exchanges import labels_in, labels_one_exchange_away
+from decispec.solver.search.reaching import labels_in, labels_one_exchange_away, labels_that_kernels_reach
 from decispec.solver.search.minimise import Request, Search
 from decispec.solver.work import Work
 from decispec.spec.errors import listing
@@ -24,6 +24,8 @@ if TYPE_CHECKING:  # it is slow to load
     from decispec.solver.cpsat.encoding import Encoding
 
 _EXPLAINING_WORK = 10.0  # for the cause of an infeasible row, in a decoder
+# Kernels are slow to load, so they are asked only where CP-SAT would need many more solves.
+_SOLVES_BEFORE_KERNELS, _FEW_LABELS = 5, 100
 
 
 class Prover:
@@ -40,8 +42,12 @@ class Prover:
 
     def unreachable(self, work: Work) -> list[int]:
         unseen = set(range(len(self.space.index))) - set(self._reach.labels)
+        solves = 0
         while unseen and not self._reach.is_complete and (solution := self._solve(unseen, work)) is not None:
             unseen -= self._labels_near(solution, unseen)
+            solves += 1
+            if solves == _SOLVES_BEFORE_KERNELS and len(unseen) > _FEW_LABELS and self.space.fixed_shape:
+                unseen -= labels_that_kernels_reach(self.space, self.space.fixed_shape, unseen)
         return sorted(unseen)
 
     def conflict(self, work: Work) -> tuple[list[int], bool]:

@@ -11,10 +11,13 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Ints, Mask, Shape
+from decispec.solver.kernels.records import HUGE
 from decispec.solver.objectives import Costs, Objective, OverParts, Risks
 from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.scores.layouts import BLOCK_NUMBERS
 from decispec.solver.search.minimise import Request, Search
+
+_SURE_BITS = 50  # of a sum of floats
 
 
 @dataclass(frozen=True)
@@ -101,10 +104,14 @@ def _best_structures(search: Search, objective: OverParts, request: Request, k: 
 def _keys(objective: OverParts, rows: Ints, found: Answer) -> list[int]:
     """Exact totals where a huge cost would drown the others, and elsewhere the bounds as they are."""
     keys = [exactly(bound) if bound > -np.inf else -NEVER for bound in found.bound.tolist()]
-    if isinstance(objective, Costs):
-        costs = objective.take(rows)
-        for i in np.flatnonzero((found.status == Status.OPTIMAL) & costs.takes_huge(found.picks)).tolist():
-            keys[i] = costs.terms(i).total(found.picks[i])
+    if not isinstance(objective, Costs):
+        return keys
+    costs, is_optimal = objective.take(rows), found.status == Status.OPTIMAL
+    has_huge_offset = np.isfinite(costs.offset) & (np.abs(costs.offset) >= HUGE)
+    for i in np.flatnonzero(is_optimal & (has_huge_offset | costs.takes_huge(found.picks))).tolist():
+        keys[i] = costs.terms(i).total(found.picks[i])
+    for i in np.flatnonzero(~is_optimal & has_huge_offset).tolist():  # adding it may have rounded the bound up
+        keys[i] -= (abs(keys[i]) + abs(exactly(costs.offset[i]))) >> _SURE_BITS
     return keys
 
 

@@ -188,3 +188,25 @@ def test_the_plan_is_found_whatever_the_flow_says(status, failures, monkeypatch)
     result, only_plan = chain_of_actions(4, 2)
     assert (set(result.status), result.indices.tolist()) == ({"optimal"}, only_plan.tolist())
     assert set(result.method) == {"min-cost-flow" if (status, failures) == ("BAD_COST_RANGE", 1) else "cpsat"}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS * 2))
+def test_matchings_under_a_huge_fee_for_what_is_left_out(seed):
+    rng = np.random.default_rng(seed)
+    kind, cover = ("marginals", "costs")[seed % 2], ("none", "none", "rows")[seed % 3]
+    left, right = (2, 4) if cover == "rows" or seed % 4 == 3 else (4, 2)
+    fee, scores = pick(rng, 1e12, 1e20, 1e100), rng.integers(0, 65, (left, right)) / 64
+    output = {"kind": "matching", "cover": cover, "unmatched": fee}
+    if seed >= SEEDS:  # so that some ranks are first known by a bound
+        output |= {"rows": list("abcd")[:left], "columns": list("wxyz")[:right]}
+        output["constraints"] = [{"kind": "excludes", "of": ["a->w", "b->x", "a->x"]}]
+    totals = {}
+    for picks in product(range(-(cover == "none"), right), repeat=left):
+        taken = np.equal(np.array(picks)[:, None], range(right))
+        if taken.sum(0).max() <= 1 and not ("constraints" in output and taken[0, 0] and taken[1, 1]):
+            parts = taken * scores if kind == "costs" else np.abs(taken - scores)
+            totals[picks] = exact_sum(parts.ravel()) + Fraction(fee) * int(left + right - 2 * taken.sum())
+    loss = {} if kind == "costs" else {"loss": {"kind": "hamming"}}
+    for engine in ENGINES:
+        results = decoder(kind, output, engine, **loss).top([scores], 5)
+        assert [totals[tuple(each.indices[0].tolist())] for each in results] == sorted(totals.values())[:5]

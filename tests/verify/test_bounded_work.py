@@ -26,7 +26,9 @@ def matching(*constraints, cover="both", size=50):
 
 EXCLUSIONS = [{"kind": "excludes", "of": [f"r{i}->c{i}", f"r{i + 1}->c{i + 2}"]} for i in range(10)]
 IMPLICATIONS = [{"kind": "implies", "if": f"l{i}", "then": f"l{i + 1}"} for i in range(0, 60, 2)]
+PARENTS = [{"kind": "implies", "if": f"l{i}", "then": f"l{i // 4}"} for i in range(4, 1000)]
 SOUND = {
+    "at most five, each with its parent": subset({"kind": "count", "max": 5}, *PARENTS),
     "exactly five": subset(FIVE),
     "exactly five, with implications": subset(FIVE, *IMPLICATIONS),
     "one from each half": subset(*({"kind": "count", "of": LABELS[i::2], "min": 1, "max": 1} for i in (0, 1))),
@@ -70,3 +72,18 @@ def test_work_that_runs_out_is_no_proof(monkeypatch):
     monkeypatch.setattr(budgets, "FEASIBILITY_WORK", 0)
     report = decispec.check(SOUND["a perfect matching"])
     assert set(codes(report)) == {"not-proved"} and PROVED not in report.notes
+
+
+def test_a_label_too_deep_for_the_size_is_found_among_many():
+    report = decispec.check(subset({"kind": "count", "max": 4}, *PARENTS))
+    assert found(report, "label-unreachable").witness["labels"] == LABELS[256:]
+
+
+@pytest.mark.parametrize(("review", "expected"), [([], []), ([0.9], ["deployed-suboptimal"])])
+def test_argmax_on_a_large_table_of_equal_mistakes(review, expected, monkeypatch):
+    monkeypatch.setattr(budgets, "REGRET_STEPS", budgets.REGRET_STEPS / 100)
+    labels = LABELS[:300]
+    output = {"kind": "choice", "labels": labels, "actions": labels + ["review"] * len(review)}
+    values = (1 - np.eye(300)).tolist() + [review * 300] * len(review)
+    loss = {"kind": "matrix", "rows": "actions", "values": values}
+    assert codes(decispec.check(make("probabilities", output, loss, deployed={"kind": "argmax"}))) == expected

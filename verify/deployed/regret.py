@@ -102,9 +102,13 @@ class OverCorners(Regrets):
 
     def _ever_worse(self, matrix: Floats, work: Steps) -> Iterator[Worst]:
         to_beat, labels = Fraction(), np.arange(matrix.shape[1])
+        others = np.arange(len(matrix))
+        if self._is_zero_one(matrix[self.actions]):  # then no label's action beats the likeliest label's
+            others = np.setdiff1d(others, self.actions)
+        their_costs = matrix[others]
         for label, action in enumerate(self.actions):
-            work.spend(50 + matrix.size / 150)
-            rivals = self._suspects(matrix[action] - matrix, label, to_beat)
+            work.spend(50 + their_costs.size / 150)
+            rivals = others[self._suspects(matrix[action] - their_costs, label, to_beat)]
             work.spend(50 + len(rivals) * len(labels) / 50)
             firm = matrix[action] - matrix[rivals] - _forgiven(matrix[action], matrix[rivals], self._rounding) / 2
             left = self._suspects(firm, label, to_beat)
@@ -123,6 +127,12 @@ class OverCorners(Regrets):
                     to_beat = regret * _NEXT
                     work.spend(50 + len(left) * len(labels) / 150)
                     left = left[self._suspects(firm[left], label, to_beat)]
+
+    def _is_zero_one(self, square: Floats) -> bool:
+        """Whether every mistake costs the same, and no less than being right, with no prior to tilt it."""
+        right, wrong = np.diag(square), square[~np.eye(len(square), dtype=bool)]
+        is_even = all(len(np.unique(each)) == 1 for each in (right, wrong, self._weights))
+        return is_even and bool(right[0] <= wrong[0])
 
     @cached_property
     def _shares(self) -> Floats:

@@ -1,17 +1,22 @@
-"""Finding outputs with other labels by small changes to a feasible one. That is far quicker than a solve for each."""
+"""Finding feasible outputs that hold wanted labels, far quicker than by a solve of CP-SAT for each."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 
 import numpy as np
 
+from decispec.solver.answer import Control
 from decispec.solver.arrays import Ints, Shape
+from decispec.solver.objectives import Costs
 from decispec.solver.outputs import Space
+from decispec.solver.search.minimise import Request, Search
 
 _CELLS_AT_ONCE = 4_000_000
 _MOST_CELLS = 100_000_000  # for one known output
 _PARTNERS = 3
+_ROWS_AT_ONCE = 64
 
 
 def labels_in(space: Space, picks: Ints, shape: Shape) -> set[int]:
@@ -41,4 +46,21 @@ def labels_one_exchange_away(space: Space, known: Ints, shape: Shape, wanted: Co
             is_feasible = space.feasible(picks, shape)
             found |= labels_in(space, picks[is_feasible], shape)
             slot, option = slot[~is_feasible], option[~is_feasible]
+    return found
+
+
+def labels_that_kernels_reach(space: Space, shape: Shape, wanted: Collection[int]) -> set[int]:
+    """Each wanted label is forced in, and the kernels complete the output. It stops once they fail on a whole block."""
+    slots, options = np.nonzero(np.isin(space.occurrences(shape), list(wanted)))
+    affordable = min(len(slots), _MOST_CELLS // (shape[0] * shape[1]))
+    search, found = Search(space), set[int]()
+    for start in range(0, affordable, _ROWS_AT_ONCE):
+        slot, option = slots[start : start + _ROWS_AT_ONCE], options[start : start + _ROWS_AT_ONCE]
+        rows, table = np.arange(len(slot)), np.zeros((len(slot), *shape))
+        table[rows, slot] = np.inf
+        table[rows, slot, option] = 0
+        answer = search.minimise(Costs.of(table), replace(Request.all(len(slot), Control()), kernels_only=True))
+        if not answer.decided.any():
+            break
+        found |= labels_in(space, answer.picks[answer.decided], shape)
     return found
