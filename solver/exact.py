@@ -1,4 +1,8 @@
-"""Floats and fractions as Python's own integers, which never round."""
+"""Vectors of Python's own integers, for proofs, where only signs and proportions count.
+
+Each has a unit of its own, which keeps its numbers short. Costs that are added across rows or calls need one fixed
+unit, and `scaling.py` has that.
+"""
 
 from __future__ import annotations
 

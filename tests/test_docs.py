@@ -73,6 +73,13 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_to_a_section_find_its_heading(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)\)", BLOCK.sub("", page.read_text("utf-8"))):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text("utf-8"), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], target
+
+
 def test_the_readme_shows_the_rejected_example_as_it_is():
     assert (ROOT / "examples/rejected/spec.yaml").read_text("utf-8") in (ROOT / "README.md").read_text("utf-8")
 

@@ -7,6 +7,7 @@ DIFFERENCE_STEPS = 12_000_000  # to compare the regions of two specs
 REPLAY_STEPS = 100_000  # what it counts as to try one candidate for a witness
 PIVOTS_FOR_EACH_LINE = 50  # of a linear programme in floats, for each of its rows and columns
 MOST_CORNERS = 4096  # of the inputs' ranges
+MOST_ACTION_PAIRS = 2500  # of an old spec's action and a new one's
 
 # A random search for a counterexample.
 SEARCH_STEPS = 5_000_000
@@ -14,6 +15,8 @@ CPSAT_STEPS = 5_000  # for a row that goes to CP-SAT, and a hundredth as much ag
 SEARCH_ROUNDS = 8
 ROUND_ROWS = 250
 ROUND_NUMBERS = 400_000
+SEARCHED_INPUTS = 8  # rows of inputs, in `diff`
+LONGEST_WITNESS = 1000  # positions
 
 # A search for an infeasible decision.
 MOST_ENUMERATED = 100_000
@@ -23,6 +26,11 @@ LONGEST_PROBE = 300  # slots
 SAMPLE_ROWS = 20_000
 SAMPLE_NUMBERS = 20_000_000
 DECIDED_NUMBERS = 5_000_000  # of the sampled scores, those that are also decoded
+MOST_PERMUTED_LABELS = 5000  # for the audit of column order
+
+# A user's entropy, in a child process.
+ENTROPY_STEPS = 20_000_000  # function calls, and lines of polynomial arithmetic
+ENTROPY_SECONDS = 180.0  # only against a single step that hangs
 
 # CP-SAT, in its deterministic seconds.
 FEASIBILITY_WORK = 10.0  # to find an output; again to shrink a conflict, and again to reach every label

@@ -28,7 +28,6 @@ from decispec.verify.steps import Steps
 from decispec.verify.winners import Winners
 from decispec.verify.witnesses import Scores, Witness, approaches, declared_scores
 
-_SEARCHED_INPUTS = 8
 _PROVED = "Proved: apart from any batch limits, the two specs decide every row that both accept alike, up to rounding."
 
 
@@ -81,7 +80,7 @@ class Difference:
             with suppress(UndecidedError):
                 if verdict := self._between_regions():
                     return verdict
-        for inputs in islice(tried_inputs(self._ranges), _SEARCHED_INPUTS):
+        for inputs in islice(tried_inputs(self._ranges), budgets.SEARCHED_INPUTS):
             for scores, _ in self._search.probes(self.old):
                 if witness := self._among(scores, inputs):
                     return witness
@@ -90,7 +89,8 @@ class Difference:
     def _has_regions(self) -> bool:
         """Whether both specs read the same distribution off the scores, and cut it up by a small table."""
         old, new = self.old.spec, self.new.spec
-        if not (self.old.has_cost_table and self.new.has_cost_table) or len(old.actions) * len(new.actions) > 2500:
+        is_small = len(old.actions) * len(new.actions) <= budgets.MOST_ACTION_PAIRS
+        if not (self.old.has_cost_table and self.new.has_cost_table and is_small):
             return False
         if old.scores.model_copy(update={"prior": None}) != new.scores.model_copy(update={"prior": None}):
             return False

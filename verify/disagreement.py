@@ -12,9 +12,7 @@ import numpy as np
 from decispec.solver.exact import Whole
 from decispec.verify.polytopes import Region
 from decispec.verify.steps import Steps
-from decispec.verify.winners import Winners
-
-_MOST_FORGIVEN = 10**6  # one part in so many of the least difference between the costs of two actions
+from decispec.verify.winners import MOST_FORGIVEN, Winners
 
 
 class Side(NamedTuple):
@@ -48,23 +46,29 @@ def _conditions(old: Side, new: Side, was: str, now: str, work: Steps) -> Iterat
         return
     for own, (picked, other), theirs, pair in ((old, (a, b), new, (c, d)), (new, (d, c), old, (b, a))):
         work.spend(100 + 5 * len(own.weights))
-        lead = _clear_lead(own.winners, picked, other, theirs.winners.costs[list(pair)])
+        lead = _clear_lead(own, picked, other, theirs.winners.costs[list(pair)])
         if not _contradict(lead, theirs.winners.level_with(pair[1], theirs.winners.costs[pair[0]])):
             yield Region.above(lead)
 
 
-def _clear_lead(winners: Winners, picked: int, other: int, theirs: Whole) -> Whole:
+def _clear_lead(side: Side, picked: int, other: int, theirs: Whole) -> Whole:
     """The face above which one action beats another by more than the tolerance for ties of either table.
 
     `theirs` is (2, labels): the same two actions' costs in the other table, which may be in other units.
     """
-    ours = winners.costs[[picked, other]]
-    gaps, parts = ours[1] - ours[0], winners.parts
+    ours = side.winners.costs[[picked, other]]
+    gaps = ours[1] - ours[0]
     span, their_span = np.abs(gaps).max(), np.abs(theirs[1] - theirs[0]).max() or 1
-    least = min(np.abs(gaps[gaps != 0]), default=0)
-    # An offset on a column widens the other table's ties. That is rounding only while it is far below every gap.
-    carried = np.minimum(np.abs(theirs).max(0) * (101 * span) // their_span, 100 * parts * least // _MOST_FORGIVEN)
-    return np.asarray(100 * parts * gaps - np.maximum(101 * np.abs(ours).max(0), carried))
+    # Tolerances are in hundredths of the decoder's, and get one more for their own rounding.
+    scale = 100 * side.winners.parts
+    our_tolerance = 101 * np.abs(ours).max(0)
+    their_tolerance = 101 * np.abs(theirs).max(0) * span // their_span
+    # An offset on a column widens the other table's ties. That is rounding only while it is far below every gap,
+    # under this spec's own prior: a label that it makes rare excuses little, however common it is in the other.
+    differs = gaps != 0
+    least_gap = min(np.abs(gaps[differs]) // side.weights[differs], default=0)
+    most = scale * least_gap * side.weights // round(1 / MOST_FORGIVEN)
+    return np.asarray(scale * gaps - np.maximum(our_tolerance, np.minimum(their_tolerance, most)))
 
 
 def _contradict(strict: Whole, level: Whole) -> bool:

@@ -12,6 +12,8 @@ from decispec.solver.kernels.records import TIE
 from decispec.verify.polytopes import Region
 from decispec.verify.steps import Steps
 
+MOST_FORGIVEN = 1e-6  # of the least difference between the costs of two actions; no proof calls more than that rounding
+
 
 class Winners:
     """The decoder picks the first action, in the order for ties, whose risk is within `TIE` of the least."""

@@ -16,6 +16,7 @@ from decispec.spec.model import Spec
 
 Scores = Any  # one row, as nested lists of numbers
 Witness = dict[str, Any]  # plain data, whose keys each rule documents
+_MOST_DECIMALS = 30  # numpy rounds by multiplying, which overflows with hundreds
 
 
 def approaches(edge: Floats, inside: Floats) -> Iterator[Floats]:
@@ -35,7 +36,7 @@ def declared_scores(head: Head, p: Floats) -> Scores:
     if transforms.reading.is_logarithmic:  # keep about as many digits as the probabilities have
         scored = transforms.both_labels.invert(Distribution(p)).values if transforms.both_labels else p
         digits = max((len(np.format_float_positional(x)) for x in scored.ravel()[:50]), default=3) + 1
-        scores = np.round(scores, digits) + 0.0  # adding 0 turns -0 into 0
+        scores = np.round(scores, min(digits, _MOST_DECIMALS)) + 0.0  # adding 0 turns -0 into 0
     return scores.tolist()
 
 

@@ -95,7 +95,8 @@ class BestColumnOfEachRow(BestOptionOfEachSlot):
 
     @property
     def is_optimal_where_feasible(self) -> bool:
-        is_blind_to_a_cost = self.spec.loss is not None and self.space.output.unmatched != 0
+        output = self.space.output  # with a side covered, every matching leaves out as many items
+        is_blind_to_a_cost = self.spec.loss is not None and output.unmatched != 0 and output.cover == "none"
         return super().is_optimal_where_feasible and not is_blind_to_a_cost
 
 

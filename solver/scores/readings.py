@@ -45,7 +45,10 @@ def finite_logits(belief: Probabilities) -> Floats:
     if belief.is_log:
         return belief.values
     p = belief.values
-    return np.clip(log(p) - log(1 - p) if isinstance(belief, Marginals) else log(p), FLOOR, -FLOOR)
+    logits = log(p) - log(1 - p) if isinstance(belief, Marginals) else log(p)
+    # A tiny probability keeps its size, and 0 stays far below it.
+    farthest = max(-FLOOR, 2 * np.abs(logits).max(where=np.isfinite(logits), initial=0))
+    return np.clip(logits, -farthest, farthest)
 
 
 def _normalised(logits: Floats) -> Floats:

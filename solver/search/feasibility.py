@@ -14,8 +14,8 @@ from decispec.solver.arrays import Ints, Shape
 from decispec.solver.objectives import Costs, Objective
 from decispec.solver.outputs import Space, space_of
 from decispec.solver.outputs.base import UndecidedError
-from decispec.solver.search.reaching import labels_in, labels_one_exchange_away, labels_that_kernels_reach
 from decispec.solver.search.minimise import Request, Search
+from decispec.solver.search.reaching import labels_in, labels_one_exchange_away, labels_that_kernels_reach
 from decispec.solver.work import Work
 from decispec.spec.errors import listing
 from decispec.spec.model import Spec

@@ -87,3 +87,12 @@ def test_argmax_on_a_large_table_of_equal_mistakes(review, expected, monkeypatch
     values = (1 - np.eye(300)).tolist() + [review * 300] * len(review)
     loss = {"kind": "matrix", "rows": "actions", "values": values}
     assert codes(decispec.check(make("probabilities", output, loss, deployed={"kind": "argmax"}))) == expected
+
+
+def test_the_proof_admits_to_nodes_that_are_too_deep():
+    constraints = [{"kind": "count", "max": 2}, {"kind": "excludes", "of": ["b", "x"]}]
+    edges = [["root", "x"], ["x", "a"], ["root", "b"]]
+    output = {"kind": "hierarchy", "labels": ["a", "b"], "edges": edges, "predict": "node_set"}
+    report = decispec.check(make("logits", output | {"constraints": constraints}, "hamming"))
+    assert not report.findings and PROVED not in report.notes
+    assert any("too deep" in note for note in report.notes)

@@ -19,6 +19,7 @@ from decispec.verify.difference import Difference
 from decispec.verify.polytopes import Region
 from decispec.verify.ranges import corners
 from decispec.verify.steps import Steps
+from decispec.verify.witnesses import declared_scores
 
 ONE_COLUMN = {"kind": "probabilities", "positive": "B"}
 HOSTILE = [0, 1, 1, 2, 3, 0.1, 1e-10, 1e10, 1e10 + 1, 1e13, 1e30]
@@ -179,6 +180,32 @@ def test_a_thin_difference_has_a_witness(old, new):
     witness = differ(*specs)
     decided = [decispec.Decoder(each).decode([witness["scores"]]).outputs[0] for each in specs]
     assert decided == [witness["old"], witness["new"]] and len(set(decided)) == 2
+
+
+@pytest.mark.parametrize("share", [0, 1e-13])
+def test_a_tie_in_one_spec_does_not_excuse_a_clear_lead_under_the_others_prior(share):
+    prior = {"trained": {"A": 1, "B": 1}, "deployed": {"A": 1, "B": share}}
+    scores = {"kind": "log_odds", "positive": "B"}
+    specs = [make(each, choice("AB"), matrix([[3, -1], [1, -1]])) for each in (scores | {"prior": prior}, scores)]
+    assert [decispec.Decoder(each).decode([30]).outputs for each in specs] == [["B"], ["A"]]
+    assert "Proved" not in differ(*specs) and "Proved" not in differ(*specs[::-1])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_witness_with_a_tiny_probability_has_finite_logits():
+    head = Context(decispec.load(make("logits", choice("AB"), "zero_one"))).head
+    assert declared_scores(head, np.array([1.0, 1.2345678901234e-295])) == pytest.approx([0, -679.05], abs=0.01)
+
+
+def test_a_failure_among_tiny_probabilities_is_shown_in_logits():
+    rule = {"kind": "threshold", "label": "B", "at": 1e-35}
+    report = decispec.check(make("logits", choice("AB"), matrix([[0, 1e30], [1, 0]]), deployed=rule))
+    assert found(report, "deployed-suboptimal").witness["regret"] == pytest.approx(1, abs=1e-3)
+
+
+def test_a_fee_that_every_matching_pays_does_not_stop_a_proof():
+    output = {"kind": "matching", "cover": "rows", "rows": ["x"], "columns": ["a", "b"], "unmatched": 0.2}
+    assert is_proved(decispec.check(make("marginals", output, "hamming", deployed={"kind": "componentwise"})))
 
 
 def test_edges_are_a_change_where_their_order_counts():

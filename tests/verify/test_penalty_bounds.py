@@ -11,6 +11,7 @@ import sympy
 from scipy.optimize import minimize
 
 import decispec
+from decispec.verify import budgets
 from decispec.verify.symbolic import isolation
 
 # Older releases of scipy warn as they clip a step to the bounds.
@@ -138,15 +139,15 @@ def test_an_entropy_must_be_finite(entropy):
         decispec.bounds(entropy=entropy)
 
 
-@pytest.mark.parametrize("limit, value, unit", [("MAX_STEPS", 1000, "steps"), ("SECONDS", 0, "seconds")])
+@pytest.mark.parametrize("limit, value, unit", [("ENTROPY_STEPS", 1000, "steps"), ("ENTROPY_SECONDS", 0, "seconds")])
 def test_long_work_is_stopped(monkeypatch, limit, value, unit):
-    monkeypatch.setattr(isolation, limit, value)
+    monkeypatch.setattr(budgets, limit, value)
     with pytest.raises(decispec.RuleError, match=f"took over .* {unit}"):
         decispec.bounds(entropy="2 - sum(p**4)")
 
 
 def test_work_that_is_stopped_keeps_its_formulas_and_says_why(monkeypatch):
-    monkeypatch.setattr(isolation, "MAX_STEPS", 1_000_000)
+    monkeypatch.setattr(budgets, "ENTROPY_STEPS", 1_000_000)
     bounds = decispec.bounds(entropy="-sum(exp(p**3) * log(2 + p) / (1 + sqrt(p)) + 9 * p**2)", classes=3)
     at_two, at_three = (-n * (math.exp(n**-3) * math.log(2 + 1 / n) / (1 + n**-0.5) + 9 / n**2) for n in (2, 3))
     assert float(bounds.infimal_penalty) == pytest.approx(at_three - (at_two - math.log(2)))

@@ -21,11 +21,11 @@ from decispec.verify.deployed import regret
 from decispec.verify.probes import Probe, RandomSearch, forcing_infeasible, probes_of
 from decispec.verify.registry import Undecided
 from decispec.verify.steps import Steps
+from decispec.verify.winners import MOST_FORGIVEN
 from decispec.verify.witnesses import Witness
 
 _AT = ("deployed", "kind")
 _NOISE = 1e-9
-_LONGEST_WITNESS = 1000  # positions
 
 
 def infeasible(context: Context, baseline: Baseline) -> Witness | None:
@@ -92,7 +92,7 @@ def _what_is_known(context: Context, baseline: Baseline) -> tuple[Fraction | Non
     if baseline.is_optimal_where_feasible:
         return Fraction(), ()
     if (costs := baseline.costs_at_threshold()) is not None:
-        forgiven = Fraction(min(regret.ROUNDING + baseline.cutoff_rounding, regret.MOST_FORGIVEN))
+        forgiven = Fraction(min(regret.ROUNDING + baseline.cutoff_rounding, MOST_FORGIVEN))
         gaps = [taken - left for taken, left in costs if abs(taken - left) > forgiven * taken]
         ceiling = None if spec.scores.prior else sum(map(abs, gaps), Fraction())
         return ceiling, _near_threshold(context, baseline.threshold, np.array([taken > left for taken, left in costs]))
@@ -110,7 +110,7 @@ def _near_threshold(context: Context, at: float, is_too_low: Mask) -> Iterator[P
 
 
 def _near_corner(context: Context, baseline: Baseline, worst: regret.Worst) -> Iterator[Probe]:
-    length = min(int(Fraction(baseline.deployed.max_regret) / worst.regret) + 1, _LONGEST_WITNESS)
+    length = min(int(Fraction(baseline.deployed.max_regret) / worst.regret) + 1, budgets.LONGEST_WITNESS)
     for digits in (4, 6, 9, 13):
         step = 10.0 ** (1 - digits)
         near = rounded((1 - step) * worst.edge + step * worst.inside, digits)

@@ -26,9 +26,9 @@ from decispec.spec.fields import LARGEST
 from decispec.verify.polytopes import Region
 from decispec.verify.simplex import Programme, maximise
 from decispec.verify.steps import Steps
+from decispec.verify.winners import MOST_FORGIVEN
 
 ROUNDING = 1e-11  # of the difference between two costs, and of `max_regret`
-MOST_FORGIVEN = 1e-6  # of the least difference between the costs of two actions
 _NEXT = 1 + Fraction(1, 10**12)  # a regret must be this much greater to count as another
 
 

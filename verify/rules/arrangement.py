@@ -11,6 +11,7 @@ from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.rows import Block
 from decispec.spec.errors import Fault
 from decispec.spec.supply import Supply
+from decispec.verify.budgets import MOST_PERMUTED_LABELS
 from decispec.verify.context import Context
 from decispec.verify.evidence import FEWEST_ROWS, SIGMAS
 from decispec.verify.registry import Outcomes, rule
@@ -18,7 +19,6 @@ from decispec.verify.squashing import column_above_half
 
 ORDER_MATTERS = 0.02  # of the Brier score
 AXES_MATTER = 0.1  # of the rivals that outscore a true part
-MOST_LABELS = 5000
 
 
 @rule("columns-permuted", "warning", "audit")
@@ -38,8 +38,9 @@ def columns_permuted(context: Context) -> Outcomes:
     labels = spec.output.labels
     if not spec.traits.has_classes or spec.supply is Supply.VALUES or len(labels) < 2:
         return
-    if sample.size < FEWEST_ROWS or len(labels) > MOST_LABELS:
-        yield f"Not run: the audit of column order, which needs {FEWEST_ROWS} rows and at most {MOST_LABELS:,} labels."
+    if sample.size < FEWEST_ROWS or len(labels) > MOST_PERMUTED_LABELS:
+        needs = f"{FEWEST_ROWS} rows and at most {MOST_PERMUTED_LABELS:,} labels"
+        yield f"Not run: the audit of column order, which needs {needs}."
         return
     p = np.concatenate([_beliefs(context, block).reshape(-1, len(labels)) for block in sample.blocks()])
     y = np.concatenate([head.indicator(*pair).reshape(-1, len(labels)) for pair in sample.labelled()])

@@ -81,7 +81,8 @@ def label_unreachable(context: Context) -> Outcomes:
             {"label": names[0], "labels": names},
         )
     elif spec.output.constraints:
-        yield "Proved: the constraints can be met, and keep no label out."
+        but = " but nodes that are too deep for the greatest size" if labels else ""
+        yield f"Proved: the constraints can be met, and keep no label out{but}."
 
 
 @rule("unmatched-unstated", "warning", "space")

@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING
 
 import sympy
 
+from decispec.verify import budgets
 from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.entropy import Entropy, Term
 from decispec.verify.symbolic.powers import Exponent
@@ -30,8 +31,6 @@ from decispec.verify.symbolic.theorem import Derivation, stages
 if TYPE_CHECKING:
     from _typeshed import TraceFunction
 
-MAX_STEPS = 20_000_000
-SECONDS = 180.0
 _POLYNOMIALS = sympy.polys.__path__[0]
 _RECORDS = {record.__name__: record for record in (Derivation, Entropy, Term, Premise)}
 _NODES = {name: getattr(sympy, name) for name in ("Add", "Mul", "Pow", "log", "exp", "Abs", "Min", "sign")}
@@ -76,7 +75,7 @@ def _decode(tree: list[Expr]) -> Expr:
 def last_stage(definition: Definition, classes: int | None, top_k: int) -> Derivation | Premise:
     """The best result that the child reached. If it was stopped, the premises that it left unknown say why."""
     alpha = None if definition.alpha is None else str(definition.alpha)
-    output, cause = _run_child(json.dumps([definition.entropy, alpha, classes, top_k, MAX_STEPS]))
+    output, cause = _run_child(json.dumps([definition.entropy, alpha, classes, top_k, budgets.ENTROPY_STEPS]))
     whole_lines = output.split(b"\n")[:-1]
     if not whole_lines:
         raise RuleError(f"the entropy {definition.entropy} could not be worked out: {cause}")
@@ -97,9 +96,11 @@ def _run_child(task: str) -> tuple[bytes, str | None]:
     command = [sys.executable, "-P", "-m", __name__]
     environment = os.environ | {"PYTHONHASHSEED": "0"}  # the order of sets steers sympy's work
     try:
-        done = subprocess.run(command, input=task.encode(), capture_output=True, timeout=SECONDS, env=environment)
+        done = subprocess.run(
+            command, input=task.encode(), capture_output=True, timeout=budgets.ENTROPY_SECONDS, env=environment
+        )
     except subprocess.TimeoutExpired as expired:
-        return expired.stdout or b"", f"it took over {SECONDS:g} seconds"
+        return expired.stdout or b"", f"it took over {budgets.ENTROPY_SECONDS:g} seconds"
     except OSError as error:
         return b"", f"no process could be started for it: {error}"
     if done.returncode == 0:
