@@ -3,6 +3,7 @@
 from decispec.checking import check
 from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, evaluate
+from decispec.fitting.api import fit
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
 from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
@@ -28,6 +29,7 @@ __all__ = [
     "bounds",
     "check",
     "evaluate",
+    "fit",
     "load",
     "misranked_pairs",
     "score",

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +15,7 @@ from decispec.ranks import Ranks
 from decispec.result import Result
 from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats
+from decispec.solver.head import Head
 from decispec.solver.problem import Problem
 from decispec.solver.rows import Rows
 from decispec.solver.warmup import warm_up
@@ -22,6 +26,10 @@ from decispec.verify.run import sound_spec
 
 Engine = Literal["auto", "cpsat"]
 OnError = Literal["raise", "mark"]
+ONE_ROW = (
+    "this batch is one row, so its limits count no other call: a `max` is never reached, and a share rounds to all or "
+    "nothing. To serve rows one at a time, turn the limits into prices with `fit`"
+)
 _LONGEST_LIST = 1 << 20
 _FLOAT64 = np.dtype(np.float64)
 
@@ -64,25 +72,28 @@ class Decoder:
         inputs: Any = None,
         on_error: OnError = "raise",
         time_limit: float | None = None,
+        *,
+        allowed: Any = None,
     ) -> Result:
         """The optimal feasible output of each row.
 
         A bad row raises ScoreError and one with no feasible output InfeasibleError, unless `on_error="mark"`.
         `time_limit` is the seconds of CP-SAT that one row may use, or a whole batch that has limits.
+        `allowed` is a mask in the shape of utilities: false forbids that action or part.
         """
         # Plain probabilities for a small choice are screened and decided in one pass, with no set-up.
         if (
             type(scores) is np.ndarray
             and scores.shape[1:] == self._row_shape
             and scores.dtype is _FLOAT64
-            and lengths is time_limit is None
+            and lengths is time_limit is allowed is None
             and on_error in ("raise", "mark")
             and scores.flags.c_contiguous
             and (fast_path := self._problem.fast_path)
             and (decided := fast_path(scores))
         ):
-            return Result(self._problem.head, decided)
-        return self._rank(scores, 1, lengths, inputs, on_error, time_limit)[0]
+            return Result(self._problem.head, decided, scores)
+        return self._rank(scores, 1, lengths, inputs, on_error, time_limit, allowed)[0]
 
     def top(
         self,
@@ -92,6 +103,8 @@ class Decoder:
         inputs: Any = None,
         on_error: OnError = "raise",
         time_limit: float | None = None,
+        *,
+        allowed: Any = None,
     ) -> Sequence[Result]:
         """The k best outputs of each row, best first. A row that runs out is "infeasible" from there on.
 
@@ -99,11 +112,11 @@ class Decoder:
         """
         if not isinstance(k, int | np.integer) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-        ranks = self._rank(scores, int(k), lengths, inputs, on_error, time_limit)
+        ranks = self._rank(scores, int(k), lengths, inputs, on_error, time_limit, allowed)
         return list(ranks) if k <= _LONGEST_LIST else ranks
 
     def risks(self, scores: Any, inputs: Any = None) -> Floats:
-        """(rows, actions): the expected loss of every action, leaf or node."""
+        """(rows, actions): the expected loss of every action, leaf or node. It is infinite where forbidden."""
         head = self._problem.head
         if not (self.spec.is_single and head.has_probabilities):
             raise DecispecError("only a single decision under a loss has an expected loss for each action")
@@ -113,20 +126,45 @@ class Decoder:
             risks[block.rows] = head.risks(block)
         return risks
 
+    def probabilities(self, scores: Any, lengths: Any = None, inputs: Any = None) -> Floats | list[Floats]:
+        """What decisions rest on, after the calibration and the prior: (rows, labels), with every label's column.
+
+        For sequences, trees and matchings it is a list, with each row's parts laid out as its scores without padding.
+        """
+        head = self._problem.head
+        if not head.has_probabilities:
+            raise DecispecError(f"{self.spec.scores.kind} give no probabilities")
+        rows = as_rows(self.spec, scores, lengths, inputs, need_inputs=False)
+        blocks = self._bare_head.blocks(replace(rows, inputs=None))
+        with rows.placing_errors():
+            found = [(block.rows, head.probabilities(block)) for block in self._bare_head.screen.passed(blocks)]
+        if self.spec.traits.has_classes and not self.spec.traits.has_lengths:
+            return np.concatenate([np.empty((0, len(self.spec.output.labels))), *(values for _, values in found)])
+        by_row = {row: each for places, values in found for row, each in zip(places.tolist(), values, strict=True)}
+        return [head.layout.as_given(by_row[row]) for row in range(blocks.size)]
+
+    @cached_property
+    def _bare_head(self) -> Head:
+        """For the scores alone."""
+        return Head(self.spec.scores_alone())
+
     def warm_up(self) -> Decoder:
         """Compile, or load from the cache, the kernels that this spec can use, so that no request waits for that."""
         warm_up(self._problem)
         return self
 
     def _rank(
-        self, scores: Any, k: int, lengths: Any, inputs: Any, on_error: OnError, time_limit: float | None
+        self, scores: Any, k: int, lengths: Any, inputs: Any, on_error: OnError, time_limit: float | None, allowed: Any
     ) -> Ranks:
         if on_error not in ("raise", "mark"):
             raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
         rows = as_rows(self.spec, scores, lengths, inputs)
+        rows.allowed = allowed
         results = decide(self, rows, Control(time_limit, self._jobs or cores()), k, on_error == "mark")
+        if self.spec.decides_together and len(results[0]) == 1:
+            warnings.warn(ONE_ROW, stacklevel=3)
         if hasattr(scores, "iloc") and len(scores) == len(results[0]):
             for result in results.distinct:
                 result._index = scores.index
@@ -140,9 +178,10 @@ def problem_of(decoder: Decoder) -> Problem:
 def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: bool = False) -> Ranks:
     """What every way in comes down to: arrays, frames, files and partitions."""
     problem = decoder._problem
-    if k > 1 and problem.spec.batch:
+    if k > 1 and problem.spec.decides_together:
         raise DecispecError("under batch limits a row has no second-best action of its own; remove `batch` to rank")
     with rows.placing_errors():
-        decoded = problem.decode(problem.head.blocks(rows), control, k, mark)
+        blocks = problem.head.blocks(rows)
+        decoded = problem.decode(blocks, control, k, mark)
     decoded.causes.update(rows.unread)
-    return Ranks([Result(problem.head, decoded, rank, rows.ids) for rank in range(len(decoded.ranks))], k)
+    return Ranks([Result(problem.head, decoded, blocks, rank, rows.ids) for rank in range(len(decoded.ranks))], k)

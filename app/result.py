@@ -10,12 +10,15 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from decispec.io.result_table import to_pandas
+from decispec.runners_up import RunnersUp, runners_up
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
-from decispec.solver.batch.allocation import LimitUse
+from decispec.solver.batch.plan import LimitUse
 from decispec.solver.head import Head
 from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
 from decispec.solver.problem import Decoded, Piece
+from decispec.solver.rows import Rows
+from decispec.solver.scores.blocks import Blocks
 from decispec.spec.errors import DecispecError, missing_extra
 from decispec.spec.outputs.base import Decision
 from decispec.spec.supply import Supply
@@ -36,12 +39,23 @@ class Result:
 
     _index: Any = None  # of the pandas frame that was decoded
 
-    def __init__(self, head: Head, decoded: Decoded | tuple[Ints, Floats], rank: int = 0, ids: Any = None) -> None:
-        """A pair is what the fast path gives: each row's action and its risk."""
+    def __init__(
+        self,
+        head: Head,
+        decoded: Decoded | tuple[Ints, Floats],
+        scores: Blocks | Floats,
+        rank: int = 0,
+        ids: Any = None,
+    ) -> None:
+        """A pair is what the fast path gives: each row's action and its risk. The scores are for the runners-up."""
         self._head, self._source, self._rank, self._ids = head, decoded, rank, ids
+        self._scores = scores if head.spec.is_single else None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_head": self._head.spec}
+        state = {**vars(self), "_head": self._head.spec, "_scores": None}
+        if self._scores is not None:
+            state["_runners_up"] = self._runners_up
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _head=Head(state["_head"]))
@@ -137,8 +151,11 @@ class Result:
 
     @cached_property
     def bound(self) -> Floats | None:
-        """No output has a better expected loss or value than this. Under batch limits only the sum is a bound."""
-        if self._head.spec.supply is Supply.ORDER:
+        """No output has a better expected loss or value than this.
+
+        Under batch limits only the sum is a bound. Under a policy there is none.
+        """
+        if self._head.spec.supply is Supply.ORDER or self._head.spec.policy:
             return None
         bounds = self._gather(lambda answer: np.where(answer.status == Status.OPTIMAL, answer.total, answer.bound))
         bounds[np.isin(self._codes, (Status.INFEASIBLE, Status.INVALID))] = np.nan
@@ -151,11 +168,28 @@ class Result:
 
     @cached_property
     def limits(self) -> list[LimitUse]:
-        """For each batch limit: how much of it is used, whether it binds, and what one more slot would save."""
-        if self._decoded.allocation is None:
-            return []
-        allocation, plan = self._decoded.allocation
-        return allocation.uses(plan)
+        """For each batch limit and group: how much of it is used, whether it binds, and what easing it would save."""
+        return [] if self._decoded.schedule is None else self._decoded.schedule.uses()
+
+    @cached_property
+    def _runners_up(self) -> RunnersUp:
+        if self._scores is None:
+            raise NoSuchAttributeError("only a single decision has a runner-up; for a structure, use `top`")
+        blocks = self._scores if isinstance(self._scores, Blocks) else self._head.blocks(Rows(self._scores))
+        taken = [Result(self._head, self._decoded, blocks, rank).indices for rank in range(self._rank + 1)]
+        return runners_up(self._head, blocks, taken, self._totals)
+
+    @property
+    def runner_up(self) -> list[str | None]:
+        """For a single decision: the best other action that the row may have."""
+        names = [*self._head.spec.actions, None]
+        return [names[action] for action in self._runners_up.actions.tolist()]
+
+    @property
+    def margin(self) -> Floats | None:
+        """How much worse the runner-up is expected to be. Limits or prices can make it negative."""
+        margins = self._runners_up.margins
+        return None if self._head.spec.supply is Supply.ORDER else margins
 
     @cached_property
     def most_specific(self) -> list[dict[str, float | None] | None]:
@@ -193,10 +227,13 @@ class Result:
             columns["bound"] = numbers(self.bound)
             errors = self.errors
             columns["error"] = pa.array([errors.get(row) for row in range(len(self))], pa.string())
+            if self._head.spec.is_single:
+                columns["runner_up"] = self._head.space.to_arrow(list, lambda: self._runners_up.actions)
+                columns["margin"] = numbers(self.margin)
         return pa.table(columns)
 
     def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
-        """The columns of `decispec decode`. `details` adds the method, the bound and the cause of each error."""
+        """The columns of `decispec decode`. `details` adds the method, the bound, errors and the runner-up."""
         table = self._table(details=details)
         if library == "arrow":
             return table

@@ -41,6 +41,7 @@ class Method(IntEnum):
     MODE = 11
     MIN_COST_FLOW = 12
     CPSAT = 13
+    PRICED = 14
 
 
 @dataclass

@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control
-from decispec.solver.arrays import Floats, Ints, Shape
+from decispec.solver.arrays import Floats, Ints, Mask, Shape
 from decispec.solver.losses import ExpectedLoss, expected_loss_of
 from decispec.solver.losses.actions import ActionLoss
+from decispec.solver.losses.base import FastPath
 from decispec.solver.objectives import Objective
 from decispec.solver.outputs import space_of
-from decispec.solver.rows import Block, Rows
+from decispec.solver.permits import Permits
+from decispec.solver.rows import Block, Inputs, Rows
 from decispec.solver.scores.belief import Belief, belief_of
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.scores.screening import Screen
 from decispec.solver.scores.transforms import Transforms
 from decispec.solver.search.minimise import Engine, Search
 from decispec.solver.search.ranking import best_k
+from decispec.spec.arithmetic import labels_of
 from decispec.spec.errors import DecispecError
 from decispec.spec.model import Spec
 
@@ -53,8 +57,15 @@ class Head:
             raise DecispecError("only a single decision under a loss has an expected loss for each action")
         return self.loss
 
+    @cached_property
+    def _permits(self) -> Permits:
+        return Permits(self.space)
+
     def blocks(self, rows: Rows) -> Blocks:
-        return Blocks(self.layout, rows)
+        blocks = Blocks(self.layout, rows)
+        if rows.allowed is not None:
+            blocks.allowed = self._permits.reader(rows, blocks.size)
+        return blocks
 
     def shape(self, block: Block) -> Shape:
         return self.space.shape_of(block.values.shape[1:])
@@ -74,12 +85,37 @@ class Head:
         return self.loss.objective(self.belief(block), block.inputs)
 
     def risks(self, block: Block) -> Floats:
-        """(rows, actions)"""
-        return self.action_loss.risks(self.belief(block), block.inputs)
+        """(rows, actions), infinite where the row may not have the action."""
+        risks, allowed = self.action_loss.risks(self.belief(block), block.inputs), self.allowed(block)
+        return risks if allowed is None else np.where(allowed[:, 0], risks, np.inf)
+
+    def criteria(self, block: Block) -> Floats:
+        """(rows, actions): what a row's action is the least of."""
+        return self.risks(block)
+
+    def allowed(self, block: Block) -> Mask | None:
+        """(rows, slots, options): what neither the caller's mask nor a `forbid` rules out. None if that is all."""
+        if not self.spec.bans:
+            return block.allowed
+        allowed = np.ones((len(block.rows), *self.shape(block)), bool)
+        for ban in self.spec.bans:
+            is_spared = ~ban.condition.on(block.inputs, block.texts).holds
+            for action in ban.actions:
+                allowed[:, 0, action] &= is_spared
+        return allowed if block.allowed is None else allowed & block.allowed
+
+    def variables(self, block: Block, formulas: Iterable[float | str]) -> Inputs:
+        """What these formulas may read: the inputs, and the probabilities if any of them does."""
+        if not any(map(labels_of, formulas)):
+            return block.inputs
+        return {**block.inputs, **self.transforms.chances(block.values)}
+
+    def fast_path(self) -> FastPath | None:
+        return self.loss.fast_path()
 
     def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
         """The k best answers for rows that passed the screen."""
-        return best_k(self.search, self.objective(block), control, k)
+        return best_k(self.search, self.objective(block), control, k, self.allowed(block))
 
     def expected(self, objective: Objective, picks: Ints) -> Floats:
         return self.loss.reported(objective.total(picks))

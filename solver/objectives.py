@@ -203,6 +203,11 @@ class Risks:
         """(rows, actions)"""
         return self.compute()
 
+    def within(self, allowed: Mask | None) -> Risks:
+        if allowed is None:
+            return self
+        return Risks(lambda: np.where(allowed[:, 0], self.table, np.inf), lambda: None, self.ties)
+
     def total(self, picks: Ints) -> Floats:
         return np.take_along_axis(self.table, picks, 1)[:, 0]
 

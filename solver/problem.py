@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control, Status
 from decispec.solver.arrays import Floats, Ints, Shape
-from decispec.solver.batch.allocation import Allocation
-from decispec.solver.batch.limits import Plan, ceilings_of
+from decispec.solver.batch.groups import Batch
+from decispec.solver.batch.schedule import Schedule
 from decispec.solver.batch.turns import in_turn
-from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
+from decispec.solver.priced import head_of
 from decispec.solver.rows import Block
+from decispec.solver.scores.bad_rows import OUT_OF_RANGE
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.search.feasibility import why_infeasible
 from decispec.solver.search.minimise import Engine
-from decispec.spec.errors import InfeasibleError
+from decispec.spec.errors import InfeasibleError, ScoreError
 from decispec.spec.model import Spec
 
 
@@ -45,7 +45,7 @@ class Decoded:
     ranks: list[list[Piece]]
     padded_length: int = 0
     causes: dict[int, str] = field(default_factory=dict)
-    allocation: tuple[Allocation, Plan] | None = None
+    schedule: Schedule | None = None
 
     def add(self, ranked: list[Piece]) -> None:
         """The pieces of some more rows, by rank. Here too the last stands for all later ones."""
@@ -60,14 +60,14 @@ class Problem:
     def __init__(self, spec: Spec, engine: Engine = "auto") -> None:
         self.spec, self.engine = spec, engine
         # Under limits CP-SAT is given the whole batch, and not each row before that.
-        self.head = Head(spec, "plain" if spec.batch and engine == "cpsat" else engine)
+        self.head = head_of(spec, "plain" if spec.decides_together and engine == "cpsat" else engine)
         self.head.require_every_piece()
 
     @cached_property
     def fast_path(self) -> FastPath | None:
         """For probabilities that need no transform, and rows that are decided alone."""
         is_plain = self.spec.scores.kind == "probabilities" and self.head.transforms.is_reading_alone
-        return self.head.loss.fast_path() if is_plain and self.engine == "auto" and not self.spec.batch else None
+        return self.head.fast_path() if is_plain and self.engine == "auto" and not self.spec.decides_together else None
 
     def decode(self, blocks: Blocks, control: Control, k: int = 1, mark: bool = False) -> Decoded:
         """With `mark`, a row that is bad or infeasible gets that status. Without, the first such row raises."""
@@ -84,16 +84,16 @@ class Problem:
                 is_stuck = answers[0].status == Status.INFEASIBLE
                 if not mark and is_stuck.any():
                     stuck = block.take([int(is_stuck.argmax())])
-                if self.spec.batch:
+                if self.spec.decides_together:
                     waiting.append(block.take(~is_stuck))
                     block, answers = block.take(is_stuck), [answers[0].take(is_stuck)]
                 decoded.add([self._piece(block, answer) for answer in answers])
             control.advance(count)
         if stuck is not None:
-            cause = why_infeasible(head.space, head.objective(stuck), head.shape(stuck))
+            cause = why_infeasible(head.space, head.objective(stuck), stuck, head.allowed(stuck))
             raise InfeasibleError(cause, int(stuck.rows[0]), "infeasible-output")
         if waiting:
-            self._allocate(waiting, blocks.ids, control, mark, decoded)
+            self._allocate(waiting, blocks, control, mark, decoded)
         return decoded
 
     def _marking(self, blocks: Blocks, decoded: Decoded, control: Control) -> Iterator[Block]:
@@ -116,18 +116,36 @@ class Problem:
         probabilities = space.member_probabilities(answer.picks, lambda: head.belief(block))
         return Piece(block.rows, head.shape(block), answer, probabilities)
 
-    def _allocate(self, blocks: list[Block], ids: Any, control: Control, mark: bool, decoded: Decoded) -> None:
-        rows = np.concatenate([block.rows for block in blocks])
-        order = in_turn(rows, ids)  # the solvers see the same batch, however its rows were ordered
-        rows, risks = rows[order], np.concatenate([self.head.risks(block) for block in blocks])[order]
-        inputs = {name: np.concatenate([block.inputs[name] for block in blocks])[order] for name in self.spec.inputs}
-        ceilings = ceilings_of(self.spec, len(rows), inputs)
-        allocation = Allocation(risks, self.head.action_loss.ties, ceilings, self.engine == "cpsat", control.time_limit)
-        plan = allocation.solve(control)
-        if plan.status is Status.INFEASIBLE:
-            cause = allocation.why_infeasible()
+    def batch_of(self, passed: list[Block], blocks: Blocks) -> tuple[Batch, Floats]:
+        """And its risks. The solvers see the same batch, however its rows were ordered."""
+        rows = np.concatenate([block.rows for block in passed])
+        order = in_turn(rows, blocks.ids)
+        spends = [cell for limit in self.spec.batch for cell in limit.use.values()]
+        variables = [self.head.variables(block, spends) for block in passed]
+        numbers = {name: np.concatenate([each[name] for each in variables])[order] for name in variables[0]}
+        texts = {name: each.take(rows[order]) for name, each in blocks.texts.items()}
+        risks = np.concatenate([self.head.risks(block) for block in passed])[order]
+        return Batch(self.spec, rows[order], numbers, texts), risks
+
+    def _allocate(self, passed: list[Block], blocks: Blocks, control: Control, mark: bool, decoded: Decoded) -> None:
+        batch, risks = self.batch_of(passed, blocks)
+        shape, is_bad = (1, risks.shape[1]), np.zeros(len(batch), bool)
+        for places, odd, cause in batch.uneven_groups():
             if not mark:
-                raise InfeasibleError(cause, code="infeasible-output")
-            decoded.causes |= dict.fromkeys(rows.tolist(), cause)
-        decoded.add([Piece(rows, (1, risks.shape[1]), plan.answer(risks))])
-        decoded.allocation = allocation, plan
+                raise ScoreError(cause, int(batch.rows[odd]), OUT_OF_RANGE)
+            is_bad[places] = True
+            decoded.causes |= dict.fromkeys(batch.rows[places].tolist(), cause)
+        if is_bad.any():
+            decoded.add([Piece(batch.rows[is_bad], shape, Answer.blank(int(is_bad.sum()), 1, Status.INVALID))])
+            batch, risks = batch.take(~is_bad), risks[~is_bad]
+
+        schedule = Schedule(batch, risks, self.head.action_loss.ties, control, self.engine == "cpsat")
+        deadline = schedule.deadline_to_explain()
+        for part in schedule.parts:
+            if part.plan.status is Status.INFEASIBLE:
+                cause = part.allocation.why_infeasible(deadline)
+                if not mark:
+                    raise InfeasibleError(cause, code="infeasible-output")
+                decoded.causes |= dict.fromkeys(batch.rows[part.places].tolist(), cause)
+        decoded.add([Piece(batch.rows, shape, schedule.answer())])
+        decoded.schedule = schedule

@@ -9,6 +9,7 @@ from typing import Any
 
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.spec.errors import RowError
+from decispec.spec.texts import Texts
 
 Inputs = Mapping[str, Floats]  # each (rows,)
 
@@ -27,6 +28,7 @@ class Rows:
     ids: Any = None
     place: Callable[[int], str] = "row {}".format
     unread: Mapping[int, str] = field(default_factory=dict)  # rows with a cell that is no number, and why
+    allowed: Any = None
 
     def placed(self, error: RowError) -> RowError:
         """The error in the terms of the file that these rows came from."""
@@ -49,6 +51,14 @@ class Block:
     rows: Ints  # (rows,): the place of each among the rows that came in
     values: Floats  # (rows, ...), as the layout makes them dense
     inputs: Inputs = field(default_factory=dict)
+    texts: Mapping[str, Texts] = field(default_factory=dict)  # the inputs that are text
+    allowed: Mask | None = None  # (rows, slots, options), where the caller gave a mask
 
     def take(self, rows: Ints | Mask | list[int]) -> Block:
-        return Block(self.rows[rows], self.values[rows], {name: x[rows] for name, x in self.inputs.items()})
+        return Block(
+            self.rows[rows],
+            self.values[rows],
+            {name: numbers[rows] for name, numbers in self.inputs.items()},
+            {name: texts.take(rows) for name, texts in self.texts.items()},
+            None if self.allowed is None else self.allowed[rows],
+        )

@@ -18,7 +18,7 @@ def warm_up(problem: Problem) -> None:
     scores = np.array([head.scores_for(flat)] * 2, float)
     for is_writable in (True, False):  # numba compiles for read-only arrays apart
         scores.flags.writeable = is_writable
-        blocks = head.blocks(Rows(scores, inputs=head.spec.inputs_near()))
+        blocks = head.blocks(Rows(scores, inputs=head.spec.usual_inputs()))
         problem.decode(blocks, Control(time_limit=1.0), mark=True)
         if problem.fast_path:
             problem.fast_path(scores)

@@ -1,7 +1,8 @@
 """The spec language, as frozen pydantic models."""
 
 from decispec.spec.constraints import AnyOf, Count, Excludes, Implies, Linear, Pattern, Transitions
-from decispec.spec.losses import FBeta, Hamming, HFBeta, Matrix, NodeLoss, ZeroOne
+from decispec.spec.forbid import Forbid
+from decispec.spec.losses import FBeta, Hamming, HFBeta, Matrix, NodeLoss, OrdinalLoss, ZeroOne
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Choice, Hierarchy, Matching, Sequence, Subset, Tree
 from decispec.spec.scores import Isotonic, Platt, Prior, Scores, Temperature
@@ -18,13 +19,14 @@ from decispec.spec.sections import (
     Threshold,
     Training,
 )
+from decispec.spec.sections.batch import Parity
 from decispec.spec.sections.inputs import Input
+from decispec.spec.sections.policy import Policy
 
 __all__ = [
-    "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation",
-    "FBeta", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input",
-    "Isotonic", "Linear",
-    "Matching", "Matrix", "NearestCode", "NodeLoss", "Pattern", "PlainRule", "Platt", "Prior", "Scores",
-    "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold", "Training", "Transitions",
-    "Tree", "ZeroOne",
+    "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation", "FBeta",
+    "Forbid", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input", "Isotonic", "Linear",
+    "Matching", "Matrix", "NearestCode", "NodeLoss", "OrdinalLoss", "Parity", "Pattern", "PlainRule", "Platt",
+    "Policy", "Prior", "Scores", "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold",
+    "Training", "Transitions", "Tree", "ZeroOne",
 ]  # fmt: skip

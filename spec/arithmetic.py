@@ -1,4 +1,4 @@
-"""Arithmetic over per-row inputs. The text is parsed and walked, never evaluated by Python."""
+"""Arithmetic over params and per-row inputs. The text is parsed and walked, never evaluated by Python."""
 
 from __future__ import annotations
 
@@ -39,16 +39,29 @@ def syntax_tree(text: str) -> ast.expr | None:
 
 @functools.lru_cache(maxsize=4096)
 def _parse(text: str) -> ast.expr:
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"arithmetic is limited to {MAX_LENGTH} characters")
     if (tree := syntax_tree(text)) is None:
         raise ValueError(f"{text!r} is neither a number nor arithmetic")
     _names(tree)  # for its refusals
     return tree
 
 
+def chance_of(label: str) -> str:
+    """The name under which `evaluate` looks for a label's probability. No input can have it."""
+    return f"p({label})"
+
+
+def label_in(node: ast.expr) -> str | None:
+    """The label, if this is `p(label)` or `p("label")`."""
+    match node:
+        case ast.Call(func=ast.Name(id="p"), args=[ast.Name(id=label) | ast.Constant(value=label)], keywords=[]):
+            return str(label)
+    return None
+
+
 def _names(node: ast.expr) -> set[str]:
-    """The inputs that an expression reads. Refuses whatever is outside the grammar."""
+    """The names that an expression reads. Refuses whatever is outside the grammar."""
+    if (label := label_in(node)) is not None:
+        return {chance_of(label)}
     match node:
         case ast.Constant(value=int() | float() as value):
             to_number(value)
@@ -75,13 +88,25 @@ def _value(node: ast.expr, inputs: Mapping[str, Value]) -> Value:
             return sign * _value(operand, inputs)
         case ast.BinOp(left=left, op=op, right=right):
             return _OPERATORS[type(op)](_value(left, inputs), _value(right, inputs))
+        case ast.Call(func=ast.Name(id="p")):
+            return inputs[chance_of(str(label_in(node)))]
         case ast.Call(func=ast.Name(id=name), args=args):
             return functools.reduce(_FUNCTIONS[name], [_value(arg, inputs) for arg in args])
     return float(ast.literal_eval(node))
 
 
-def inputs_of(cell: float | str) -> set[str]:
+def _read_by(cell: float | str) -> set[str]:
     return _names(_parse(cell)) if isinstance(cell, str) else set()
+
+
+def inputs_of(cell: float | str) -> set[str]:
+    """Params count as inputs, until `with_params` has put their values in."""
+    return {name for name in _read_by(cell) if name.isidentifier()}
+
+
+def labels_of(cell: float | str) -> set[str]:
+    """The labels whose probabilities it reads."""
+    return {name[2:-1] for name in _read_by(cell) if not name.isidentifier()}
 
 
 @overload
@@ -96,15 +121,48 @@ def evaluate(cell: float | str, inputs: Mapping[str, Value]) -> Value:
         return _value(_parse(cell), inputs)
 
 
-def _to_cell(value: object) -> float | str:
-    """A number, or the text of arithmetic that reads an input. Arithmetic that reads none is worked out."""
-    if isinstance(value, str):
-        try:
-            to_float(value)
-        except ValueError:
-            text = str(value)
-            return text if inputs_of(text) else to_number(evaluate(text, {}))
-    return to_number(value)
+class _ParamValues(ast.NodeTransformer):
+    """Puts each param's value in the place of its name."""
+
+    def __init__(self, params: Mapping[str, float]) -> None:
+        self._params = params
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(self._params[node.id]) if node.id in self._params else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        if label_in(node) is None:
+            node.args = [self.visit(argument) for argument in node.args]
+        return node
 
 
-Cell = Annotated[float | str, BeforeValidator(_to_cell)]
+def with_params(cell: float | str, params: Mapping[str, float]) -> float | str:
+    """The cell with the params' values in it. Raises ValueError if that makes it a number which is not finite."""
+    if not isinstance(cell, str) or params.keys().isdisjoint(_read_by(cell)):
+        return cell
+    return _worked_out(ast.unparse(_ParamValues(params).visit(ast.parse(cell.strip(), mode="eval"))))
+
+
+def _worked_out(text: str) -> float | str:
+    return text if _read_by(text) else to_number(evaluate(text, {}))
+
+
+def is_formula(value: object) -> bool:
+    """Whether it is text that is not simply a number."""
+    try:
+        to_float(value)
+    except ValueError:
+        return isinstance(value, str)
+    return False
+
+
+def to_cell(value: object) -> float | str:
+    """A number, or the text of arithmetic that reads a name. Arithmetic that reads none is worked out."""
+    if not is_formula(value):
+        return to_number(value)
+    if len(str(value)) > MAX_LENGTH:
+        raise ValueError(f"arithmetic is limited to {MAX_LENGTH} characters")
+    return _worked_out(str(value))
+
+
+Cell = Annotated[float | str, BeforeValidator(to_cell)]

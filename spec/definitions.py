@@ -20,4 +20,4 @@ def loss_of(
     """What the decision costs when `truth` is true."""
     if spec.loss is None:
         raise ValueError("the spec has no loss")
-    return spec.loss.of(Outcome(spec.output, decision, truth, inputs or {}, width))
+    return spec.loss.of(Outcome(spec.output, decision, truth, {**spec.params, **(inputs or {})}, width))

@@ -138,6 +138,27 @@ class Matrix(Loss):
             yield from faults
 
 
+class OrdinalLoss(Loss):
+    """The distance between the positions of two ordinal labels, or its square."""
+
+    kind: Literal["absolute", "quadratic"]
+
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return True
+
+    def _at(self, distance: int) -> float:
+        return float(abs(distance) if self.kind == "absolute" else distance**2)
+
+    def of(self, outcome: Outcome) -> float:
+        labels = outcome.output.labels
+        return self._at(labels.index(outcome.decision) - labels.index(outcome.truth))
+
+    def cells(self, output: Output) -> Cells:
+        place = {label: i for i, label in enumerate(output.labels)}
+        return [[self._at(place[action] - true) for true in place.values()] for action in output.decidable]
+
+
 class Hamming(Loss):
     """The count of wrong labels, positions, heads, pairs or nodes."""
 
@@ -236,4 +257,4 @@ class HFBeta(Loss):
         return 1 - _f_measure(outcome.chosen - ignored, outcome.true - ignored, self.beta)
 
 
-LOSSES = OneOf(ZeroOne, Matrix, Hamming, FBeta, NodeLoss, HFBeta)
+LOSSES = OneOf(ZeroOne, Matrix, OrdinalLoss, Hamming, FBeta, NodeLoss, HFBeta)

@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr
 
-from decispec.spec.arithmetic import inputs_of
-from decispec.spec.errors import Fault, Finding, KeyPath, Severity, suggest
-from decispec.spec.fields import Label, Many, Mentions, Model, OrOne, Version
+from decispec.spec.arithmetic import with_params
+from decispec.spec.errors import Fault, Finding, KeyPath, Severity
+from decispec.spec.fields import OR_FILE, ByName, Label, Many, Mentions, Model, Number, OrOne, Version
+from decispec.spec.forbid import Ban
 from decispec.spec.losses import LOSSES, Cells, Loss
 from decispec.spec.outputs import OUTPUTS, Output
 from decispec.spec.outputs.base import Traits
 from decispec.spec.references import Faults, idle, repeats
+from decispec.spec.saving import save
 from decispec.spec.schema import AsLoaded
 from decispec.spec.scores import Scores
 from decispec.spec.sections import Expectation, Scoring, Table, Training
 from decispec.spec.sections.batch import BATCH_LIMITS, BatchLimit
 from decispec.spec.sections.deployed import DEPLOYED, Deployed
 from decispec.spec.sections.inputs import Input, Inputs
+from decispec.spec.sections.policy import Policy
 from decispec.spec.source import Source
 from decispec.spec.supply import Supply
+from decispec.spec.variables import Variables, name_faults
 
 
 def _as_list(value: object) -> object:
@@ -39,11 +44,15 @@ class Spec(Model):
     scores: Scores
     output: Annotated[Output, OUTPUTS]
     loss: Annotated[Loss, LOSSES] | None = None
+    params: ByName[Number] = Field(default_factory=dict)
+    """Named constants, for any arithmetic."""
     inputs: Inputs = ()
-    """Per-row numbers that costs may depend on: their names, or a range for each name."""
+    """What comes with each row: the names of numbers, or for each name what it may be."""
     ties: Literal["first", "last"] = "first"
     """Which declared action wins among equal risks."""
     batch: Annotated[Many[Annotated[BatchLimit, BATCH_LIMITS]], BeforeValidator(_as_list), OrOne()] = ()
+    policy: Annotated[Policy, OR_FILE] | None = None
+    """Prices in the place of the batch limits, from `decispec fit`."""
     table: Table = Table()
     deployed: Annotated[Deployed, DEPLOYED] | None = None
     """The rule in production."""
@@ -112,8 +121,25 @@ class Spec(Model):
 
     @cached_property
     def cells(self) -> Cells:
-        """The loss matrix, with a row for each action. Empty for other losses."""
-        return self.loss.cells(self.output) if self.loss else []
+        """The loss matrix, with a row for each action and the params' values in it. Empty for other losses."""
+        cells = self.loss.cells(self.output) if self.loss else []
+        return [[with_params(cell, self.params) for cell in row] for row in cells] if self.params else cells
+
+    @cached_property
+    def bans(self) -> list[Ban]:
+        return [
+            Ban(
+                forbid.name or f"constraints[{i}]",
+                [self.actions.index(action) for action in forbid.action],
+                self._variables.condition(forbid.when),
+            )
+            for i, forbid in enumerate(self.output.forbids)
+        ]
+
+    @property
+    def decides_together(self) -> bool:
+        """Whether a row's decision depends on the other rows of its batch."""
+        return bool(self.batch) and self.policy is None
 
     @property
     def files(self) -> list[Path]:
@@ -121,12 +147,30 @@ class Spec(Model):
         return self._source.included
 
     @cached_property
-    def input_ranges(self) -> dict[str, Input]:
+    def declared_inputs(self) -> dict[str, Input]:
         return dict(self.inputs) if isinstance(self.inputs, Mapping) else dict.fromkeys(self.inputs, Input())
 
-    def inputs_near(self, value: float = 1.0) -> dict[str, float]:
-        """Inputs within their ranges, for rows that are made up or that come without any."""
+    @cached_property
+    def input_ranges(self) -> dict[str, Input]:
+        """The inputs that are numbers."""
+        return {name: Input(min=i.min, max=i.max) for name, i in self.declared_inputs.items() if not i.is_text}
+
+    @cached_property
+    def text_inputs(self) -> dict[str, Sequence[str] | None]:
+        """The others, each with the values that it lists."""
+        return {name: each.values for name, each in self.declared_inputs.items() if each.is_text}
+
+    def numbers_near(self, value: float = 1.0) -> dict[str, float]:
         return {name: each.nearest(value) for name, each in self.input_ranges.items()}
+
+    def usual_inputs(self) -> dict[str, float | str]:
+        """Valid inputs, for rows that are made up or that come without any."""
+        texts = {name: values[0] if values else "any" for name, values in self.text_inputs.items()}
+        return {**self.numbers_near(), **texts}
+
+    @property
+    def _variables(self) -> Variables:
+        return Variables(self.params, self.declared_inputs)
 
     def formulas(self) -> Iterator[tuple[KeyPath, str]]:
         """All of its arithmetic, with the key path of each piece."""
@@ -147,8 +191,9 @@ class Spec(Model):
         if self.loss:
             yield from self.loss.faults(output)
         yield from self._input_faults()
+        yield from self._formula_faults()
         for i, example in enumerate(self.expect):
-            yield from example.faults(("expect", i), list(self.inputs), self.columns)
+            yield from example.faults(("expect", i), self.declared_inputs, self.columns)
         yield from self._batch_faults()
         yield from self.table.faults(output, self.columns)
         if self.deployed:
@@ -162,24 +207,45 @@ class Spec(Model):
             yield idle(("inputs",), "are for choices")
         for i, name in enumerate(self.inputs):
             at: KeyPath = ("inputs", name if isinstance(self.inputs, Mapping) else i)
-            if not name.isidentifier():
-                yield Fault(at, f"{name!r} cannot stand in arithmetic", "use letters, digits and _")
-            yield from self.input_ranges[name].faults(at)
+            yield from name_faults(at, name)
+            yield from self.declared_inputs[name].faults(at)
+
+    def _formula_faults(self) -> Faults:
+        variables = self._variables
+        yield from variables.param_faults()
         for at, formula in self.formulas():
-            for name in sorted(inputs_of(formula) - set(self.inputs)):
-                hint = suggest(name, self.inputs) if self.inputs else f"write a number, or add `inputs: [{name}]`"
-                yield Fault(at, f"{name!r} is neither a number nor a declared input", hint)
+            reads_chances = at[0] == "batch" and at[2] == "spend" and self.supply is not Supply.VALUES
+            yield from variables.formula_faults(at, formula, self.output.labels if reads_chances else None)
+        for i, forbid in enumerate(self.output.forbids):
+            yield from variables.condition_faults(("output", "constraints", i, "when"), forbid.when)
+
+    def policy_faults(self) -> Faults:
+        """Asked only of a policy that was fitted for this spec: any other is stale, whatever it names."""
+        if self.policy:
+            yield from self.policy.faults(self.actions, self.declared_inputs)
+            labels = self.output.labels if self.supply.has_probabilities else None
+            for at, formula in self.policy.formulas():
+                yield from self._variables.formula_faults(at, formula, labels)
 
     def _batch_faults(self) -> Faults:
         if self.batch and not self.traits.has_actions:
             yield idle(("batch",), "limits are for choices")
             return
         for i, limit in enumerate(self.batch):
-            yield from limit.faults(("batch", i), self.actions)
+            yield from limit.faults(("batch", i), self.actions, self.declared_inputs)
 
     def finding(self, code: str, severity: Severity, fault: Fault) -> Finding:
         """The fault, placed in the file that this spec came from."""
         return self._source.finding(code, severity, fault)
+
+    def scores_alone(self) -> Spec:
+        """Without all that reads a row's inputs, for work that needs only the probabilities. It has no loss."""
+        output = self.output.model_copy(update={"constraints": ()}) if self.output.forbids else self.output
+        return self.replace(output=output, loss=None, inputs=(), batch=(), policy=None, expect=())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as YAML or JSON, by the extension, with the content of every file that it names."""
+        save(self.stated(), Path(path))
 
     def replace(self, **changes: object) -> Spec:
         return self.model_copy(update=changes)

@@ -8,6 +8,10 @@ REPLAY_STEPS = 100_000  # what it counts as to try one candidate for a witness
 PIVOTS_FOR_EACH_LINE = 50  # of a linear programme in floats, for each of its rows and columns
 MOST_CORNERS = 4096  # of the inputs' ranges
 
+# Conditions on the inputs.
+MOST_SITUATIONS = 300_000  # mixes of the ways in which their tests can come out
+DRAWN_SITUATIONS = 20_000
+
 # A random search for a counterexample.
 SEARCH_STEPS = 5_000_000
 CPSAT_STEPS = 5_000  # for a row that goes to CP-SAT, and a hundredth as much again for each of its scores

@@ -9,18 +9,24 @@ from typing import Any
 from decispec.spec.errors import listing
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Hierarchy
+from decispec.spec.sections.policy import Policy
 from decispec.spec.taxonomy import tops_of
 from decispec.verify.witnesses import shown
 
-_UNORDERED = ("of", "then", "present", "absent", "forbid", "allow", "start", "end")
+_UNORDERED = ("of", "then", "present", "absent", "forbid", "allow", "start", "end", "per", "action")
 _REORDERED = {"output.labels": "so the columns of an array mean other labels", "output.actions": "which moves ties"}
+
+
+def _is_unordered(key: str, value: object) -> bool:
+    return key in _UNORDERED and not isinstance(value, str)
 
 
 def _unordered(limits: Iterable[Mapping[str, Any]]) -> frozenset[str]:
     """Constraints or batch limits, apart from their names and their order."""
     texts = []
     for limit in limits:
-        tidy = {key: sorted(value) if key in _UNORDERED else value for key, value in limit.items() if key != "name"}
+        stated = {key: value for key, value in limit.items() if key != "name" and (key, value) != ("per", ())}
+        tidy = {key: sorted(value) if _is_unordered(key, value) else value for key, value in stated.items()}
         texts.append(json.dumps(tidy, sort_keys=True, ensure_ascii=False).replace('"', ""))
     return frozenset(texts)
 
@@ -30,8 +36,15 @@ def _flat(path: str, value: object) -> Iterator[tuple[str, object]]:
         yield path.removeprefix("."), value
         return
     for key, item in value.items():
-        joint = ": " if key.startswith("cost of ") else "."
+        joint = ": " if key.startswith(("cost of ", "price of ")) else "."
         yield from _flat(f"{path}{joint}{key}", item)
+
+
+def _prices(policy: Policy) -> Iterator[tuple[str, object]]:
+    for charge in policy.charges:
+        for each in charge.prices:
+            group = "".join(f", {name} = {value}" for name, value in zip(charge.per, each.group, strict=True))
+            yield f"price of {charge.name!r} on {shown(dict(charge.use))}{group}", each.price
 
 
 def _settings(spec: Spec) -> dict[str, object]:
@@ -47,6 +60,9 @@ def _settings(spec: Spec) -> dict[str, object]:
                 data["loss"][f"cost of {action!r} when {label!r}"] = cell
     data["inputs"] = frozenset(spec.inputs)
     data |= {f"inputs.{name}": each.model_dump() for name, each in spec.input_ranges.items()}
+    for name, values in spec.text_inputs.items():
+        data[f"inputs.{name}"] = {"kind": "text", "values": frozenset(values) if values else None}
+    data["policy"] = dict(_prices(spec.policy)) if spec.policy else {}
     data["batch"] = _unordered(data["batch"])
     output["constraints"] = _unordered(output.get("constraints", ()))
     if "edges" in output:

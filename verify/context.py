@@ -12,6 +12,7 @@ from decispec.solver.answer import Answer, Control
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.head import Head
 from decispec.solver.outputs import space_of
+from decispec.solver.priced import head_of
 from decispec.solver.rows import Block, Rows
 from decispec.solver.search.feasibility import Prover
 from decispec.solver.work import Work
@@ -21,6 +22,7 @@ from decispec.spec.supply import Supply
 from decispec.verify import budgets
 from decispec.verify.sample import Sample
 from decispec.verify.scoring.declared import definition_of, scoring_faults
+from decispec.verify.situations import Situations
 from decispec.verify.symbolic.catalogue import RuleError
 
 if TYPE_CHECKING:  # sympy is slow to load
@@ -40,14 +42,19 @@ class Decided(NamedTuple):
 class Context:
     """A spec, perhaps a sample of its scores, and whatever more than one rule works out from them."""
 
-    def __init__(self, spec: Spec, sample: Sample | None = None) -> None:
-        self.spec, self.sample = spec, sample
+    def __init__(self, spec: Spec, sample: Sample | None = None, is_priced: bool = False) -> None:
+        self.spec, self.sample, self._is_priced = spec, sample, is_priced
+        self.is_well_formed = True
         self._probe_work = Work(budgets.PROBE_WORK)
 
     @cached_property
     def head(self) -> Head:
-        """Without the limits on a batch, which say nothing of one row."""
-        return Head(self.spec.replace(batch=()), "plain")
+        """Without the limits on a batch, which say nothing of one row, and as a rule without their prices."""
+        return head_of(self.spec.replace(batch=(), policy=self.spec.policy if self._is_priced else None), "plain")
+
+    @cached_property
+    def situations(self) -> Situations:
+        return Situations.of(self.spec)
 
     @cached_property
     def prover(self) -> Prover:
@@ -75,10 +82,11 @@ class Context:
         """(actions, labels): that table, where it is the same for every row of scores."""
         return self.matrix_at({}) if self.has_cost_table and not self.head.action_loss.formulas else None
 
-    def matrix_at(self, inputs: Mapping[str, float]) -> Floats:
-        return self.head.action_loss.table_at(inputs)
+    def matrix_at(self, inputs: Mapping[str, float | str]) -> Floats:
+        numbers = {name: value for name, value in inputs.items() if not isinstance(value, str)}
+        return self.head.action_loss.table_at(numbers)
 
-    def blocks(self, scores: Any, inputs: Mapping[str, float] | None = None) -> Iterator[Block]:
+    def blocks(self, scores: Any, inputs: Mapping[str, float | str] | None = None) -> Iterator[Block]:
         return iter(self.head.blocks(Rows(scores, inputs=inputs)))
 
     def solve(self, block: Block, work: Work | None = None) -> Answer:

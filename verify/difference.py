@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 
@@ -18,17 +18,17 @@ from decispec.spec.errors import ScoreError, listing
 from decispec.spec.losses import Cells
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
-from decispec.spec.sections.inputs import Input
 from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.disagreement import Side, disagreements
 from decispec.verify.probes import RandomSearch
 from decispec.verify.ranges import corners, read_by, table_at, tried_inputs, unranged
+from decispec.verify.shared_rows import SharedRows
+from decispec.verify.situations import RowInputs
 from decispec.verify.steps import Steps
 from decispec.verify.winners import Winners
 from decispec.verify.witnesses import Scores, Witness, approaches, declared_scores
 
-_SEARCHED_INPUTS = 8
 _PROVED = "Proved: apart from any batch limits, the two specs decide every row that both accept alike, up to rounding."
 
 
@@ -50,39 +50,27 @@ def _decisions(context: Context, block: Block, search: RandomSearch) -> list[Dec
     return decisions
 
 
-def _shared_ranges(old: Spec, new: Spec) -> dict[str, Input]:
-    """The inputs that both specs accept. A range whose min is above its max holds none."""
-    ranges = {}
-    for name in old.input_ranges | new.input_ranges:
-        both = [spec.input_ranges.get(name, Input()) for spec in (old, new)]
-        ranges[name] = Input(
-            min=max((each.min for each in both if each.min is not None), default=None),
-            max=min((each.max for each in both if each.max is not None), default=None),
-        )
-    return ranges
-
-
 class Difference:
     """Scores are matched by label, as a file's are."""
 
     def __init__(self, old: Spec, new: Spec) -> None:
-        self.old, self.new = Context(old), Context(new)
+        self.old, self.new = Context(old, is_priced=True), Context(new, is_priced=True)
         self._is_comparable = old.output.kind == new.output.kind and set(old.columns) == set(new.columns)
         self._order = [old.columns.index(name) for name in new.columns] if self._is_comparable else []
-        self._ranges, self._search = _shared_ranges(old, new), RandomSearch()
+        self._rows, self._search = SharedRows(old, new), RandomSearch()
 
     def find(self) -> Witness | str:
         """A witness, or why there is none."""
         if not self._is_comparable:
             return "The two specs take different scores, so their decisions cannot be compared."
-        if apart := [name for name, each in self._ranges.items() if each.ends[0] > each.ends[1]]:
+        if apart := self._rows.apart:
             return f"The ranges of {listing(apart)} do not meet, so no row is decided by both specs."
         if self._has_regions():
             with suppress(UndecidedError):
                 if verdict := self._between_regions():
                     return verdict
-        for inputs in islice(tried_inputs(self._ranges), _SEARCHED_INPUTS):
-            for scores, _ in self._search.probes(self.old):
+        for inputs in self._rows.to_search():
+            for scores, _ in islice(self._search.probes(self.old), None if self._rows.are_costs_all else 1):
                 if witness := self._among(scores, inputs):
                     return witness
         return "A search found no scores on which one row is decided differently. That is no proof."
@@ -98,7 +86,7 @@ class Difference:
             return old.output.labels == new.output.labels
         return set(old.output.labels) == set(new.output.labels)
 
-    def _among(self, scores: list[Scores], inputs: dict[str, float]) -> Witness | None:
+    def _among(self, scores: list[Scores], inputs: RowInputs) -> Witness | None:
         reordered = np.array(scores)[..., self._order] if len(self._order) > 1 else scores
 
         def decide(context: Context, rows: object) -> list[Decision]:
@@ -122,14 +110,15 @@ class Difference:
     def _between_regions(self) -> Witness | str | None:
         """None where the regions may differ, and no scores were found in the difference."""
         cells = _cells(self.old), _cells(self.new)
-        ranges, work = read_by(self._ranges, *cells), Steps(budgets.DIFFERENCE_STEPS)
+        ranges, work = read_by(self._rows.ranges, *cells), Steps(budgets.DIFFERENCE_STEPS)
         # Side by side, the tables at the ranges' corners are one table in which every row of inputs has its place.
         found = corners(ranges, *cells)
         if found and next(self._disagreements([corner.tables for corner in found], work), None) is None:
+            if not self._rows.do_regions_tell_all():
+                return None
             names = unranged(ranges)
             return _PROVED + (f" Assumed: {listing(names)}, with no range, may be any number." if names else "")
-        usual = next(tried_inputs(self._ranges))
-        for inputs in tried_inputs(ranges):
+        for usual, inputs in product(self._rows.settings[:1], tried_inputs(ranges)):
             tables = [table_at(each, inputs) for each in cells]
             for p in self._disagreements([tables], work) if all(np.isfinite(each).all() for each in tables) else ():
                 work.spend(budgets.REPLAY_STEPS)

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from fractions import Fraction
-from typing import NamedTuple
 
-from decispec.solver.arrays import Floats
-from decispec.spec.sections import Budget
+from decispec.spec.sections import Capacity
 from decispec.verify.context import Context
+from decispec.verify.cutoffs import cutoffs
 
 
 def meaning(context: Context) -> Iterator[str]:
@@ -34,46 +32,21 @@ def meaning(context: Context) -> Iterator[str]:
         yield "Assumed: the parts of an output are independent, given the input."
     if scores.prior:
         yield "Assumed: only the class shares change in deployment, not what each class looks like."
-    if len(spec.output.labels) == 2 and context.matrix is not None:
-        yield _cutoffs(context, context.matrix)
+    if spec.policy:
+        yield "Assumed: the rows to come are like those that the policy was fitted on. Its limits hold on average."
+    yield from cutoffs(context)
 
 
 def _method(context: Context) -> str:
     spec = context.spec
+    if spec.policy:
+        return f"{context.head.space.method}, with the policy's prices added"
     if spec.batch:
-        has_budget = any(isinstance(limit, Budget) for limit in spec.batch)
-        return "a min-cost flow over the whole batch" + (", and CP-SAT for budgets" if has_budget else "")
-    if spec.output.constraints:
+        whole = "each group" if all(limit.per for limit in spec.batch) else "the whole batch"
+        is_flow = all(isinstance(limit, Capacity) and set(limit.per) == set(spec.batch[0].per) for limit in spec.batch)
+        return f"a min-cost flow over {whole}" if is_flow else f"prices on the limits and CP-SAT, over {whole}"
+    if spec.output.side_constraints:
         return (
             f"{context.head.space.method}, with an exact search (CP-SAT at the last) for rows that break a constraint"
         )
     return context.head.space.method
-
-
-class _Line(NamedTuple):
-    """An action's risk, against the probability of one of two labels."""
-
-    height: Fraction
-    slope: Fraction
-
-
-def _cutoffs(context: Context, matrix: Floats) -> str:
-    spec, prior = context.spec, context.head.transforms.prior
-    side = spec.positive_side
-    lines = [_Line(Fraction(row[1 - side]), Fraction(row[side]) - Fraction(row[1 - side])) for row in matrix]
-    weights = prior.deployed / prior.trained if prior else [1.0, 1.0]
-
-    # Walk the lower envelope of the lines, from a probability of 0 to one of 1.
-    in_tie_order = range(len(lines))[:: -1 if spec.ties == "last" else 1]
-    action = min(in_tie_order, key=lambda each: lines[each])
-    text = repr(spec.actions[action])
-    while True:
-        height, slope = lines[action]
-        flatter = [each for each in in_tie_order if lines[each].slope < slope]
-        crossing = {each: (lines[each].height - height) / (slope - lines[each].slope) for each in flatter}
-        if not crossing or min(crossing.values()) >= 1:
-            break
-        action = min(flatter, key=lambda each: (crossing[each], lines[each].slope))
-        odds = float(crossing[action]) * weights[1 - side], float(1 - crossing[action]) * weights[side]
-        text += f" up to {odds[0] / sum(odds):.6g}, then {spec.actions[action]!r}"
-    return f"Cut-offs on P({spec.output.labels[side]}){' before the prior' if prior else ''}: {text}."

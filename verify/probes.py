@@ -31,7 +31,7 @@ def probes_of(context: Context, rows: Iterable[Floats]) -> Iterator[Probe]:
     """From probabilities, each in the shape of a dense row."""
     head = context.head
     scores = [declared_scores(head, p) for p in rows]
-    for block in context.blocks(scores, context.spec.inputs_near()):
+    for block in context.blocks(scores, context.spec.usual_inputs()):
         if (valid := head.screen.valid(block)).any():
             yield Probe([scores[row] for row in block.rows[valid]], block.take(valid))
 

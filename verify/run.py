@@ -20,7 +20,7 @@ from decispec.verify.sample import Sample
 # Sections that a decoder does not read. An error in one fails a check, and stops nothing else.
 _UNUSED_BY_DECODERS = ("deployed", "scoring")
 _REPORT_IT = "this is a fault in decispec; please report it, with the spec"
-_CORE = {"scores", "output", "loss", "inputs", "ties", "table"}
+_CORE = {"scores", "output", "loss", "params", "inputs", "ties", "table"}
 
 
 def _section(finding: Finding) -> str:
@@ -66,7 +66,10 @@ class _Run:
     def drop_faulty_sections(self) -> bool:
         """Leave out the optional sections that are malformed. False if one that all else rests on is."""
         faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
-        optional = {"expect": (), "batch": (), "ignore": (), "training": None} | dict.fromkeys(_UNUSED_BY_DECODERS)
+        optional = {"expect": (), "batch": (), "ignore": ()} | dict.fromkeys(
+            ("training", "policy", *_UNUSED_BY_DECODERS)
+        )
+        faulty |= {"policy"} if "batch" in faulty else set()
         if dropped := {key: empty for key, empty in optional.items() if key in faulty}:
             self.context = Context(self.context.spec.replace(**dropped))
         return not faulty & _CORE
@@ -78,6 +81,7 @@ def _begin(source: SpecLike, never_raises: bool = False) -> tuple[_Run | None, l
     if spec is None:
         return None, findings, False
     run = _Run(Context(spec), findings, never_raises)
+    run.context.is_well_formed = not findings
     loss_is_malformed = any(_section(f) == "loss" for f in findings)
     run.stage("fit")
     if loss_is_malformed:
@@ -113,12 +117,12 @@ def check(source: SpecLike, data: Callable[[Spec], Iterable[Rows]] | None = None
 
 
 def _check(run: _Run, is_solvable: bool, data: Callable[[Spec], Iterable[Rows]] | None) -> None:
-    if not run.has_error(["invalid-spec"], ["output"]):
+    if not run.has_error(["invalid-spec"], ["output", "params", "inputs"]):
         if run.stage("space"):
             is_solvable = False
         else:
             run.stage("reach")
-    if not run.has_error(["invalid-spec", "loss-does-not-fit-output"], ["output", "loss", "inputs"]):
+    if not run.has_error(["invalid-spec", "loss-does-not-fit-output"], ["output", "loss", "params", "inputs"]):
         run.stage("table")
     run.stage("setup")
     if is_solvable:

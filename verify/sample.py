@@ -48,7 +48,7 @@ class Sample:
 
     def _read(self, head: Head, rows: Rows) -> None:
         self.has_inputs = rows.inputs is not None or not head.spec.inputs
-        blocks = head.blocks(rows if self.has_inputs else replace(rows, inputs=head.spec.inputs_near()))
+        blocks = head.blocks(rows if self.has_inputs else replace(rows, inputs=head.spec.usual_inputs()))
         truth = None if rows.truth is None else Truth(head, rows.truth, blocks.size)
         self.rows += blocks.size
         self.has_truth = truth is not None

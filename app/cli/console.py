@@ -20,7 +20,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from decispec.io.files.atomic import refuse_read_only
+from decispec.io.files.atomic import is_stream, refuse_read_only
 from decispec.spec.errors import Finding
 from decispec.spec.errors import printable as printable
 
@@ -99,6 +99,11 @@ def spare_inputs(output: Path | None, *inputs: Path | None) -> None:
         is_same = output.is_file() and output.samefile(path)
         if is_same or path.resolve() in output.resolve().parents:
             raise misuse(f"the output {output} would change the input {path}")
+
+
+def path_from(spec: Path, output: Path | None) -> str:
+    """How the spec would name this file: its paths are relative to its own folder."""
+    return Path(os.path.relpath(output, spec.parent)).as_posix() if output and not is_stream(output) else "PATH"
 
 
 def print_json(value: object) -> None:

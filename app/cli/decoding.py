@@ -14,7 +14,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import typer
 
 from decispec.cli.console import (
@@ -28,9 +27,9 @@ from decispec.cli.console import (
     say,
     spare_inputs,
 )
-from decispec.decoder import Decoder, decide
+from decispec.cli.limits import limit_notes
+from decispec.decoder import ONE_ROW, Decoder, decide
 from decispec.io.result_table import plain
-from decispec.result import Result
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import missing_extra
 
@@ -90,7 +89,7 @@ def decode(
     top: Annotated[int | None, typer.Option(min=1, metavar="K", help="The K best outputs of each row.")] = None,
     on_error: Annotated[OnError, typer.Option(help="`mark` sets a bad row's status and goes on.")] = OnError.raise_,
     time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds of CP-SAT for a row, or a batch.")] = None,
-    details: Annotated[bool, typer.Option("--details", help="Add the method, the bound and each error.")] = False,
+    details: Annotated[bool, typer.Option("--details", help="Add the method, bound, errors and runner-up.")] = False,
     jobs: Jobs = None,
     chunk_rows: ChunkRows = None,
     scheduler: Annotated[
@@ -128,7 +127,9 @@ def decode(
 
         def work(chunk: Chunk) -> Iterator[tuple[Any, Any]]:
             results = decide(decoder, chunk.load(), control, top or 1, mark)
-            summary.notes += _limit_notes(results[0])
+            summary.notes += limit_notes(results[0])
+            if decoder.spec.decides_together and len(results[0]) == 1:
+                summary.notes.append(f"warning: {ONE_ROW}")
             tables = results.tables(chunk.first, details, ranked=top is not None)
             parts = ((table, decisions.encode(table, form)) for table in tables)
             return chain([next(parts)], parts)  # there are more only where --top is beyond the outputs
@@ -153,21 +154,6 @@ def decode(
     if is_preview:
         _preview(shown[:_PREVIEW_ROWS], summary.statuses.total() * (top or 1))
     summary.show()
-
-
-def _limit_notes(result: Result) -> list[str]:
-    notes = []
-    for use in result.limits:
-        saving = "" if use.saving is None else f"; easing it by one would save {use.saving:.4g}"
-        notes.append(
-            f"{use.name}: {use.limit}; used {use.used:.10g}; " + (f"binds{saving}" if use.binds else "does not bind")
-        )
-    if notes and result.status[0] == "feasible" and result.bound is not None:
-        totals = np.asarray(result.value if result.expected_loss is None else result.expected_loss)
-        notes.append(
-            f"time ran out: a better plan could save at most {abs(np.nansum(totals - result.bound)):.4g} in all"
-        )
-    return notes
 
 
 def _on_cluster(

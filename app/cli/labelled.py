@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import os
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -19,6 +18,7 @@ from decispec.cli.console import (
     SpecPath,
     TextOrJson,
     TruthPath,
+    path_from,
     print_json,
     progress,
     say,
@@ -30,7 +30,7 @@ from decispec.evaluation.measuring import Evaluator
 from decispec.evaluation.summary import aligned
 from decispec.evaluation.totals import Totals
 from decispec.fitting import calibration
-from decispec.io.files.atomic import is_stream, whole_file
+from decispec.io.files.atomic import whole_file
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import SpecError
 from decispec.spec.loading.reading import read
@@ -97,7 +97,7 @@ def calibrate(
     from decispec.io.files.scores import in_file
     from decispec.io.files.truth import with_truth_from
 
-    given, findings = read(spec, calibration.NEUTRAL.model_dump())
+    given, findings = read(spec, calibration.NEUTRAL.model_dump(), with_policy=False)
     if given is None or findings:
         raise SpecError(findings)
     sound = sound_spec(given.replace(expect=()))  # the examples are for the fitted map
@@ -121,8 +121,6 @@ def calibrate(
         lines.append(f"{fit.ruled_out:,} true labels have probability 0, {advice}.")
     if sound.scores.prior:
         lines.append("The prior is applied after the map: `prior.trained` must be the class shares of these rows.")
-    # A spec's paths are relative to its own folder.
-    path = Path(os.path.relpath(output, spec.parent)).as_posix() if output and not is_stream(output) else "PATH"
-    where = f"{{file: {path}}}"
+    where = f"{{file: {path_from(spec, output)}}}"
     for line in (*lines, f"The map is fitted on all the rows. Under `scores`, add `calibration: {where}`."):
         say(line, stderr=True)

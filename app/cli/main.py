@@ -16,7 +16,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import checking, decoding, labelled, reference, scoring
+from decispec.cli import checking, decoding, fitting, labelled, reference, scoring
 from decispec.cli.console import describe, fail, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError
 
@@ -33,6 +33,7 @@ for command in (
     decoding.decode,
     labelled.evaluate,
     labelled.calibrate,
+    fitting.fit,
     checking.diff,
     scoring.bounds,
     scoring.select,

@@ -45,7 +45,7 @@ def _frame(table: pa.Table, index: pd.Index) -> pd.DataFrame:
 
 
 def _meta(decoder: Decoder, id_type: pa.DataType, index: pd.Index) -> pd.DataFrame:
-    empty = decoder.decode([], inputs=dict.fromkeys(decoder.spec.inputs, 0.0)).to_frame("arrow")
+    empty = decoder.decode([], inputs=decoder.spec.usual_inputs()).to_frame("arrow")
     empty = empty.set_column(0, "id", pa.array([], id_type))
     return _indexed(pd.DataFrame({name: _declared(empty[name]) for name in empty.column_names}), index)
 

@@ -96,11 +96,11 @@ class Evaluator:
             alternatives=np.zeros((size, others, self.columns)),
             chances=np.zeros((size, others)),
             confidence=np.full(size, np.nan),
-            inputs=np.array(list(blocks.inputs.values())).reshape(len(self.spec.inputs), size),
+            inputs=np.array(list(blocks.inputs.values())).reshape(len(blocks.inputs), size),
             reliability=np.zeros((3, BINS), int),
             confusion=Counter(),
         )
-        plan = self._plan(blocks, control) if self.spec.batch else None
+        plan = self._plan(blocks, control) if self.spec.decides_together else None
         actions = np.zeros((len(self.names), size), np.int32)  # of each rule, for the batch limits
         for block in head.screen.passed(blocks):
             control.advance(len(block.rows))
@@ -126,8 +126,8 @@ class Evaluator:
                 self._add_reliability(block, p, happened, measured)
             else:
                 self._add_even_odds(block, decisions, measured)
-        if plan is not None:
-            measured.figures.infeasible[:] = self._breaches(blocks, actions)
+        if plan is not None and size:
+            measured.figures.infeasible[:, self._breaches(blocks, actions)] = 1
         return measured
 
     def _plan(self, blocks: Blocks, control: Control) -> Ints:
@@ -141,15 +141,19 @@ class Evaluator:
 
     def _breaches(self, blocks: Blocks, actions: Ints) -> list[bool]:
         """For each column, whether its decisions break a batch limit."""
-        ceilings = ceilings_of(self.spec, blocks.size, blocks.inputs)
+        batch, _ = self._problem.batch_of(list(blocks), blocks)
+        ceilings = ceilings_of(batch)
         plans = [*actions, *(np.full(blocks.size, action) for action in range(self.constants))]
-        return [any(ceiling.used(picks) > ceiling.bound for ceiling in ceilings) for picks in plans]
+        return [not all(ceiling.holds(picks) for ceiling in ceilings) for picks in np.array(plans)[:, batch.rows]]
 
     def _add_figures(self, block: Block, truth: Ints, decisions: list[Ints], measured: Measurement) -> None:
         space, figures, rows = self.head.space, measured.figures, block.rows
         measured.is_counted[rows] = True
         are_feasible = [space.feasible(picks, self.head.shape(block)) for picks in decisions]
         figures.infeasible[rows, : len(decisions)] = ~np.transpose(are_feasible)
+        if self.spec.bans and (allowed := self.head.allowed(block)) is not None:
+            actions = np.hstack([*decisions, np.tile(np.arange(self.constants), (len(rows), 1))])
+            figures.infeasible[rows] += ~np.take_along_axis(allowed[:, 0], actions, 1)
         if self.spec.loss is None:
             right = space.right_picks(truth)
             figures.realised[rows] = np.transpose([(picks != right).any(1) for picks in decisions])

@@ -23,7 +23,7 @@ class Totals:
         self.realised_extremes, self.excess_extremes = Extremes(evaluator.columns), Extremes(evaluator.columns)
         self.band_rows = np.zeros(BINS)  # for each bin of confidence
         self.band_gains = np.zeros(BINS)  # on the baseline
-        self.inputs = np.zeros(len(evaluator.spec.inputs))
+        self.inputs = np.zeros(len(evaluator.spec.input_ranges))
         self.confusion: Counter[tuple[str, str]] = Counter()
         self._reliability = np.zeros((3, BINS), object)
 

@@ -29,7 +29,7 @@ def assess(head: Head, metric: Metric, name: str, rows: Rows) -> Checkpoint:
     if rows.truth is None:
         raise ScoreError("the truth is missing: name it with `table.truth`, or pass --truth", place=name)
     with rows.placing_errors():
-        given = head.blocks(Rows(rows.scores, inputs=head.spec.inputs_near()))
+        given = head.blocks(Rows(rows.scores, inputs=head.spec.usual_inputs()))
         truth = Truth(head, rows.truth, given.size)
         blocks = list(head.screen.passed(given))
         if not blocks:

@@ -149,7 +149,7 @@ def _argmax(head: Head) -> dict[str, Deployed]:
     """The likeliest label leads to the action of its name, or else to the one that is best when it is certain."""
     spec, labels = head.spec, head.spec.output.labels
     actions = dict(spec.deployed.actions if spec.deployed else {})
-    inputs = {name: np.array([value]) for name, value in spec.inputs_near(_LARGE_INPUT).items()}
+    inputs = {name: np.array([value]) for name, value in spec.numbers_near(_LARGE_INPUT).items()}
     for place, label in enumerate(labels):
         if label not in actions and label not in spec.actions and spec.supply is not Supply.VALUES:
             certain = Distribution(np.eye(1, len(labels), place))

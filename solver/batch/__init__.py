@@ -1,1 +1,1 @@
-"""Limits on a whole batch of choices: capacities as a flow, budgets through CP-SAT."""
+"""Limits on a whole batch of choices: capacities as a flow, and any mix by prices and CP-SAT."""

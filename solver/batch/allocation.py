@@ -1,84 +1,93 @@
-"""The best plan for a whole batch, which limits bind, and why there may be none."""
+"""The best plan for rows that limits link together, which limits bind, and why there may be none."""
 
 from __future__ import annotations
 
-import math
+import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from decispec.solver.answer import Control, Method, Status
 from decispec.solver.arrays import Floats, Ints
+from decispec.solver.batch.ceilings import Ceiling, CountCeiling
 from decispec.solver.batch.flow import Capacities
-from decispec.solver.batch.limits import Ceiling, Plan
+from decispec.solver.batch.plan import LimitUse, Plan
+from decispec.solver.batch.system import System
 from decispec.solver.batch.turns import HandOvers
+from decispec.solver.deletion import minimal_conflict
 from decispec.solver.objectives import Ties
 from decispec.solver.scaling import exactly, nearest_float
 
-BUDGET_SECONDS = 60.0  # where the caller sets no limit
-WHAT_IF_SECONDS = 5.0
+WHAT_IF_SECONDS = 5.0  # for one plan under other limits
 _RISK_BITS = 52  # of a float
-
-
-@dataclass(frozen=True)
-class LimitUse:
-    """`saving` is what one more slot, or one more unit of spend, would save; None if that was not proved."""
-
-    name: str
-    limit: str
-    used: float
-    binds: bool
-    saving: float | None
+_MOST_NAMED = 6  # limits, in a message
+_MOST_TRIED_BY_FLOW = 10_000  # rows
 
 
 @dataclass(frozen=True)
 class Allocation:
-    """A batch whose rows share limits. Rows that tie are served in the order in which they stand."""
+    """Rows that tie are served in the order in which they stand."""
 
     risks: Floats  # (rows, actions)
     ties: Ties
     ceilings: Sequence[Ceiling]
-    force_cpsat: bool
-    time_limit: float | None
+
+    @cached_property
+    def _counts(self) -> list[CountCeiling]:
+        """The capacities on all the rows, which are what a flow can hold."""
+        rows = len(self.risks)
+        return [each for each in self.ceilings if isinstance(each, CountCeiling) and len(each.tally.rows) == rows]
 
     @property
-    def _has_budget(self) -> bool:
-        return any(ceiling.action is None for ceiling in self.ceilings)
+    def _is_flow(self) -> bool:
+        return len(self._counts) == len(self.ceilings)
+
+    @cached_property
+    def _unlimited(self) -> Ints:
+        return self.ties.pick(self.risks).picks[:, 0]
 
     def _capacities(self, control: Control) -> Capacities:
-        return Capacities(self.risks, self.ceilings, self.ties, control)
+        return Capacities(self.risks, self._counts, self.ties, control)
 
     def _obeys(self, picks: Ints) -> bool:
-        return all(ceiling.used(picks) <= ceiling.bound for ceiling in self.ceilings)
+        return all(ceiling.holds(picks) for ceiling in self.ceilings)
 
-    def solve(self, control: Control) -> Plan:
-        unlimited = self.ties.pick(self.risks).picks[:, 0]
+    def without_search(self, control: Control) -> Plan | None:
+        """The plan, if no limit is in the way or a flow finds it."""
+        if self._obeys(self._unlimited):
+            return Plan(Status.OPTIMAL, Method.BAYES, self._unlimited)
         if not len(self.risks):
-            return Plan(Status.OPTIMAL if self._obeys(unlimited) else Status.INFEASIBLE, Method.BAYES, unlimited)
-        if not self.force_cpsat:
-            if self._obeys(unlimited):
-                return Plan(Status.OPTIMAL, Method.BAYES, unlimited)
-            plan = self._capacities(control).solve()
-            if plan.status is Status.INFEASIBLE or (plan.picks is not None and self._obeys(plan.picks)):
-                return plan
-        return self._by_cpsat(control)
+            return Plan(Status.INFEASIBLE, Method.BAYES)
+        # On many rows, a flow that leaves some limits out is slower than the search that it might spare.
+        if not self._is_flow and (not self._counts or len(self.risks) > _MOST_TRIED_BY_FLOW):
+            return None
+        plan = self._capacities(control).solve()
+        is_found = plan.status is Status.INFEASIBLE or (plan.picks is not None and self._obeys(plan.picks))
+        return plan if is_found else None
 
-    def _by_cpsat(self, control: Control) -> Plan:
-        from decispec.solver.batch.budget import solve_budgets
+    def by_search(self, seconds: float, control: Control) -> Plan:
+        from decispec.solver.batch.doubtful import solve_by_prices  # OR-Tools and scipy are slow to load
 
-        seconds = BUDGET_SECONDS if self.time_limit is None else self.time_limit
-        plan = solve_budgets(self.risks, self.ceilings, seconds, control)
+        system = System.of(self.ceilings, *self.risks.shape)
+        plan = solve_by_prices(self.risks, system, seconds, control)
         if plan.picks is None:
             return plan
-        if self._has_budget or plan.status is not Status.OPTIMAL:
-            picks = HandOvers(self.risks, self.ceilings, plan.picks).serve(control)
-        else:
+        if self._is_flow and plan.status is Status.OPTIMAL:
             picks = self._capacities(control).settle(plan.picks)
+        else:
+            picks = HandOvers(self.risks, system, plan.picks).serve(control)
         if not (self._obeys(plan.picks) and self._obeys(picks)):
             raise RuntimeError("CP-SAT returned a plan that breaks a limit")
         return replace(plan, picks=picks)
+
+    def _with(self, ceilings: Sequence[Ceiling], deadline: float) -> Plan:
+        other, seconds = replace(self, ceilings=ceilings), min(WHAT_IF_SECONDS, deadline - time.monotonic())
+        if seconds <= 0 and not other._is_flow:
+            return Plan(Status.UNKNOWN, Method.NONE)
+        return other.without_search(Control()) or other.by_search(seconds, Control())
 
     def _saved(self, picks: Ints, other: Plan) -> float:
         """What the other plan saves, unless that is only the rounding of the risks in which the two differ."""
@@ -90,52 +99,54 @@ class Allocation:
         changes = [exactly(risk) * count for risk, count in times.items()]
         return nearest_float(sum(changes)) if sum(changes) > sum(map(abs, changes)) >> _RISK_BITS else 0.0
 
-    def _with(self, ceilings: Sequence[Ceiling]) -> Plan:
-        seconds = min(WHAT_IF_SECONDS, math.inf if self.time_limit is None else self.time_limit)
-        return replace(self, ceilings=ceilings, force_cpsat=False, time_limit=seconds).solve(Control())
-
-    def uses(self, plan: Plan) -> list[LimitUse]:
-        picks = plan.picks
-        if picks is None:
+    def uses(self, plan: Plan, deadline: float) -> list[LimitUse]:
+        """Searches for what a limit costs end at the deadline."""
+        if (picks := plan.picks) is None:
             return []
-        uses = []
-        for ceiling in self.ceilings:
-            others, used = [other for other in self.ceilings if other is not ceiling], ceiling.used(picks)
-            saving: float | None
-            if plan.method is Method.BAYES:
-                binds, saving = False, 0.0
-            elif plan.status is Status.OPTIMAL and not self._has_budget:
-                twins = any(
-                    (o.action, o.unit, o.bound) == (ceiling.action, ceiling.unit, ceiling.bound) for o in others
-                )
-                is_full = used == ceiling.bound and not twins
-                saving = self._capacities(Control()).saving(picks, ceiling) if is_full else 0.0
-                binds = saving > 0
-            else:
-                eased = self._with([*others, ceiling.eased()])
-                saved = self._saved(picks, eased)
-                binds = saved > 0 or self._saved(picks, self._with(others)) > 0
-                saving = saved if Status.OPTIMAL == plan.status == eased.status else None
-            uses.append(
-                LimitUse(
-                    ceiling.name,
-                    ceiling.text,
-                    abs(used) if ceiling.unit < 0 else used * ceiling.unit,
-                    binds,
-                    saving,
-                )
-            )
-        return uses
+        worths: Sequence[tuple[bool, float | None]]
+        if plan.method is Method.BAYES:
+            worths = [(False, 0.0)] * len(self.ceilings)
+        elif plan.status is Status.OPTIMAL and self._is_flow:
+            worths = [self._worth_in_flow(picks, ceiling) for ceiling in self._counts]
+        else:
+            worths = [self._worth(plan, picks, ceiling, deadline) for ceiling in self.ceilings]
+        return [
+            LimitUse(ceiling.name, ceiling.text, ceiling.used(picks), binds, saving, ceiling.group)
+            for ceiling, (binds, saving) in zip(self.ceilings, worths, strict=True)
+        ]
 
-    def why_infeasible(self) -> str:
-        kept = list(self.ceilings)
-        for ceiling in self.ceilings:
-            rest = [other for other in kept if other is not ceiling]
-            if self._with(rest).status is Status.INFEASIBLE:
-                kept = rest
-        limits = " together with ".join(f"{ceiling.text} ({ceiling.name})" for ceiling in kept)
-        cause = f"a batch of {len(self.risks)} rows cannot have {limits}"
-        if len(kept) == 1 and kept[0].action is None:
-            least = np.where(np.isfinite(self.risks), kept[0].weights * kept[0].unit, np.inf).min(1).sum()
-            cause += f"; the cheapest plan spends at least {least:.12g}"
-        return cause + (", as its scores forbid some actions" if np.isinf(self.risks).any() else "")
+    def _worth_in_flow(self, picks: Ints, ceiling: CountCeiling) -> tuple[bool, float]:
+        """Whether the limit binds, and what easing it by one would save."""
+        alike = [each for each in self._counts if (each.action, each.sign) == (ceiling.action, ceiling.sign)]
+        is_sole = sum(each.count == ceiling.count for each in alike) == 1
+        is_full = is_sole and ceiling.used(picks) == ceiling.count
+        saving = self._capacities(Control()).saving(picks, ceiling) if is_full else 0.0
+        return saving > 0, saving
+
+    def _worth(self, plan: Plan, picks: Ints, ceiling: Ceiling, deadline: float) -> tuple[bool, float | None]:
+        others = [other for other in self.ceilings if other is not ceiling]
+        eased = self._with([*others, ceiling.eased()], deadline)
+        saved = self._saved(picks, eased)
+        saving = saved if Status.OPTIMAL == plan.status == eased.status else None
+        if saved > 0:
+            return True, saving
+        without = self._with(others, deadline)
+        if without.picks is None:  # there was no time to tell
+            return not ceiling.holds(self._unlimited), saving
+        return self._saved(picks, without) > 0, saving
+
+    def why_infeasible(self, deadline: float) -> str:
+        # With nothing to minimise, any plan ends the search.
+        bare = replace(self, risks=np.where(self.risks < np.inf, 0.0, np.inf))
+
+        def clash(kept: Sequence[int]) -> bool:
+            return bare._with([self.ceilings[i] for i in kept], deadline).status is Status.INFEASIBLE
+
+        kept = [self.ceilings[i] for i in minimal_conflict(len(self.ceilings), clash)]
+        named = [f"{ceiling.text} ({ceiling.title})" for ceiling in kept[:_MOST_NAMED]]
+        named += [f"{len(kept) - _MOST_NAMED:,} more"] * (len(kept) > _MOST_NAMED)
+        whole = "group" if all(ceiling.group for ceiling in self.ceilings) else "batch"
+        cause = f"a {whole} of {len(self.risks)} rows cannot have {' together with '.join(named)}"
+        if len(kept) == 1:
+            cause += kept[0].why_out_of_reach(self.risks)
+        return cause + (", as some actions are forbidden" if np.isinf(self.risks).any() else "")

@@ -10,7 +10,8 @@ import numpy as np
 
 from decispec.solver.answer import Control, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints, Mask
-from decispec.solver.batch.limits import Ceiling, Plan
+from decispec.solver.batch.ceilings import CountCeiling
+from decispec.solver.batch.plan import Plan
 from decispec.solver.batch.turns import Turns
 from decispec.solver.objectives import Ties
 from decispec.solver.scaling import NEVER, exactly, magnitude, nearest_float, quarter_gaps, scaled
@@ -25,9 +26,9 @@ class Capacities:
     Its nodes are the actions with a limit, then one for each row's best among the others, and then the sink.
     """
 
-    def __init__(self, risks: Floats, ceilings: Sequence[Ceiling], ties: Ties, control: Control) -> None:
+    def __init__(self, risks: Floats, ceilings: Sequence[CountCeiling], ties: Ties, control: Control) -> None:
         count, self._ties, self._control = len(risks), ties, control
-        self._limited = sorted({ceiling.action for ceiling in ceilings if ceiling.action is not None})
+        self._limited = sorted({ceiling.action for ceiling in ceilings})
         self._actions = np.tile(np.array(self._limited, int), (count, 1))  # (rows, nodes)
         if len(free := np.setdiff1d(np.arange(risks.shape[1]), self._limited)):
             self._actions = np.hstack([self._actions, free[ties.pick(risks[:, free]).picks]])
@@ -35,13 +36,11 @@ class Capacities:
         self.sink = self.risks.shape[1]
         self.least, self.most = np.zeros(self.sink, np.int64), np.full(self.sink, count + 1)
         for ceiling in ceilings:
-            if ceiling.action is None:
-                continue
             node = self._limited.index(ceiling.action)
-            if ceiling.unit > 0:
-                self.most[node] = min(int(self.most[node]), ceiling.bound)
+            if ceiling.sign > 0:
+                self.most[node] = min(int(self.most[node]), max(ceiling.count, -1))
             else:
-                self.least[node] = max(int(self.least[node]), min(-ceiling.bound, count + 1))
+                self.least[node] = max(int(self.least[node]), min(ceiling.count, count + 1))
 
     def solve(self) -> Plan:
         """The status is unknown if OR-Tools gives no flow, and does not say that there is none."""
@@ -62,11 +61,10 @@ class Capacities:
         """From any plan within the capacities to the best, with ties served in the order of the rows."""
         return self._settled(self._nodes(picks))
 
-    def saving(self, picks: Ints, ceiling: Ceiling) -> float:
+    def saving(self, picks: Ints, ceiling: CountCeiling) -> float:
         """What easing one limit by one row would save: the cheapest path that uses the new room."""
-        assert ceiling.action is not None
         node = self._limited.index(ceiling.action)
-        source, target = (self.sink, node) if ceiling.unit > 0 else (node, self.sink)
+        source, target = (self.sink, node) if ceiling.sign > 0 else (node, self.sink)
         starts = np.full(self.sink + 1, NEVER, object)
         starts[source] = 0
         distances, _ = _shortest_paths(self._moves(self._nodes(picks)), starts)

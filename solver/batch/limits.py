@@ -1,141 +1,121 @@
-"""A batch's limits, as ceilings on sums over its rows."""
+"""From each kind of batch limit to its ceilings."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.rows import Inputs
-from decispec.spec.arithmetic import evaluate
+from decispec.solver.batch.ceilings import Ceiling, CountCeiling, ShareDifference, ShareRatio, SpendCeiling, Tally
+from decispec.solver.batch.groups import Batch, Group, split_by
 from decispec.spec.constraints import exact
+from decispec.spec.errors import ScoreError
 from decispec.spec.kinds import Registry
-from decispec.spec.model import Spec
-from decispec.spec.sections.batch import BATCH_LIMITS, Budget, Capacity
+from decispec.spec.sections.batch import BATCH_LIMITS, Budget, Capacity, Parity
 
-SPEND_DIGITS = 12
+MOST_COMPARED = 100  # groups under one parity: each pair of them is an inequality
 
 
 @dataclass(frozen=True)
-class Ceiling:
-    """The sum of `weights[row, action]` over the plan is at most `bound`. A least count has weights of -1."""
+class Scope:
+    """What one limit is put on: one of its groups or, where it need hold only on average, several as one."""
 
+    limit: int  # its place under `batch`
     name: str
-    text: str
-    weights: Ints  # (rows, actions)
-    bound: int
-    unit: float = 1.0  # what a weight of 1 stands for
-    action: int | None = None  # for a capacity
+    group: Group
+    places: Ints  # in the whole batch
+    batch: Batch  # of these rows alone
+    parts: Sequence[Ints]  # the limit's own groups, as places among these rows
 
-    def eased(self) -> Ceiling:
-        """With room for one more."""
-        return replace(self, bound=self.bound + 1)
+    def sizes(self, cell: float | str) -> list[Fraction]:
+        """In each part. Arithmetic keeps 15 digits, so that 0.1 * 30 is 3."""
+        if not isinstance(cell, str):
+            return [exact(cell)] * len(self.parts)
+        values = self.batch.values(cell)
+        return [Fraction(f"{values[part[0]]:.15g}" if len(part) else 0) for part in self.parts]
 
-    def used(self, picks: Ints) -> int:
-        return int(self.weights[np.arange(len(picks)), picks].sum())
+    def shares(self, share: float) -> list[Fraction]:
+        return [exact(share) * len(part) for part in self.parts]
 
-
-@dataclass(frozen=True, kw_only=True)
-class SpendCeiling(Ceiling):
-    """A budget. Its unit depends on how much may be spent, so it keeps what it was made from."""
-
-    spend: Floats  # (rows, actions)
-    most: Fraction
-
-    @staticmethod
-    def of(name: str, spend: Floats, most: Fraction) -> SpendCeiling:
-        text = f"a spend of at most {float(most):.12g}"
-        return SpendCeiling(name, text, *_whole(spend, most), spend=spend, most=most)
-
-    def eased(self) -> Ceiling:
-        return self.of(self.name, self.spend, self.most + 1)
+    def count_of(self, action: str, places: Ints, group: Group) -> Tally:
+        actions = self.batch.spec.actions
+        counted = (np.arange(len(actions)) == actions.index(action)).astype(np.int64)
+        return Tally(self.limit, group, places, np.broadcast_to(counted, (len(places), len(actions))))
 
 
-@dataclass(frozen=True)
-class Plan:
-    """An action for each row of a batch, if one was found."""
-
-    status: Status
-    method: Method
-    picks: Ints | None = None  # (rows,)
-    gap: float = 0.0  # how much a better plan could still save
-
-    def answer(self, risks: Floats) -> Answer:
-        """The gap is spread evenly over the rows' bounds."""
-        rows = len(risks)
-        answer = Answer.blank(rows, 1)
-        if self.picks is not None:
-            totals = risks[np.arange(rows), self.picks]
-            answer = Answer.optimal(self.picks[:, None].astype(np.int32), totals, self.method)
-            answer.bound -= self.gap / max(rows, 1)
-        answer.status[:] = self.status
-        return answer
+CEILINGS: Registry[Callable[[Any, Scope], Iterator[Ceiling]]] = Registry("batch limit")
 
 
-class Batch(NamedTuple):
-    """What a limit is put on."""
-
-    actions: Sequence[str]
-    rows: int
-    inputs: Inputs
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.rows, len(self.actions)
+def scopes_of(batch: Batch, on_average: bool = False) -> Iterator[Scope]:
+    """`on_average` tells groups apart only by inputs with `values`, which are all that a policy can price."""
+    for i, limit in enumerate(batch.spec.batch):
+        kept = [name for name in limit.per if not on_average or batch.spec.text_inputs.get(name)]
+        for places in batch.groups(kept) if len(batch) or not limit.per else ():
+            own = batch if len(places) == len(batch) else batch.take(places)
+            parts = [np.arange(len(own))] if len(kept) == len(limit.per) else own.groups(limit.per)
+            yield Scope(i, limit.title(i), own.group_at(0, kept), places, own, parts)
 
 
-CEILINGS: Registry[Callable[[Any, str, Batch], Iterator[Ceiling]]] = Registry("batch limit")
+def ceilings_in(scope: Scope) -> Iterator[Ceiling]:
+    limit = scope.batch.spec.batch[scope.limit]
+    return CEILINGS.find(limit.kind)(limit, scope)
 
 
-def ceilings_of(spec: Spec, rows: int, inputs: Inputs) -> list[Ceiling]:
-    batch, ceilings = Batch(spec.actions, rows, inputs), list[Ceiling]()
-    for i, limit in enumerate(spec.batch):
-        ceilings += CEILINGS.find(limit.kind)(limit, limit.name or f"batch[{i}]", batch)
-    return ceilings
+def ceilings_of(batch: Batch) -> list[Ceiling]:
+    return [ceiling for scope in scopes_of(batch) for ceiling in ceilings_in(scope)]
 
 
 @CEILINGS.register("capacity")
-def _capacity(limit: Capacity, name: str, batch: Batch) -> Iterator[Ceiling]:
-    action = batch.actions.index(limit.action)
-    counted = (np.arange(len(batch.actions)) == action).astype(np.int64)
-    share = None if limit.max_share is None else math.floor(exact(limit.max_share) * batch.rows)
-    if caps := [cap for cap in (limit.max, share) if cap is not None]:
-        text = f"at most {min(caps)} x {limit.action}"
-        yield Ceiling(name, text, np.broadcast_to(counted, batch.shape), min(caps), 1, action)
-    if limit.min:
-        text = f"at least {limit.min} x {limit.action}"
-        yield Ceiling(name, text, np.broadcast_to(-counted, batch.shape), -limit.min, -1, action)
+def _capacity(limit: Capacity, scope: Scope) -> Iterator[Ceiling]:
+    tally = scope.count_of(limit.action, scope.places, scope.group)
+    sides: list[tuple[int, float | str | None, float | None, Callable[[tuple[Fraction, ...]], int]]] = [
+        (1, limit.max, limit.max_share, lambda sizes: math.floor(min(sizes))),
+        (-1, limit.min, limit.min_share, lambda sizes: math.ceil(max(sizes))),
+    ]
+    for sign, size, share, strictest in sides:
+        given = ([] if size is None else [scope.sizes(size)]) + ([] if share is None else [scope.shares(share)])
+        count = sum(map(strictest, zip(*given, strict=True)))
+        if given and (sign > 0 or count > 0):
+            yield CountCeiling(
+                name=scope.name,
+                group=scope.group,
+                tally=tally,
+                action=scope.batch.spec.actions.index(limit.action),
+                action_name=limit.action,
+                sign=sign,
+                count=count,
+            )
 
 
 @CEILINGS.register("budget")
-def _budget(limit: Budget, name: str, batch: Batch) -> Iterator[Ceiling]:
-    spend = np.zeros(batch.shape)
+def _budget(limit: Budget, scope: Scope) -> Iterator[Ceiling]:
+    actions = scope.batch.spec.actions
+    spend: Floats = np.zeros((len(scope.batch), len(actions)))
     for action, cell in limit.spend.items():
-        spend[:, batch.actions.index(action)] = evaluate(cell, batch.inputs)
-    yield SpendCeiling.of(name, spend, exact(limit.max))
+        spend[:, actions.index(action)] = scope.batch.values(cell)
+    most = sum(scope.sizes(limit.max), Fraction())
+    yield SpendCeiling(name=scope.name, group=scope.group, limit=scope.limit, rows=scope.places, spend=spend, most=most)
+
+
+@CEILINGS.register("parity")
+def _parity(limit: Parity, scope: Scope) -> Iterator[Ceiling]:
+    tallies = [
+        scope.count_of(limit.action, scope.places[own], {**scope.group, **scope.batch.group_at(own[0], [limit.by])})
+        for own in split_by(scope.batch.codes([limit.by]))
+        if len(own)
+    ]
+    if len(tallies) > MOST_COMPARED:
+        cause = f"{scope.name!r} compares at most {MOST_COMPARED} groups, and {limit.by!r} has {len(tallies):,} values"
+        raise ScoreError(cause)
+    subject = f"shares of {limit.action} by {limit.by}"
+    for kind, size in ((ShareDifference, limit.max_difference), (ShareRatio, limit.min_ratio)):
+        if size is not None:
+            yield kind(name=scope.name, group=scope.group, counts=tallies, subject=subject, limit=exact(size))
 
 
 CEILINGS.require(BATCH_LIMITS.kinds)
-
-
-def _whole(spend: Floats, most: Fraction) -> tuple[Ints, int, float]:
-    """Spends as whole numbers of a decimal unit, so that three times 0.1 fits in 0.3."""
-    refunds = -np.minimum(spend, 0).min(1, initial=0).sum()
-    spend = np.minimum(spend, 2 * (abs(float(most)) + refunds) or np.inf)  # what can never fit must not set the unit
-    if not spend.any():
-        return spend.astype(np.int64), -(most < 0), 1.0
-    sizes = np.abs(spend)
-    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - 17, -300))
-    scaled = spend * 10.0**-power
-    weights = np.rint(scaled).astype(np.int64)
-    weights[(weights == 0) & (spend > 0)] = 1
-    common = int(np.gcd.reduce(weights.ravel())) or 1
-    unit = exact(float(f"1e{power}")) * common
-    reach = int(np.abs(weights).sum()) // common + 1
-    return weights // common, max(-reach, min(reach, math.floor(most / unit))), float(unit)

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from decispec.solver.answer import Control
-from decispec.solver.arrays import Floats, Ints
-from decispec.solver.batch.limits import Ceiling
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.batch.system import System
 from decispec.solver.scaling import quarter_gaps
 
 
@@ -102,12 +101,22 @@ class Turns:
 
 
 class HandOvers:
-    """Under budgets: a row hands its action to an earlier one that gains just what it loses, if the limits allow."""
+    """Under any limits: a row hands its action to an earlier one that gains just what it loses, if the limits allow."""
 
-    def __init__(self, risks: Floats, ceilings: Sequence[Ceiling], picks: Ints) -> None:
-        self._risks, self._picks = risks, picks.copy()
-        self._weights = np.stack([ceiling.weights for ceiling in ceilings], 2)  # (rows, actions, limits)
-        self._room = np.array([ceiling.bound - ceiling.used(picks) for ceiling in ceilings])
+    def __init__(self, risks: Floats, system: System, picks: Ints) -> None:
+        self._risks, self._system, self._picks = risks, system, picks.copy()
+        self._cells = system.matrix.tocoo()
+        self._set_sums(system.sums(picks))
+
+    def _set_sums(self, sums: Ints) -> None:
+        """And how far each could rise, or fall, if the others stayed."""
+        cells, self._sums = self._cells, sums
+        steps = self._system.room(sums)[cells.row] // np.abs(cells.data)
+        self._leeway = np.full((2, len(sums)), np.iinfo(np.int64).max)
+        np.minimum.at(self._leeway, ((cells.data < 0).astype(int), cells.col), steps)
+
+    def _may_change(self, sums: Ints, by: Ints) -> Mask:
+        return np.asarray((by <= self._leeway[0, sums]) & (-by <= self._leeway[1, sums]))
 
     def serve(self, control: Control) -> Ints:
         while sum(self._share_out(action, control) for action in range(self._risks.shape[1])):
@@ -124,15 +133,31 @@ class HandOvers:
         order = np.argsort(losses, kind="stable")
         givers, others, losses = givers[order], others[order], losses[order]
         starts, ends = np.searchsorted(losses, gains), np.searchsorted(losses, gains, "right")
-        freed = self._weights[givers, action] - self._weights[givers, others]
         holds, moved = np.ones(len(picks), bool), False
         for taker, start, end in np.column_stack([takers, starts, ends])[starts < ends].tolist():
             control.check()
             later = slice(start + np.searchsorted(givers[start:end], taker), end)
-            needed = self._weights[taker, action] - self._weights[taker, picks[taker]]
-            fits = np.flatnonzero(holds[givers[later]] & (freed[later] >= needed - self._room).all(1))
-            if len(fits):
-                last = later.start + fits[-1]
-                picks[taker], picks[givers[last]], holds[givers[last]], moved = action, others[last], False, True
-                self._room += freed[last] - needed
+            willing = holds[givers[later]]
+            if (giver := self._hand_over(action, taker, givers[later][willing], others[later][willing])) is not None:
+                holds[giver], moved = False, True
         return moved
+
+    def _hand_over(self, action: int, taker: int, givers: Ints, others: Ints) -> int | None:
+        """From the last giver for which the limits allow it, if there is one. It gets its other action."""
+        targets, weights = self._system.targets, self._system.weights
+        needed = weights[:, taker, action] - weights[:, taker, self._picks[taker]]  # (limits,)
+        freed = weights[:, givers, action] - weights[:, givers, others]  # (limits, givers)
+        is_shared = targets[:, givers] == targets[:, taker, None]
+        fits = self._may_change(targets[:, taker, None], needed[:, None] - freed * is_shared).all(0)
+        fits &= self._may_change(targets[:, givers], -freed * ~is_shared).all(0)
+        while fits.any():  # two sums may each have room, and not both at once
+            last = np.flatnonzero(fits)[-1]
+            giver, sums = int(givers[last]), self._sums.copy()
+            np.add.at(sums, targets[:, taker], needed)
+            np.subtract.at(sums, targets[:, giver], freed[:, last])
+            if (self._system.room(sums) >= 0).all():
+                self._picks[taker], self._picks[giver] = action, others[last]
+                self._set_sums(sums)
+                return giver
+            fits &= ((targets[:, givers] != targets[:, giver, None]) | (freed != freed[:, last, None])).any(0)
+        return None

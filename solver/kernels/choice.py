@@ -27,11 +27,14 @@ def highest_tie(least: float) -> float:
 
 
 @fusing_kernel
-def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack: float) -> tuple[Ints, Floats, bool]:
+def decide_small(
+    scores: Floats, matrix: Floats, last: bool, high: float, slack: float, charges: Floats | None
+) -> tuple[Ints, Floats, bool]:
     """Decide and screen in one pass. Rows are transposed in blocks, so that inner loops run over rows.
 
     scores: (rows, labels), probabilities up to a factor.
     matrix: (actions, labels).
+    charges: (actions, rows) or (actions, 1), which are added to the risks for the choice alone.
     Returns actions (rows,), their risks (rows,), and whether all scores lie in [0, high] and sum to 1 within `slack`.
     """
     rows, labels = scores.shape
@@ -40,6 +43,7 @@ def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack:
     least_risks = np.empty(rows)
     block = np.zeros((labels + 4, _STRIDE))  # ends in zeros, since labels are taken five at a time
     risks = np.empty((actions, _STRIDE))
+    criteria = risks if charges is None else np.empty((actions, _STRIDE))
     sums = np.empty(LANES)
     least = np.empty(LANES)
     picked_risk = np.empty(LANES)
@@ -73,8 +77,16 @@ def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack:
                 for r in range(count):
                     risk = risks[a, r] + c0 * block[y, r] + c1 * block[y + 1, r] + c2 * block[y + 2, r]
                     risks[a, r] = risk + c3 * block[y + 3, r] + c4 * block[y + 4, r]
+            if charges is not None and charges.shape[1] == 1:
+                charge = charges[a, 0]
+                for r in range(count):
+                    criteria[a, r] = risks[a, r] + charge * sums[r]
+            elif charges is not None:
+                own = charges[a, start : start + count]
+                for r in range(count):
+                    criteria[a, r] = risks[a, r] + own[r] * sums[r]
             for r in range(count):
-                least[r] = lesser(risks[a, r], least[r])
+                least[r] = lesser(criteria[a, r], least[r])
 
         for r in range(count):
             least[r] = highest_tie(least[r])
@@ -82,7 +94,7 @@ def decide_small(scores: Floats, matrix: Floats, last: bool, high: float, slack:
         for a in range(actions):
             rank = float(actions - 1 - a if last else a)
             for r in range(count):
-                rank_if_tied = np.inf if risks[a, r] > least[r] else rank
+                rank_if_tied = np.inf if criteria[a, r] > least[r] else rank
                 best_rank[r] = lesser(rank_if_tied, best_rank[r])
 
         out_picks = picks[start : start + count]

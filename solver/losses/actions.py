@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 
 import numpy as np
@@ -38,6 +38,13 @@ class ActionLoss(ExpectedLoss):
 
     def by_kernel(self, belief: Belief) -> Answer | None:
         """The same as picking the least of `risks`, if there is a kernel for that."""
+        return None
+
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]]) -> Answer | None:
+        """Likewise with charges, (rows or 1, actions), that count in the choice and not in the totals."""
+        return None
+
+    def priced_fast_path(self, charges: Floats) -> FastPath | None:
         return None
 
     def objective(self, belief: Belief, inputs: Inputs) -> Risks:
@@ -115,7 +122,7 @@ class ActionMatrix(ActionLoss):
 
         weights, matrix = belief.weights(), self.table.numbers
         if self.is_small:
-            picks, risks, _ = decide_small(weights, matrix, self.ties.last, np.inf, np.inf)
+            picks, risks, _ = decide_small(weights, matrix, self.ties.last, np.inf, np.inf, None)
         else:
             picks, risks = decide_large(weights, weights @ matrix.T, matrix, self._extremes, self.ties.last)
         return Answer.optimal(picks[:, None], risks, Method.BAYES)
@@ -127,12 +134,27 @@ class ActionMatrix(ActionLoss):
         return self.table.variances(belief.probabilities(), inputs, picks)
 
 
-@LOSSES.register("matrix", on=ChoiceSpace)
+@LOSSES.register("matrix", "absolute", "quadratic", on=ChoiceSpace)
 class ChoiceMatrix(ActionMatrix):
     """A small table has a fast path, for serving one row at a time."""
 
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]]) -> Answer | None:
+        if self.table.formulas or not self.is_small:
+            return None
+        from decispec.solver.kernels.choice import decide_small
+
+        belief, charges = given()
+        picks, risks, _ = decide_small(belief.weights(), self.table.numbers, self.ties.last, np.inf, np.inf, charges.T)
+        return Answer.optimal(picks[:, None], risks, Method.PRICED)
+
+    def priced_fast_path(self, charges: Floats) -> FastPath | None:
+        return self._fast_path(charges.T)
+
     def fast_path(self) -> FastPath | None:
-        if not self.is_small or self.spec.inputs:
+        return self._fast_path(None)
+
+    def _fast_path(self, charges: Floats | None) -> FastPath | None:
+        if not self.is_small or self.spec.inputs or self.spec.bans:
             return None
         from decispec.solver.kernels.choice import decide_small
 
@@ -140,7 +162,7 @@ class ChoiceMatrix(ActionMatrix):
         highest, slack = highest_probability(self.spec), self.spec.scores.tolerance + BELOW
 
         def decide(probabilities: Floats) -> tuple[Ints, Floats] | None:
-            picks, risks, is_clean = decide_small(probabilities, matrix, last, highest, slack)
+            picks, risks, is_clean = decide_small(probabilities, matrix, last, highest, slack, charges)
             return (picks, risks) if is_clean else None
 
         return decide

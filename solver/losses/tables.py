@@ -19,7 +19,7 @@ class CostTable:
     def __init__(self, spec: Spec) -> None:
         cells = spec.cells
         self.formulas: dict[tuple[int, int], str] = {}
-        if spec.inputs:
+        if spec.input_ranges:
             for action, row in enumerate(cells):
                 self.formulas |= {(action, label): cell for label, cell in enumerate(row) if isinstance(cell, str)}
             cells = [[0.0 if isinstance(cell, str) else cell for cell in row] for row in cells]

@@ -121,12 +121,12 @@ class Space(ABC):
 
     @cached_property
     def _recheck(self) -> Recheck:
-        return Recheck(self.output.constraints, self.index)
+        return Recheck(self.output.side_constraints, self.index)
 
     def feasible(self, picks: Ints, shape: Shape) -> Mask:
         """This shares nothing with `restrictions`, which is what the solvers are given."""
         well_formed = self.well_formed(picks, shape)
-        if not self.output.constraints:
+        if not self.output.side_constraints:
             return well_formed
         return well_formed & self._recheck.holds(self.seen(picks, shape))
 
@@ -137,7 +137,7 @@ class Space(ABC):
     @cached_property
     def restrictions(self) -> list[Restriction]:
         found = []
-        for constraint in self.output.constraints:
+        for constraint in self.output.side_constraints:
             for restriction in lower(constraint, self.index):
                 if not self.takes(restriction):
                     raise UnknownKindError(f"a {self.spec.form} cannot enforce this `{constraint.kind}`")

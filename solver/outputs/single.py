@@ -83,7 +83,7 @@ class SingleSpace(OneTrueLabel):
         return False
 
     def why_empty(self, forbidden: Mask) -> str:
-        return "its scores forbid every action"
+        return "no action is left"
 
     def encode(self, encoding: PickEncoding) -> None:
         """Picking one option is all there is to it."""

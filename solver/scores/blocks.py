@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from decispec.solver.arrays import Array, Floats, Ints
+from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.rows import Block, Rows
+from decispec.solver.scores.inputs import column_of, read_texts
 from decispec.solver.scores.layouts import Layout, Sizes
 from decispec.spec.errors import ScoreError
 
@@ -59,7 +60,12 @@ class Blocks:
         self._scores = self._read(rows.scores)
         self.size, self.ids = len(self._scores), rows.ids
         self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
-        self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.inputs}
+        self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.input_ranges}
+        self.texts = {
+            name: read_texts(name, column_of(name, rows.inputs), self.size, listed)
+            for name, listed in layout.spec.text_inputs.items()
+        }
+        self.allowed: Callable[[Ints, Sizes], Mask] | None = None  # from some rows and their dense shape
 
     @property
     def padded_length(self) -> int:
@@ -114,23 +120,22 @@ class Blocks:
         return lengths.astype(np.int64)
 
     def _read_input(self, name: str, inputs: Any) -> Floats:
-        try:
-            column = inputs[name]
-        except (LookupError, TypeError, ValueError):
-            raise ScoreError(f"the input {name!r} is missing; pass inputs={{{name!r}: ...}}") from None
-        values = as_array(column, f"values of {name!r}").astype(np.float64, copy=False)
+        values = as_array(column_of(name, inputs), f"values of {name!r}").astype(np.float64, copy=False)
         if values.shape not in ((), (self.size,)):
             raise ScoreError(f"expected {self.size} values of {name!r}, one for each row, found {values.shape}")
         return np.broadcast_to(values, self.size)
+
+    def _shape_of(self, row: int) -> Sizes:
+        shape: Sizes = self._scores[row].shape
+        return shape if self._lengths is None else self._layout.trimmed(shape, int(self._lengths[row]))
 
     def _groups(self) -> Iterator[tuple[Ints | range, Sizes]]:
         """Rows of one shape, and that shape without its padding."""
         trimmed = self._layout.trimmed
         if isinstance(self._scores, list):
             groups: dict[Sizes, list[int]] = {}
-            for i, row in enumerate(self._scores):
-                shape = row.shape if self._lengths is None else trimmed(row.shape, self._lengths[i])
-                groups.setdefault(shape, []).append(i)
+            for row in range(self.size):
+                groups.setdefault(self._shape_of(row), []).append(row)
             for shape, rows in groups.items():
                 yield np.array(rows), shape
         elif self._lengths is None:
@@ -146,6 +151,17 @@ class Blocks:
         are_adjacent = rows[-1] - rows[0] == len(rows) - 1  # a slice makes no copy
         return self._scores[(slice(rows[0], rows[-1] + 1) if are_adjacent else rows, *window)]
 
+    def by_shape(self, rows: Ints) -> Iterator[tuple[Ints, Array]]:
+        """These rows as they were given, without padding: places among them, and the values there."""
+        groups: dict[Sizes, list[int]] = {}
+        if isinstance(self._scores, list) or self._lengths is not None:
+            for place, row in enumerate(rows.tolist()):
+                groups.setdefault(self._shape_of(row), []).append(place)
+        else:
+            yield np.arange(len(rows)), self._scores[rows]
+        for shape, places in groups.items():
+            yield np.array(places), self._cut(rows[places], shape)
+
     def __iter__(self) -> Iterator[Block]:
         for group, shape in self._groups():
             step = self._layout.rows_per_block(shape)
@@ -153,4 +169,6 @@ class Blocks:
                 part = group[start : start + step]
                 rows = np.arange(part.start, part.stop) if isinstance(part, range) else part
                 inputs = {name: values[rows] for name, values in self.inputs.items()}
-                yield Block(rows, self._layout.dense(self._cut(rows, shape)), inputs)
+                texts = {name: each.take(rows) for name, each in self.texts.items()}
+                values = self._layout.dense(self._cut(rows, shape))
+                yield Block(rows, values, inputs, texts, self.allowed(rows, values.shape[1:]) if self.allowed else None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,11 +11,13 @@ from decispec.solver.rows import Block
 from decispec.solver.scores.bad_rows import NOT_FINITE, OUT_OF_RANGE, BadRows
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.scores.transforms import Transforms
-from decispec.spec.arithmetic import evaluate
-from decispec.spec.errors import ScoreError
+from decispec.spec.arithmetic import evaluate, labels_of, with_params
+from decispec.spec.errors import ScoreError, listing
 from decispec.spec.fields import LARGEST
+from decispec.spec.forbid import Ban
 from decispec.spec.model import Spec
 from decispec.spec.sections.inputs import Input
+from decispec.spec.texts import Texts
 
 
 def _not_finite(text: str, values: Floats) -> BadRows:
@@ -33,13 +35,28 @@ def _out_of_range(name: str, values: Floats, declared: Input) -> BadRows:
     return BadRows(OUT_OF_RANGE, (values < least) | (values > most), cause)
 
 
+def _not_listed(name: str, texts: Texts, listed: Sequence[str] | None) -> BadRows:
+    def cause(row: int) -> str:
+        if not (text := texts.at(row)):
+            return f"the input {name!r} is missing"
+        return f"the input {name!r} is {text!r}, which is not one of {listing(listed or ())}"
+
+    return BadRows(OUT_OF_RANGE, ~texts.among(set(listed)) if listed else texts.among({""}), cause)
+
+
+def _undecided(ban: Ban, block: Block) -> BadRows:
+    verdict = ban.condition.on(block.inputs, block.texts)
+    cause = f"whether {ban.title!r} forbids an action hangs on arithmetic that is not finite, such as a division by 0"
+    return BadRows(NOT_FINITE, np.broadcast_to(~(verdict.holds | verdict.fails), len(block.rows)), lambda _: cause)
+
+
 class Screen:
     """Tests the scores, the inputs, and the arithmetic on them."""
 
     def __init__(self, spec: Spec, transforms: Transforms) -> None:
-        self._transforms = transforms
-        formulas = spec.formulas() if spec.inputs else ()
-        self._formulas = list(dict.fromkeys(formula for _, formula in formulas))
+        self._spec, self._transforms = spec, transforms
+        written = spec.formulas() if spec.inputs or spec.batch else ()
+        self._formulas = {formula: with_params(formula, spec.params) for _, formula in written}
         self._ranges = {name: each for name, each in spec.input_ranges.items() if each != Input()}
 
     def bad_rows(self, block: Block) -> list[BadRows]:
@@ -59,8 +76,17 @@ class Screen:
             yield _not_finite(name, values)
             if name in self._ranges:
                 yield _out_of_range(name, values, self._ranges[name])
-        for formula in self._formulas if block.inputs else ():
-            yield _not_finite(formula, np.broadcast_to(evaluate(formula, block.inputs), len(block.rows)))
+        for name, texts in block.texts.items():
+            yield _not_listed(name, texts, self._spec.text_inputs[name])
+        if self._spec.inputs and not (block.inputs or block.texts):
+            return  # an audit of scores that came without their inputs
+        variables = dict(block.inputs)
+        if any(map(labels_of, self._formulas.values())):
+            variables |= self._transforms.chances(block.values)
+        for written, formula in self._formulas.items():
+            yield _not_finite(written, np.broadcast_to(evaluate(formula, variables), len(block.rows)))
+        for ban in self._spec.bans:
+            yield _undecided(ban, block)
 
     def valid(self, block: Block) -> Mask:
         valid = np.ones(len(block.rows), bool)

@@ -14,6 +14,7 @@ from decispec.solver.scores.belief import Belief, Calibrable, Distribution, Marg
 from decispec.solver.scores.calibrations import CALIBRATIONS
 from decispec.solver.scores.layouts import Layout
 from decispec.solver.scores.readings import Probabilities, reading_of
+from decispec.spec.arithmetic import chance_of
 from decispec.spec.errors import DecispecError
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
@@ -97,6 +98,11 @@ class Transforms:
         """What decisions rest on."""
         belief = self.before_prior(values)
         return self.prior.apply(belief) if self.prior else belief
+
+    def chances(self, values: Floats) -> dict[str, Floats]:
+        """Each label's probability, under the name by which arithmetic reads it."""
+        columns = self.belief(values).probabilities().T
+        return {chance_of(label): column for label, column in zip(self._spec.output.labels, columns, strict=True)}
 
     def scores_for(self, probabilities: Floats) -> Floats:
         """The inverse of `before_prior`, for one row. A calibration may have none, so callers replay what they get."""

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from decispec.solver.answer import Control, Status
-from decispec.solver.arrays import Ints, Shape
-from decispec.solver.objectives import Costs, Objective
+from decispec.solver.arrays import Ints, Mask
+from decispec.solver.deletion import minimal_conflict
+from decispec.solver.objectives import Costs, Objective, Risks
 from decispec.solver.outputs import Space, space_of
 from decispec.solver.outputs.base import UndecidedError
+from decispec.solver.rows import Block
 from decispec.solver.search.exchanges import labels_in, labels_one_exchange_away
 from decispec.solver.search.minimise import Request, Search
 from decispec.solver.work import Work
@@ -82,41 +84,48 @@ class Prover:
 
 
 def shrink(spec: Spec, is_infeasible: Callable[[Space], bool]) -> tuple[list[int], bool]:
-    """Delete constraints while the rest still conflict: in runs first, then one by one. What is undecided stays.
+    """Constraints that conflict, and whether each was proved to be needed. What is undecided stays."""
+    undecided: list[set[int]] = []
 
-    This is the deletion filter of Chinneck and Dravnieks (1991).
-    """
-    kept, is_minimal = list(range(len(spec.output.constraints))), True
-    step = max(1, len(kept) // 2)
-    while True:
-        for run in [kept[at : at + step] for at in range(0, len(kept), step)]:
-            rest = [i for i in kept if i not in run]
-            try:
-                if is_infeasible(space_of(_only(spec, rest))):
-                    kept = rest
-            except UndecidedError:
-                is_minimal = is_minimal and step > 1
-        if step == 1:
-            return kept, is_minimal
-        step = max(1, min(step, len(kept)) // 2)
+    def clash(rest: Sequence[int]) -> bool:
+        try:
+            return is_infeasible(space_of(_only(spec, rest)))
+        except UndecidedError:
+            undecided.append(set(rest))
+            return False
+
+    kept = minimal_conflict(len(spec.output.side_constraints), clash)
+    return kept, not any(len(set(kept) - rest) == 1 for rest in undecided)
 
 
 def _only(spec: Spec, kept: Sequence[int]) -> Spec:
-    constraints = tuple(spec.output.constraints[i] for i in kept)
+    constraints = tuple(spec.output.side_constraints[i] for i in kept)
     return spec.replace(output=spec.output.model_copy(update={"constraints": constraints}))
 
 
 def titles(spec: Spec, indices: Sequence[int]) -> list[str]:
-    return [spec.output.constraints[i].title(i) for i in indices]
+    return [spec.output.side_constraints[i].title(i) for i in indices]
 
 
-def why_infeasible(space: Space, objective: Objective, shape: Shape) -> str:
-    """The cause, for an objective of one row."""
-    spec, forbidden = space.spec, np.zeros(shape, bool)
-    if isinstance(objective, Costs) and not objective.is_surprisal:
-        forbidden = objective.table[0] == np.inf
+def _forbidders(spec: Spec, block: Block, are_scores: bool) -> str:
+    """Words for all that forbids something in this row, to follow "forbidden by"."""
+    names = [repr(ban.title) for ban in spec.bans if ban.condition.on(block.inputs, block.texts).holds.any()]
+    names += ["`allowed`"] * (block.allowed is not None and not block.allowed.all())
+    return " and ".join(names + ["its scores"] * are_scores)
+
+
+def why_infeasible(space: Space, objective: Objective, block: Block, allowed: Mask | None) -> str:
+    """The cause, for a block of one row."""
+    spec, shape = space.spec, space.shape_of(block.values.shape[1:])
+    forbidden = np.zeros(shape, bool)
+    if isinstance(objective, Risks) or (isinstance(objective, Costs) and not objective.is_surprisal):
+        forbidden = (objective.table[0] == np.inf).reshape(shape)
+    possible = space.probing.possible(shape)
+    forbidders = _forbidders(spec, block, bool((forbidden & possible).any()))
+    if allowed is not None:
+        forbidden = forbidden | ~allowed[0]
     if cause := space.why_empty(forbidden):
-        return cause
+        return f"{cause} (forbidden by {forbidders})" if forbidders else cause
     costs = Costs.of(np.where(forbidden, np.inf, 0.0)[None])
     request = Request.all(1, Control(work=Work(_EXPLAINING_WORK)))
 
@@ -127,6 +136,6 @@ def why_infeasible(space: Space, objective: Objective, shape: Shape) -> str:
     size = f" of length {shape[0]}" if spec.traits.has_lengths else ""
     setting = f" in {spec.output.setting}" if spec.output.setting else ""
     demands = [f"obeys {listing(conflict)}"] if conflict else []
-    if (forbidden & space.probing.possible(shape)).any():
-        demands.append("avoids the parts that its scores forbid")
+    if (forbidden & possible).any():
+        demands.append(f"avoids the parts that are forbidden by {forbidders}")
     return f"no {spec.form.replace('_', ' ')}{size}{setting} {' and '.join(demands) or 'exists'}"

@@ -49,11 +49,11 @@ class _Candidate:
     index: int = field(compare=False)
 
 
-def best_k(search: Search, objective: Objective, control: Control, k: int) -> list[Answer]:
+def best_k(search: Search, objective: Objective, control: Control, k: int, allowed: Mask | None = None) -> list[Answer]:
     """An answer for each rank, best first. Once every row has run out, one answer stands for all the ranks left."""
     if isinstance(objective, Risks):
-        return _best_actions(search, objective, control, k)
-    return _best_structures(search, objective, Request.all(len(objective), control), k)
+        return _best_actions(search, objective.within(allowed), control, k)
+    return _best_structures(search, objective, replace(Request.all(len(objective), control), allowed=allowed), k)
 
 
 def _best_actions(search: Search, risks: Risks, control: Control, k: int) -> list[Answer]:
@@ -116,6 +116,8 @@ def _runners_up(search: Search, objective: OverParts, request: Request, best: An
         step = max(1, BLOCK_NUMBERS // max(1, shape[0] * shape[1]))
         for part in (regions[at : at + step] for at in range(0, len(regions), step)):
             allowed = np.stack([region.allowed(shape) for region in part])
+            if request.allowed is not None:
+                allowed &= request.allowed
             rows = np.repeat(request.rows, len(part))
             found = search.minimise(objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
             for i, (status, key) in enumerate(zip(found.status.tolist(), _keys(objective, rows, found), strict=True)):

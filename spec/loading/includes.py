@@ -1,4 +1,4 @@
-"""`{file: PATH}` in a spec: label lists, edges, tables and calibrations."""
+"""`{file: PATH}` in a spec: label lists, edges, tables, calibrations and policies."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
     if "output" not in data:
         return []
     # The output comes first: the tables after it are matched against its names.
-    readers: dict[tuple[str, str], Callable[[Path], object]] = {
+    readers: dict[tuple[str, ...], Callable[[Path], object]] = {
         ("output", "labels"): lambda path: told_apart(_labels(path)),
         ("output", "actions"): _labels,
         ("output", "rows"): _labels,
@@ -35,11 +35,13 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
         ("output", "edges"): lambda path: _edges(path, data["output"]),
         ("loss", "values"): lambda path: _table(path, _names(data["output"])),
         ("scores", "transitions"): lambda path: _table(path, _names(data["output"])),
-        ("scores", "calibration"): _calibration,
+        ("scores", "calibration"): _data,
+        ("policy",): _data,
     }
     faults = []
-    for (section, key), reader in readers.items():
-        reference = _reference(data.get(section), key)
+    for at, reader in readers.items():
+        section: Any = data.get(at[0]) if len(at) > 1 else data
+        reference = _reference(section, at[-1])
         if reference is None:
             continue
         path = Path(source.file or "").parent / reference
@@ -47,15 +49,15 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
         try:
             if path.exists() and (not path.is_file() or path.stat().st_size > MAX_INCLUDED_BYTES):
                 raise ValueError(f"{path} is not a file of at most {MAX_INCLUDED_BYTES >> 20} MiB")
-            data[section][key] = reader(path)
+            section[at[-1]] = reader(path)
         except OSError as error:
             message = f"cannot open {path}: {error.strerror or error}"
-            faults.append(Fault((section, key), message, "paths are relative to the spec's file"))
+            faults.append(Fault(at, message, "paths are relative to the spec's file"))
         except SpecError as error:
             first = error.findings[0]
-            faults.append(Fault((section, key), f"{first.place}: {first.message}", f"mend {path.name}"))
+            faults.append(Fault(at, f"{first.place}: {first.message}", f"mend {path.name}"))
         except (ValueError, DecispecError) as error:
-            faults.append(Fault((section, key), str(error), f"mend {path.name}"))
+            faults.append(Fault(at, str(error), f"mend {path.name}"))
     return faults
 
 
@@ -93,7 +95,7 @@ def _names(output: object, keys: Sequence[str] = ("labels", "actions", "edges", 
     return names
 
 
-def _calibration(path: Path) -> object:
+def _data(path: Path) -> object:
     data, _ = Source(str(path), _text(path)).parse()
     return data
 

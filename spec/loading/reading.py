@@ -41,13 +41,15 @@ def load(source: SpecLike) -> Spec:
     return spec
 
 
-def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Finding]]:
+def read(given: SpecLike, calibration: Any = None, with_policy: bool = True) -> tuple[Spec | None, list[Finding]]:
     """As much of the spec as is well formed, and the faults of the rest. Raises only OSError.
 
-    A `calibration` takes the place of the one in a file or dict, which need not exist yet.
+    A `calibration` takes the place of the one in a file or dict, which need not exist yet. Nor need a policy that is
+    left out.
     """
     if isinstance(given, Spec):
-        given = given.model_copy()  # a table by name is a dict, and may have been changed in place
+        # A copy in any case: a table by name is a dict, and may have been changed in place.
+        given = given.replace() if with_policy else given.replace(policy=None)
         return given, [given.finding("invalid-spec", "error", fault) for fault in given.faults()]
     try:
         if isinstance(given, str | os.PathLike):
@@ -61,6 +63,8 @@ def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Fi
     except SpecError as error:
         return None, list(error.findings)
     data.pop("$schema", None)
+    if not with_policy:
+        data.pop("policy", None)
     if calibration is not None and isinstance(data.get("scores"), dict):
         data["scores"]["calibration"] = calibration
     faults = include_files(data, source)
@@ -68,7 +72,7 @@ def read(given: SpecLike, calibration: Any = None) -> tuple[Spec | None, list[Fi
     if spec is not None:
         spec._source = source
         lost = {fault.keys[0] for fault in faults if fault.keys} - set(data)
-        if "inputs" not in lost:  # without them, every formula would seem to be at fault
+        if not lost & {"inputs", "params"}:  # without them, every formula would seem to be at fault
             faults += spec.faults()
     return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
 

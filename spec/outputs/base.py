@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from decispec.spec.constraints import Constraint, Occurrences
 from decispec.spec.errors import Fault
+from decispec.spec.forbid import Forbid
 from decispec.spec.kinds import Kind
 from decispec.spec.references import Faults, repeats, unknown
 from decispec.spec.supply import Supply
@@ -43,11 +44,21 @@ class Output(Kind):
             """What can be true."""
 
         @property
-        def constraints(self) -> Sequence[Constraint]: ...
+        def constraints(self) -> Sequence[Any]: ...
 
     @property
     @abstractmethod
     def traits(self) -> Traits: ...
+
+    @property
+    def side_constraints(self) -> Sequence[Constraint]:
+        """Those on the labels that occur in a decision, which are the same for every row."""
+        return self.constraints
+
+    @property
+    def forbids(self) -> Sequence[Forbid]:
+        """The constraints that depend on a row's inputs."""
+        return ()
 
     # Its names.
 
@@ -107,7 +118,7 @@ class Output(Kind):
     def violations(self, decision: Decision, width: int = 0) -> list[str]:
         """The names of whatever the decision breaks."""
         broken = self.malformations(decision, width)
-        for i, constraint in enumerate(self.constraints):
+        for i, constraint in enumerate(self.side_constraints):
             if not constraint.holds(self.occurrences(decision)):
                 broken.append(constraint.title(i))
         return broken
@@ -142,7 +153,7 @@ class Output(Kind):
 
     def constraint_faults(self) -> Faults:
         known = dict.fromkeys(self.countable)
-        for i, constraint in enumerate(self.constraints):
+        for i, constraint in enumerate(self.side_constraints):
             at = ("output", "constraints", i)
             if constraint.needs_labels and not known:
                 yield Fault(at, f"this {self.form} has no labels to constrain", f"declare its {self.label_keys}")

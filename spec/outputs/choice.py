@@ -8,8 +8,9 @@ from typing import ClassVar, Literal
 from decispec.spec.constraints import Constraint, Occurrences
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import Flag, Labels
+from decispec.spec.forbid import Forbid, Forbids
 from decispec.spec.outputs.base import Output, Traits
-from decispec.spec.references import Faults, repeats
+from decispec.spec.references import Faults, repeats, unknown
 from decispec.spec.supply import Supply
 
 
@@ -23,10 +24,11 @@ class Choice(Output):
     """What can be done. The default is the labels."""
     ordinal: Flag = False
     """The order of the labels means something."""
+    constraints: Forbids = ()
 
     traits: ClassVar[Traits] = Traits(
         supplies=(Supply.DISTRIBUTION,),
-        losses=("zero_one", "matrix"),
+        losses=("zero_one", "matrix", "absolute", "quadratic"),
         deployable=("argmax", "threshold", "nearest_code"),
         is_single=True,
         has_one_true_label=True,
@@ -36,8 +38,12 @@ class Choice(Output):
     )
 
     @property
-    def constraints(self) -> Sequence[Constraint]:
+    def side_constraints(self) -> Sequence[Constraint]:
         return ()
+
+    @property
+    def forbids(self) -> Sequence[Forbid]:
+        return self.constraints
 
     @property
     def noun(self) -> str:
@@ -63,6 +69,11 @@ class Choice(Output):
         yield from super().faults()
         yield from repeats(("output", "actions"), self.actions or ())
 
+    def constraint_faults(self) -> Faults:
+        for i, forbid in enumerate(self.constraints):
+            for j, action in enumerate(forbid.action):
+                yield from unknown(("output", "constraints", i, "action", j), action, self.names, "action")
+
     def loss_faults(self, loss: str) -> Faults:
         labels = set(self.labels)
         extra = [action for action in self.names if action not in labels]
@@ -72,3 +83,9 @@ class Choice(Output):
                 f"zero_one counts {listing(extra)} as always wrong, since no label has that name",
                 "use a `matrix`, with a cost for each action under each label",
             )
+        if loss in ("absolute", "quadratic") and not self.ordinal:
+            message = f"`{loss}` is a distance between positions, and the labels are not declared to have an order"
+            yield Fault(("loss", "kind"), message, "add `ordinal: true` under `output` if the order is real")
+        elif loss in ("absolute", "quadratic") and extra:
+            message = f"`{loss}` is a distance between labels, and no label is named {listing(extra)}"
+            yield Fault(("loss", "kind"), message, "use a `matrix`, with a cost for each action under each label")

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from decispec.spec.errors import KeyPath
-from decispec.spec.fields import NAME, ByName, Label, Model, Number, to_float, to_label
+from decispec.spec.errors import Fault, KeyPath
+from decispec.spec.fields import NAME, ByName, Label, Model, to_float, to_label, to_number
 from decispec.spec.references import Faults, one_each
 from decispec.spec.schema import ANY_FLOAT, nested
+from decispec.spec.sections.inputs import Input
 
 _BY_NAME = {"type": "object", "propertyNames": {"minLength": 1}, "additionalProperties": ANY_FLOAT}
 _SCORES = nested({"anyOf": [ANY_FLOAT, _BY_NAME]})
@@ -29,15 +30,32 @@ def _nested_names(value: object) -> object:
     return None if value is None else to_label(value)
 
 
+def _number_or_text(value: object) -> float | str:
+    """Text stays as it was written, since only the spec knows whether `007` is a number."""
+    return to_label(value) if isinstance(value, str | bool) else to_number(value)
+
+
+_InputValue = Annotated[float | str, BeforeValidator(_number_or_text), WithJsonSchema(NAME)]
+
+
 class Expectation(Model):
     """One row of scores, and the decision that it must get."""
 
     scores: Annotated[Any, BeforeValidator(_nested_numbers), WithJsonSchema(_SCORES)]
     decision: Annotated[Any, BeforeValidator(_nested_names), WithJsonSchema(_DECISION)]
-    inputs: ByName[Number] = Field(default_factory=dict)
+    inputs: ByName[_InputValue] = Field(default_factory=dict)
     name: Label | None = None
 
-    def faults(self, at: KeyPath, inputs: Sequence[str], columns: Sequence[str]) -> Faults:
-        yield from one_each((*at, "inputs"), self.inputs, inputs, "input")
+    def input_values(self, inputs: Mapping[str, Input]) -> dict[str, float | str]:
+        return {name: value if inputs[name].is_text else to_number(value) for name, value in self.inputs.items()}
+
+    def faults(self, at: KeyPath, inputs: Mapping[str, Input], columns: Sequence[str]) -> Faults:
+        yield from one_each((*at, "inputs"), self.inputs, list(inputs), "input")
+        for name, value in self.inputs.items():
+            try:
+                if name in inputs and not inputs[name].is_text:
+                    to_number(value)
+            except ValueError as error:
+                yield Fault((*at, "inputs", name), str(error), "write a number, or declare the input as text")
         if isinstance(self.scores, Mapping):
             yield from one_each((*at, "scores"), self.scores, columns)

@@ -1,23 +1,31 @@
-"""`inputs`: the numbers that come with each row."""
+"""`inputs`: the numbers and texts that come with each row."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Discriminator, Tag
 
 from decispec.spec.errors import Fault, KeyPath
-from decispec.spec.fields import ByName, Mentions, Model, Number, is_null
-from decispec.spec.references import Faults
+from decispec.spec.fields import ByName, Distinct, Mentions, Model, Names, Number, is_null
+from decispec.spec.references import Faults, idle, repeats
 
 
 class Input(Model):
-    """The range of one input. A row outside it is bad, and `check` proves within it."""
+    """What one input may be. A row outside that is bad, and `check` proves within it."""
 
+    kind: Literal["number", "text"] | None = None
+    """The default is a number, or text where `values` are listed."""
     min: Number | None = None
     max: Number | None = None
+    values: Annotated[Names, Distinct()] | None = None
+    """All the texts that it may hold."""
+
+    @property
+    def is_text(self) -> bool:
+        return self.kind == "text" or self.values is not None
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -32,6 +40,12 @@ class Input(Model):
         least, most = self.ends
         if least > most:
             yield Fault((*at, "min"), f"min {least:g} is above max {most:g}", "lower it, or raise max")
+        yield from repeats((*at, "values"), self.values or ())
+        if self.kind == "number" and self.values:
+            yield idle((*at, "values"), "are for text")
+        for key in ("min", "max"):
+            if self.is_text and getattr(self, key) is not None:
+                yield idle((*at, key), "is for numbers")
 
 
 def _with_empty_ranges(value: object) -> object:

@@ -113,7 +113,7 @@ def test_sets_with_sure_labels_or_dear_errors(kind, seed):
 def test_plans_and_savings(seed, monkeypatch):
     limit_work(monkeypatch, np.inf)
     if seed % 4 == 3:  # so that prices settle some rows
-        monkeypatch.setattr("decispec.solver.batch.budget.FIRST_CORE", 1)
+        monkeypatch.setattr("decispec.solver.batch.doubtful.FIRST_CORE", 1)
     rng = np.random.default_rng(seed)
     costs, plans = masked(rng, (5, 3)), np.array(list(product(range(3), repeat=5)))
     costs = costs[rng.integers(5, size=5)] if seed % 3 == 0 else costs  # equal rows

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 
@@ -16,10 +19,12 @@ from decispec.verify.context import Context
 from decispec.verify.deployed.regret import Regrets, Worst, is_within, rounded_up
 from decispec.verify.ranges import Ranges, corners, read_by, tried_inputs, unranged
 from decispec.verify.registry import Undecided
+from decispec.verify.situations import RowInputs, bans_at
 from decispec.verify.steps import Steps
 from decispec.verify.witnesses import Scores, Witness, approaches, declared_scores
 
 _AT = ("deployed", "kind")
+_MOST_SETTINGS = 8
 _COMPARE = "compare on real rows with `decispec evaluate`"
 _UNFINISHED = Undecided(_AT, "the work allowed ran out before every pair of actions was compared", _COMPARE)
 
@@ -28,18 +33,19 @@ def judge(context: Context, baseline: LabelPicker, regrets: Regrets) -> Witness 
     """A witness, a note of what was proved, or neither."""
     if baseline.decides_as_if_calibrated and baseline.is_optimal_where_feasible:
         return f"Proved: {_claim(baseline, Fraction())}."
-    if context.matrix is None:
+    if context.matrix is None or context.spec.bans:
         return _judge_with_inputs(context, baseline, regrets)
     worst = regrets.worst(context.matrix, Steps(budgets.REGRET_STEPS))
     if not is_within(worst.regret, baseline.deployed.max_regret):
-        return _witness(context, baseline, worst, context.spec.inputs_near())
+        return _witness(context, baseline, worst, context.spec.usual_inputs())
     return f"Proved: {_claim(baseline, worst.regret)}." if worst.is_complete else _UNFINISHED
 
 
 def _claim(baseline: LabelPicker, regret: Fraction) -> str:
+    where = " where its action is not forbidden" * bool(baseline.spec.bans)
     if regret:
-        return f"`{baseline.deployed.kind}` wastes at most {rounded_up(regret)} a row, within `max_regret`"
-    return f"`{baseline.deployed.kind}` is the Bayes rule"
+        return f"`{baseline.deployed.kind}` wastes at most {rounded_up(regret)} a row, within `max_regret`{where}"
+    return f"`{baseline.deployed.kind}` is the Bayes rule{where}"
 
 
 def _judge_with_inputs(context: Context, baseline: LabelPicker, regrets: Regrets) -> Witness | str | Undecided:
@@ -54,15 +60,33 @@ def _judge_with_inputs(context: Context, baseline: LabelPicker, regrets: Regrets
     work = Steps(budgets.REGRET_STEPS)
     message = f"no inputs were found on which `{baseline.deployed.kind}` fails, and that proves nothing of the others"
     verdict: Witness | Undecided = Undecided(_AT, message, _COMPARE)
-    for tried in tried_inputs(ranges):
-        inputs = spec.inputs_near() | tried
-        matrix = context.matrix_at(inputs)
+    for inputs in _inputs_to_try(context, ranges):
+        matrix = _with_no_forbidden_rival(context, inputs)
         if np.isfinite(matrix).all() and not is_within((worst := regrets.worst(matrix, work)).regret, tolerated):
-            verdict = _witness(context, baseline, worst, inputs)
+            verdict = _witness(context, baseline, replace(worst, is_complete=False) if spec.bans else worst, inputs)
             work.count(budgets.REPLAY_STEPS)
         if work.is_spent or not isinstance(verdict, Undecided):
             break
     return verdict
+
+
+def _inputs_to_try(context: Context, ranges: Ranges) -> Iterator[RowInputs]:
+    """Those that the costs read are varied, in each way in which actions can be forbidden."""
+    settings = [context.spec.usual_inputs()]
+    if context.spec.bans:
+        settings = [inputs for _, inputs in islice(context.situations.examples(), _MOST_SETTINGS)]
+        yield from settings
+    for tried in tried_inputs(ranges):
+        yield from (setting | tried for setting in settings)
+
+
+def _with_no_forbidden_rival(context: Context, inputs: RowInputs) -> Floats:
+    """The table, in which a forbidden action is never better than another."""
+    matrix = context.matrix_at(inputs)
+    if banned := [action for ban in bans_at(context.spec, inputs) for action in ban.actions]:
+        matrix = matrix.copy()
+        matrix[banned] = matrix.max(0)
+    return matrix
 
 
 def _ceiling(context: Context, regrets: Regrets, ranges: Ranges) -> Fraction | None:
@@ -78,13 +102,15 @@ def _ceiling(context: Context, regrets: Regrets, ranges: Ranges) -> Fraction | N
     return ceiling
 
 
-def _replayed(context: Context, baseline: LabelPicker, scores: Scores, inputs: dict[str, float]) -> Witness | None:
+def _replayed(context: Context, baseline: LabelPicker, scores: Scores, inputs: RowInputs) -> Witness | None:
     """What the rule and the decoder make of these scores."""
     head, actions = context.head, context.spec.actions
     (block,) = context.blocks([scores], inputs)
     if head.screen.bad_rows(block):
         return None
     picked, best = baseline.decide(block)[0, 0], context.solve(block).picks[0, 0]
+    if (allowed := head.allowed(block)) is not None and not allowed[0, 0, picked]:
+        return None
     matrix = context.matrix_at(inputs) if context.matrix is None else context.matrix
     return {
         "scores": scores,
@@ -96,7 +122,7 @@ def _replayed(context: Context, baseline: LabelPicker, scores: Scores, inputs: d
     }
 
 
-def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: dict[str, float]) -> Witness | Undecided:
+def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: RowInputs) -> Witness | Undecided:
     """The shortest scores that replay through the rule, ties included, and come near the supremum."""
     matrix, scores = context.matrix_at(inputs), baseline.as_read.scores
     supremum = float((matrix[baseline.action_of_label[worst.label]] - matrix[worst.rival]) @ worst.believed)

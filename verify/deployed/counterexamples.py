@@ -67,9 +67,11 @@ def judge(context: Context, baseline: Baseline) -> Witness | str | Undecided | N
     ceiling, known_worst = _what_is_known(context, baseline)
     is_tolerated = ceiling is not None and regret.is_within(ceiling, deployed.max_regret)
     if is_tolerated and baseline.is_always_feasible:
+        where = " where its action is not forbidden" * bool(context.spec.bans)
         if ceiling:
-            return f"Proved: `{deployed.kind}` wastes at most {regret.rounded_up(ceiling)} a row, within `max_regret`."
-        return f"Proved: `{deployed.kind}` is optimal for this loss."
+            waste = regret.rounded_up(ceiling)
+            return f"Proved: `{deployed.kind}` wastes at most {waste} a row, within `max_regret`{where}."
+        return f"Proved: `{deployed.kind}` is optimal for this loss{where}."
     if not is_tolerated and (witness := _search(context, baseline, known_worst)):
         return witness
     if infeasible(context, baseline):
@@ -130,6 +132,8 @@ def _worst_row(context: Context, baseline: Baseline, probe: Probe, search: Rando
     head = context.head
     picks = baseline.decide(probe.block)
     is_feasible = head.space.feasible(picks, head.shape(probe.block))
+    if (allowed := head.allowed(probe.block)) is not None:
+        is_feasible &= np.take_along_axis(allowed, picks[..., None], 2).all((1, 2))
     rows = np.flatnonzero(is_feasible & _is_steady(baseline, probe.block, picks))
     if not len(rows):
         return None
@@ -149,5 +153,5 @@ def _worst_row(context: Context, baseline: Baseline, probe: Probe, search: Rando
         "optimal": context.output(block, answer.picks[row]),
         "regret": float(regrets[row]),
         "is_worst_case": False,
-        **({"inputs": context.spec.inputs_near()} if context.spec.inputs else {}),
+        **({"inputs": context.spec.usual_inputs()} if context.spec.inputs else {}),
     }

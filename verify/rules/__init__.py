@@ -7,6 +7,7 @@ from decispec.verify.registry import RULES, Rule, Stage
 for _module in (
     "form",
     "fit",
+    "policies",
     "outputs",
     "losses",
     "examples",

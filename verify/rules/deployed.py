@@ -14,6 +14,7 @@ from decispec.spec.outputs import Choice
 from decispec.spec.sections import NearestCode
 from decispec.verify.context import Context
 from decispec.verify.deployed import choices, counterexamples, regret
+from decispec.verify.deployed.forbidden import forbidden_pick
 from decispec.verify.probes import probes_of
 from decispec.verify.registry import Outcomes, Undecided, rule
 from decispec.verify.witnesses import Witness, shown, shown_scores
@@ -43,7 +44,7 @@ def deployed_suboptimal(context: Context) -> Outcomes:
         )
         return
     if spec.batch:
-        yield "The deployed rule is judged row by row, apart from the batch limits, which it ignores."
+        yield "The deployed rule is judged row by row, apart from the batch limits and their prices, which it ignores."
     baseline = baseline_of(context.head, deployed)
     verdict: Witness | str | Undecided | None
     if isinstance(baseline, LabelPicker) and context.has_cost_table and (regrets := regret.regrets_of(baseline)):
@@ -90,17 +91,25 @@ def deployed_infeasible(context: Context) -> Outcomes:
     """The deployed rule can give an output that is not allowed.
 
     Deciding each part alone knows nothing of schemes, trees, matchings or constraints, and a hierarchy heuristic may
-    stop above the leaves. The witness has `scores`, the decision `deployed`, and what it breaks.
+    stop above the leaves. No deployed rule knows of `forbid`. The witness has `scores`, the decision `deployed`,
+    and what it breaks.
 
     Fix: deploy the decoder.
     """
     deployed = context.spec.deployed
     if deployed is None or not applies(context.head, deployed):
         return
-    if witness := counterexamples.infeasible(context, baseline_of(context.head, deployed)):
+    baseline = baseline_of(context.head, deployed)
+    witness: Witness | Undecided | None = counterexamples.infeasible(context, baseline)
+    if context.spec.bans and isinstance(baseline, LabelPicker):
+        witness = forbidden_pick(context, baseline)
+    if isinstance(witness, Undecided):
+        yield witness
+    elif witness:
+        inputs = f" with {shown(witness['inputs'])}" if "inputs" in witness else ""
         yield Fault(
             _AT,
-            f"on the scores {shown_scores(context.spec, witness['scores'])}, "
+            f"on the scores {shown_scores(context.spec, witness['scores'])}{inputs}, "
             f"`{deployed.kind}` decides {shown(witness['deployed'])}, "
             f"which breaks {listing(witness['broken'])}",
             "decide with decispec's decoder, which returns only feasible outputs",

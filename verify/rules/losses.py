@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def action_never_optimal(context: Context) -> Outcomes:
     Typically a reject option costs more than the worst risk of deciding. No single action need beat it: it is enough
     that some action does at every distribution. An action that at best ties with one that wins ties counts too.
     `witness["action"]` names it. Costs that depend on inputs are taken over the inputs' ranges; an input with no range
-    may be any number.
+    may be any number. An action that may be the best once others are forbidden is not named.
 
     Fix: lower its costs, or remove it.
     """
@@ -56,7 +57,7 @@ def action_never_optimal(context: Context) -> Outcomes:
     if not spec.traits.has_actions or not isinstance(spec.loss, Matrix):
         return
     ranges, last, work = read_by(spec.input_ranges, spec.cells), spec.ties == "last", Steps(budgets.ACTIONS_STEPS)
-    doubtful = set(range(len(spec.actions)))
+    doubtful = set(range(len(spec.actions))) - _needed_as_fallbacks(spec, ranges, work)
     try:
         for matrix in _tried_tables(spec, ranges):
             work.spend(1000 + matrix.size / 10)
@@ -70,6 +71,23 @@ def action_never_optimal(context: Context) -> Outcomes:
         yield Undecided(
             _VALUES, f"the work allowed ran out before it was known whether {left} can be optimal", _BY_HAND
         )
+
+
+def _needed_as_fallbacks(spec: Spec, ranges: Ranges, work: Steps) -> set[int]:
+    """The actions that are not proved useless when all the others that can be forbidden are."""
+    forbiddable = {action for ban in spec.bans for action in ban.actions}
+    found, needed = corners(ranges, spec.cells) if forbiddable else None, set()
+    for action in range(len(spec.actions)):
+        if not forbiddable - {action}:
+            continue
+        kept = [other for other in range(len(spec.actions)) if other == action or other not in forbiddable]
+        needed.add(action)
+        if found and len(kept) > 1:
+            winners = Winners(np.hstack([corner.tables[0][kept] for corner in found]), spec.ties == "last")
+            with suppress(UndecidedError):
+                if not winners.can_win(kept.index(action), work):
+                    needed.remove(action)
+    return needed
 
 
 def _tried_tables(spec: Spec, ranges: Ranges) -> Iterator[Floats]:

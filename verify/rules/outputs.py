@@ -15,6 +15,7 @@ from decispec.spec.outputs import Matching, Sequence
 from decispec.spec.outputs.schemes import fitting_schemes, span_pair
 from decispec.verify import budgets
 from decispec.verify.context import Context
+from decispec.verify.no_action import rows_with_no_action
 from decispec.verify.registry import Outcomes, Undecided, rule
 
 _AT = ("output", "constraints")
@@ -26,10 +27,13 @@ def infeasible_output(context: Context) -> Outcomes:
 
     `witness["conflict"]` names a minimal set of them: they cannot all hold, and without any one of them the others
     can. A sequence or tree that is feasible at some lengths only is not rejected; its other rows are infeasible.
+    Likewise it is only a warning if `forbid` leaves no action for some inputs, which `witness["inputs"]` shows.
 
     Fix: relax or remove one of the named constraints.
     """
     spec = context.spec
+    if spec.bans:
+        yield rows_with_no_action(context)
     try:
         if context.prover.any_output(Work(budgets.FEASIBILITY_WORK)):
             return
@@ -75,12 +79,12 @@ def label_unreachable(context: Context) -> Outcomes:
         return
     if names := [spec.countable[label] for label in labels if not space.is_expected_out(label)]:
         yield Fault(
-            _AT if spec.output.constraints else ("output", "labels"),
+            _AT if spec.output.side_constraints else ("output", "labels"),
             f"no feasible output holds {listing(names)}",
             "relax the constraints on it, or add `ignore: [label-unreachable]` if that is meant",
             {"label": names[0], "labels": names},
         )
-    elif spec.output.constraints:
+    elif spec.output.side_constraints:
         yield "Proved: the constraints can be met, and keep no label out."
 
 
@@ -126,7 +130,7 @@ def scheme_missing(context: Context) -> Outcomes:
 
 
 def _order_is_restricted(spec: Spec) -> bool:
-    if any(isinstance(constraint, OrderConstraint) for constraint in spec.output.constraints):
+    if any(isinstance(constraint, OrderConstraint) for constraint in spec.output.side_constraints):
         return True
     # A CRF's best path never takes a step of potential -inf. Its marginals may.
     if spec.scores.transitions is None or spec.loss is None or spec.loss.kind != "zero_one":

@@ -29,7 +29,7 @@ def truth_infeasible(context: Context) -> Outcomes:
     if example:
         names = spec.output.violations(*example)
         yield Fault(
-            ("output", "constraints") if spec.output.constraints else ("output",),
+            ("output", "constraints") if spec.output.side_constraints else ("output",),
             f"{count:,} of {context.sample.size:,} true outputs are infeasible; one breaks {listing(names)}",
             "correct the constraint or the labels; if it is a policy, add `ignore: [truth-infeasible]`",
             {"truth": example[0], "broken": names},

@@ -44,7 +44,7 @@ def _confusion(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
 
 def render(evaluation: Summary, spec: Spec, totals: Totals) -> str:
     context, rules, bands = Context(spec), evaluation.rules, evaluation.by_confidence
-    head, inputs = context.head, dict(zip(spec.inputs, totals.inputs / totals.rows, strict=True))
+    head, inputs = context.head, dict(zip(spec.input_ranges, totals.inputs / totals.rows, strict=True))
     subject = "each part" if spec.traits.supplies[0] is Supply.MARGINALS else "the likeliest option"
     drawn = {}
     with figures.styled():

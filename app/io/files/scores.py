@@ -55,12 +55,12 @@ def chunks(spec: Spec, source: Source, with_truth: bool = False, rows: int | Non
     """There is always at least one. Under batch limits there is exactly one."""
     width = max(len(spec.columns), len(spec.actions), 1)
     if isinstance(source, ArrayFile):
-        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.batch else rows)
+        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.decides_together else rows)
     with in_file(source.name):
         columns = locate(spec, source.header, with_truth, spec.inputs)
     rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
-    return _table_chunks(spec, source, columns, sys.maxsize if spec.batch or is_scattered else rows)
+    return _table_chunks(spec, source, columns, sys.maxsize if spec.decides_together or is_scattered else rows)
 
 
 def read_all(spec: Spec, source: Source, with_truth: bool = False) -> Rows:

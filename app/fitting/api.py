@@ -1,0 +1,28 @@
+"""`fit`."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from decispec.fitting.outlook import cautions
+from decispec.fitting.policy import fit_policy, without_policy
+from decispec.io.frames import as_rows
+from decispec.solver.answer import Control, cores
+from decispec.spec.loading.reading import SpecLike
+from decispec.spec.model import Spec
+
+
+def fit(spec: SpecLike, scores: Any, truth: Any = None, *, inputs: Any = None, allowed: Any = None) -> Spec:
+    """The spec with a `policy`: prices under which each row is decided alone, and `batch` holds on average.
+
+    A limit with no `per` takes all these rows as one batch. Batch limits do not depend on the `truth`. It warns where
+    no price meets a limit closely, and raises InfeasibleError where no plan does.
+    """
+    sound = without_policy(spec)
+    rows = as_rows(sound, scores, None, inputs)
+    rows.allowed = allowed
+    fitted = fit_policy(sound, rows, Control(jobs=cores()))
+    for caution in cautions(fitted):
+        warnings.warn(caution, stacklevel=2)
+    return fitted.spec

@@ -1,0 +1,107 @@
+"""What to expect of a fitted policy, in words: its prices, its use of each limit, and what it costs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from decispec.fitting.policy import Fit
+from decispec.solver.answer import Control, Status
+from decispec.solver.arrays import Floats
+from decispec.solver.batch.ceilings import Ceiling, CountCeiling, ShareCeiling, SpendCeiling, Tally
+from decispec.solver.batch.groups import worded
+from decispec.solver.batch.limits import Scope
+from decispec.solver.batch.schedule import Schedule
+from decispec.solver.head import Head
+from decispec.spec.kinds import UnknownKindError
+
+_ENOUGH_PARTS = 8  # to take the spread from the groups themselves
+_NOTICEABLE = 0.05  # of a limit
+
+
+class Outlook(NamedTuple):
+    """One price. The limit, the use and its standard deviation are for one of the limit's own groups."""
+
+    title: str
+    price: float
+    priced: str  # what the price is for
+    limit: str
+    use: float
+    spread: float
+    is_share: bool = False
+
+
+def outlooks(fit: Fit) -> Iterator[Outlook]:
+    for scope, ceiling in fit.ceilings:
+        for tally in ceiling.tallies:
+            yield _outlook(fit, scope, ceiling, tally)
+
+
+def _outlook(fit: Fit, scope: Scope, ceiling: Ceiling, tally: Tally) -> Outlook:
+    title = f"{scope.name}, {worded(tally.group)}" if tally.group else scope.name
+    price, terms = fit.prices.get(tally, 0.0), tally.terms(fit.picks) * tally.unit
+    (action, *_), parts = fit.spec.batch[scope.limit].use, len(scope.parts)
+    averaged = [name for name in fit.spec.batch[scope.limit].per if name not in scope.group]
+    each = f" for each {' and '.join(averaged)}" if averaged else ""
+    match ceiling:
+        case ShareCeiling():
+            spread = float(terms.std() / math.sqrt(len(terms) / parts))
+            return Outlook(title, price, f"each {action}", ceiling.text + each, terms.mean(), spread, is_share=True)
+        case CountCeiling(sign=sign, count=count):
+            limit = f"at {'most' if sign > 0 else 'least'} {count / parts:,.6g}{each}"
+            own_price = max(sign * price, 0) * sign + 0.0  # a least and a greatest count share one price
+            return Outlook(title, own_price, f"each {action}", limit, terms.sum() / parts, _spread(terms, scope))
+        case SpendCeiling(most=most):
+            limit = f"at most {float(most / parts):,.6g}{each}"
+            return Outlook(title, price, "each unit spent", limit, terms.sum() / parts, _spread(terms, scope))
+    raise UnknownKindError(f"nothing describes a {type(ceiling).__name__}")
+
+
+def _spread(terms: Floats, scope: Scope) -> float:
+    """Between the groups that were seen or, where those are few, of a sum of so many independent rows."""
+    if len(scope.parts) >= _ENOUGH_PARTS:
+        return float(np.std([terms[part].sum() for part in scope.parts], ddof=1))
+    return float(terms.std() * math.sqrt(len(terms) / len(scope.parts)))
+
+
+def cautions(fit: Fit) -> Iterator[str]:
+    """Where the policy will not do what its limits seem to say."""
+    for _, ceiling in fit.ceilings:
+        miss = ceiling.miss(fit.picks)
+        is_priced = any(fit.prices.get(tally, 0) for tally in ceiling.tallies)
+        found = f"{ceiling.title}: on these rows the policy gives {ceiling.used(fit.picks):,.6g} against {ceiling.text}"
+        if miss > _NOTICEABLE:
+            yield f"{found}. No price meets it: rows that tie all go one way. Finer scores or more rows would help."
+        elif is_priced and miss < -_NOTICEABLE and _is_the_priced_side(fit, ceiling):
+            yield f"{found}. A lower price would break it: rows that tie all go one way, or the rows are too few."
+    for charge in fit.spec.policy.charges if fit.spec.policy else ():
+        groups = math.prod(len(fit.spec.text_inputs[name] or ()) for name in charge.per)
+        if unseen := groups - len(fit.batch.groups(charge.per)):
+            named = " and ".join(charge.per)
+            yield f"{charge.name}: {unseen:,} of the {groups:,} groups by {named} have no rows here, and so no price."
+
+
+def _is_the_priced_side(fit: Fit, ceiling: Ceiling) -> bool:
+    """Of two ceilings on the same tallies, the one with more room is not why there is a price."""
+    if isinstance(ceiling, CountCeiling):
+        return fit.prices[ceiling.tally] * ceiling.sign > 0
+    twins = [other for _, other in fit.ceilings if other.tallies == ceiling.tallies]
+    return ceiling is max(twins, key=lambda twin: twin.miss(fit.picks))
+
+
+def against_the_exact_plan(fit: Fit, control: Control) -> str:
+    rows = np.arange(len(fit.picks))
+    priced, free = fit.risks[rows, fit.picks].mean(), fit.risks.min(1).mean()
+    answer = Schedule(fit.batch, fit.risks, Head(fit.spec).action_loss.ties, control).answer()
+    said = f"Mean expected loss: {priced:.6g} under the policy, {free:.6g} with no limits"
+    if not answer.decided.all():
+        why = "in some groups the limits cannot be met" if Status.INFEASIBLE in answer.status else "time ran out"
+        return f"{said}. There is no exact plan to compare with: {why}."
+    exact = answer.total.mean()
+    plan = "the exact plan" if (answer.status == Status.OPTIMAL).all() else "the best plan found in time"
+    change = f" The policy costs {abs(priced / exact - 1):.2%} {'less' if priced < exact else 'more'}." if exact else ""
+    why = " It keeps to the limits only on average." if priced < exact else ""
+    return f"{said}, and {exact:.6g} under {plan}.{change}{why}"

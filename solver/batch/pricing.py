@@ -1,0 +1,74 @@
+"""Prices under which rows that are decided alone keep to a batch's limits on average."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from decispec.solver.answer import Control
+from decispec.solver.arrays import Floats
+from decispec.solver.batch.ceilings import Ceiling, Tally
+from decispec.solver.batch.doubtful import are_out_of_reach
+from decispec.solver.batch.relaxation import prices_of, regrets_of
+from decispec.solver.batch.system import System
+from decispec.solver.deletion import minimal_conflict
+from decispec.solver.objectives import Ties
+from decispec.spec.errors import InfeasibleError
+
+_FIRST_RISE = 1e-7  # as a share of the price: far above the tolerance for ties, and far below any other effect
+_LAST_RISE = 0.25
+_ROUNDS = 200
+
+
+def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], control: Control) -> dict[Tally, float]:
+    """For each tally, the price of one of the user's own units. Raises InfeasibleError."""
+    system, regrets = System.of(ceilings, *risks.shape), regrets_of(risks)
+    if _cannot_be_met(regrets, system, control):
+        raise InfeasibleError(_why_not(regrets, ceilings, control), code="infeasible-output")
+    prices = _on_the_safe_side(risks, ties, system, prices_of(regrets, system, control), control)
+    of_sums = (prices @ system.matrix).tolist()
+    return {tally: price / tally.unit for tally, price in zip(system.tallies, of_sums[:-1], strict=True)}
+
+
+def _cannot_be_met(regrets: Floats, system: System, control: Control) -> bool:
+    bare = np.where(regrets < np.inf, 0.0, np.inf)
+    return are_out_of_reach(bare, system, prices_of(bare, system, control))
+
+
+def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
+    def clash(kept: Sequence[int]) -> bool:
+        return _cannot_be_met(regrets, System.of([ceilings[i] for i in kept], *regrets.shape), control)
+
+    kept = [ceilings[i] for i in minimal_conflict(len(ceilings), clash)]
+    limits = " together with ".join(f"{ceiling.text} ({ceiling.title})" for ceiling in kept)
+    return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}"
+
+
+def _on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, control: Control) -> Floats:
+    """The relaxation splits the rows that its prices leave tied, and rows decided alone all go one way.
+
+    So each limit that is then broken has its price raised, by more each time. The first prices that break least win.
+    """
+    gaps = regrets_of(risks)
+    gaps = gaps[(gaps > 0) & (gaps < np.inf)]
+    usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 1.0
+    sizes = np.zeros(system.matrix.shape[1])  # of each sum, if every row added its most
+    np.add.at(sizes, system.targets.ravel(), np.abs(system.weights).max(2).ravel())
+    counts = np.bincount(system.targets.ravel(), minlength=len(sizes))
+    a_row = abs(system.matrix) @ (sizes / np.maximum(counts, 1))  # what one row does to each inequality
+    a_row[a_row == 0] = 1
+    steps = np.maximum(prices, usual_gap / a_row)
+    prices = prices * (1 + _FIRST_RISE)
+    rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
+    for _ in range(_ROUNDS):
+        control.check()
+        picks = ties.pick(risks + system.charges(prices)).picks[:, 0]
+        breaches = np.maximum(-system.room(system.sums(picks)), 0) / a_row
+        if breaches.sum() < least:
+            best, least = prices, breaches.sum()
+        if not (may_rise := (breaches > 0) & (rises < _LAST_RISE)).any():
+            break
+        prices = prices + may_rise * rises * steps
+        rises[may_rise] *= 2
+    return best

@@ -1,0 +1,98 @@
+"""Deciding under a policy: each row alone, with prices added to its risks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from decispec.solver.answer import Answer, Control, Method
+from decispec.solver.arrays import Floats, Ints
+from decispec.solver.head import Head
+from decispec.solver.losses.base import FastPath
+from decispec.solver.objectives import Risks
+from decispec.solver.rows import Block, Inputs
+from decispec.solver.search.minimise import Engine
+from decispec.solver.search.ranking import best_k
+from decispec.spec.arithmetic import evaluate, with_params
+from decispec.spec.model import Spec
+from decispec.spec.sections.policy import Charge
+from decispec.spec.texts import Texts
+
+
+class _Tariff:
+    """One charge, with its prices in a table that has an axis for each input under `per`."""
+
+    def __init__(self, charge: Charge, spec: Spec) -> None:
+        self._axes = {name: spec.text_inputs[name] or () for name in charge.per}
+        self._prices = np.zeros([len(values) for values in self._axes.values()])
+        for each in charge.prices:
+            at = tuple(values.index(value) for values, value in zip(self._axes.values(), each.group, strict=True))
+            self._prices[at] = each.price
+        self.use = {spec.actions.index(action): with_params(cell, spec.params) for action, cell in charge.use.items()}
+        self.is_flat = not charge.per and not any(isinstance(cell, str) for cell in self.use.values())
+
+    def price(self, texts: Mapping[str, Texts]) -> Floats:
+        """One number, or one for each row."""
+        price: Floats = self._prices[tuple(texts[name].places_in(values) for name, values in self._axes.items())]
+        return price
+
+
+class PricedHead(Head):
+    """The prices steer the decision. What is reported as its expected loss leaves them out."""
+
+    def __init__(self, spec: Spec, engine: Engine = "auto") -> None:
+        super().__init__(spec, engine)
+        self._tariffs = [_Tariff(charge, spec) for charge in spec.policy.charges] if spec.policy else []
+
+    @cached_property
+    def _is_flat(self) -> bool:
+        return all(tariff.is_flat for tariff in self._tariffs)
+
+    def charges(self, block: Block) -> Floats:
+        """(rows, actions), or one row for all: what the prices add to each risk."""
+        formulas = [cell for tariff in self._tariffs for cell in tariff.use.values()]
+        return self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
+
+    def charges_at(self, rows: int, variables: Inputs, texts: Mapping[str, Texts]) -> Floats:
+        charges = np.zeros((len(self.spec.actions), 1 if self._is_flat else rows))
+        for tariff in self._tariffs:
+            price = tariff.price(texts)
+            for action, cell in tariff.use.items():
+                charges[action] += price * evaluate(cell, variables)
+        return charges.T
+
+    def criteria(self, block: Block) -> Floats:
+        return self.risks(block) + self.charges(block)
+
+    def fast_path(self) -> FastPath | None:
+        if not self._is_flat:
+            return None
+        return self.action_loss.priced_fast_path(self.charges_at(1, {}, {}))
+
+    def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
+        answers = self._by_kernel(block) if k == 1 else None
+        if answers is None:
+            risks = self.risks(block)
+            priced = Risks(lambda: risks + self.charges(block), lambda: None, self.action_loss.ties)
+            answers = best_k(self.search, priced, control, k)
+            for answer in answers:
+                answer.total[:] = np.where(answer.decided, _at(risks, answer.picks[:, 0]), np.inf)
+        for answer in answers:
+            answer.method[:] = Method.PRICED
+        return answers
+
+    def _by_kernel(self, block: Block) -> list[Answer] | None:
+        if self.search.engine != "auto" or self.spec.bans or block.allowed is not None:
+            return None
+        answer = self.action_loss.by_priced_kernel(lambda: (self.belief(block), self.charges(block)))
+        return None if answer is None else [answer]
+
+
+def _at(table: Floats, picks: Ints) -> Floats:
+    return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
+
+
+def head_of(spec: Spec, engine: Engine = "auto") -> Head:
+    return PricedHead(spec, engine) if spec.policy else Head(spec, engine)
