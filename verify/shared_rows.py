@@ -17,10 +17,10 @@ from decispec.spec.conditions import Among
 from decispec.spec.model import Spec
 from decispec.spec.sections.inputs import Input
 from decispec.spec.sections.policy import Charge
+from decispec.verify import budgets
 from decispec.verify.ranges import tried_inputs
 from decispec.verify.situations import RowInputs, Situations, forbidden
 
-_SEARCHED_NUMBERS = 8
 _SEARCHED_SETTINGS = 32
 
 
@@ -86,7 +86,7 @@ class SharedRows:
     def to_search(self) -> Iterator[RowInputs]:
         if not self.are_costs_all:
             yield from self.settings
-        for numbers in islice(tried_inputs(self.ranges), _SEARCHED_NUMBERS):
+        for numbers in islice(tried_inputs(self.ranges), budgets.SEARCHED_INPUTS):
             yield from (setting | numbers for setting in self.settings)
 
     def do_regions_tell_all(self) -> bool:

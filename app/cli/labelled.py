@@ -38,7 +38,7 @@ from decispec.spec.supply import Supply
 from decispec.verify.run import sound_spec
 
 
-class Method(StrEnum):
+class CalibrationMethod(StrEnum):
     """The values of `calibrate --method`."""
 
     temperature = "temperature"
@@ -89,7 +89,9 @@ def calibrate(
     spec: SpecPath,
     scores: ScoresPath,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The map, as JSON.")] = None,
-    method: Annotated[Method | None, typer.Option(help="Default: temperature for a softmax, else platt.")] = None,
+    method: Annotated[
+        CalibrationMethod | None, typer.Option(help="Default: temperature for a softmax, else platt.")
+    ] = None,
     truth: TruthPath = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
@@ -116,7 +118,7 @@ def calibrate(
     lines += aligned([["scores", "log loss", "Brier", "realised loss"], *rows])
     if fit.after[0] >= fit.before[0]:
         lines.append("The map does not lower the log loss on these rows.")
-    if fit.ruled_out and method in (None, Method.temperature):
+    if fit.ruled_out and method in (None, CalibrationMethod.temperature):
         advice = "which no temperature can raise; try `--method isotonic`"
         lines.append(f"{fit.ruled_out:,} true labels have probability 0, {advice}.")
     if sound.scores.prior:

@@ -37,15 +37,15 @@ class Limit:
             yield {label: -weight for label, weight in self.terms.items()}, -self.low
 
 
-class Steps(NamedTuple):
+class AllowedSteps(NamedTuple):
     """Which labels may open a sequence, follow one another, and close it."""
 
     start: Mask  # (labels,)
     follow: Mask  # (labels before, labels after)
     end: Mask  # (labels,)
 
-    def __and__(self, other: Steps) -> Steps:
-        return Steps(self.start & other.start, self.follow & other.follow, self.end & other.end)
+    def __and__(self, other: AllowedSteps) -> AllowedSteps:
+        return AllowedSteps(self.start & other.start, self.follow & other.follow, self.end & other.end)
 
 
-Restriction = Limit | Steps | LabelPattern
+Restriction = Limit | AllowedSteps | LabelPattern

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decispec.solver.arrays import Mask
-from decispec.solver.constraints.limits import Limit, Restriction, Steps
+from decispec.solver.constraints.limits import AllowedSteps, Limit, Restriction
 from decispec.spec.constraints import (
     CONSTRAINTS,
     AnyOf,
@@ -85,7 +85,7 @@ def _transitions(transitions: Transitions, index: Index) -> Lowered:
     for before, after in transitions.allow or transitions.forbid or ():
         listed[index[before], index[after]] = True
     follow = ~listed if transitions.allow is None else listed
-    yield Steps(among(transitions.start), follow, among(transitions.end))
+    yield AllowedSteps(among(transitions.start), follow, among(transitions.end))
 
 
 @LOWERINGS.register("pattern")

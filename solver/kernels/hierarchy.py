@@ -124,7 +124,7 @@ def set_scores(weights: Floats, tree: TreeArrays, ratio: Ratio, picks: Ints) -> 
     return result
 
 
-class _Work(NamedTuple):
+class _Scratch(NamedTuple):
     """Scratch for one row. Every array is (nodes + 1,).
 
     The nodes that pruning keeps stand in *slots*, in preorder. A *pool* holds the leaves that share their depth and
@@ -144,11 +144,11 @@ class _Work(NamedTuple):
 
 
 @kernel
-def _workspace(tree: TreeArrays) -> _Work:
+def _workspace(tree: TreeArrays) -> _Scratch:
     length = len(tree.parent) + 1
     ints = np.zeros((4, length), np.uint32)
     floats = np.zeros((6, length))
-    return _Work(
+    return _Scratch(
         mass=floats[0],
         node=ints[0],
         above=ints[1],
@@ -191,7 +191,7 @@ def _heavy_path_score(tree: TreeArrays, ratio: Ratio, mass: Floats, farthest: fl
 
 
 @inline
-def _add_pool(owner: np.uint32, depth: int, mass: float, ratio: Ratio, pools: int, work: _Work) -> int:
+def _add_pool(owner: np.uint32, depth: int, mass: float, ratio: Ratio, pools: int, work: _Scratch) -> int:
     """Returns the new number of pools. One with no mass is not counted, and so is overwritten."""
     work.pool_owner[pools] = owner
     work.pool_mass[pools] = mass
@@ -200,7 +200,7 @@ def _add_pool(owner: np.uint32, depth: int, mass: float, ratio: Ratio, pools: in
 
 
 @helper
-def _prune(tree: TreeArrays, ratio: Ratio, floor: float, work: _Work) -> tuple[int, int]:
+def _prune(tree: TreeArrays, ratio: Ratio, floor: float, work: _Scratch) -> tuple[int, int]:
     """Keep the nodes that may be in an optimum that scores at least `floor`. Returns how many slots and pools."""
     kept = pools = place = 0
     while place < len(tree.preorder):
@@ -232,7 +232,7 @@ def _prune(tree: TreeArrays, ratio: Ratio, floor: float, work: _Work) -> tuple[i
 
 
 @helper
-def _worth_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Work) -> None:
+def _worth_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Scratch) -> None:
     """Fill `work.worth` with what each kept node adds to a set of this size."""
     worth = work.worth
     for slot in range(kept):
@@ -245,7 +245,7 @@ def _worth_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Work) -> No
 
 
 @helper
-def _path_scores_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Work) -> None:
+def _path_scores_at(size: int, ratio: Ratio, kept: int, pools: int, work: _Scratch) -> None:
     """Fill `work.worth` with the score of the path to each kept node, as if it had this size."""
     _worth_at(size, ratio, kept, pools, work)
     for slot in range(1, kept):

@@ -21,7 +21,7 @@ _SURE_BITS = 50  # of a sum of floats
 
 
 @dataclass(frozen=True)
-class _Region:
+class _Subproblem:
     """The outputs that agree with `picks` before `slot`, and avoid `banned` there."""
 
     picks: Ints
@@ -34,10 +34,10 @@ class _Region:
         allowed[self.slot, list(self.banned)] = False
         return allowed
 
-    def without(self, picks: Ints) -> Iterator[_Region]:
+    def without(self, picks: Ints) -> Iterator[_Subproblem]:
         for slot in range(self.slot, len(picks)):
             already = self.banned if slot == self.slot else ()
-            yield _Region(picks, slot, (*already, int(picks[slot])))
+            yield _Subproblem(picks, slot, (*already, int(picks[slot])))
 
 
 @dataclass(order=True, frozen=True)
@@ -47,7 +47,7 @@ class _Candidate:
     key: int  # exact
     is_pending: bool
     order: int
-    region: _Region = field(compare=False)
+    region: _Subproblem = field(compare=False)
     answers: Answer = field(compare=False)
     index: int = field(compare=False)
 
@@ -119,7 +119,7 @@ def _runners_up(search: Search, objective: OverParts, request: Request, best: An
     heap: list[_Candidate] = []
     order, shape = itertools.count(), objective.shape
 
-    def explore(regions: list[_Region], floor: int, kernels_only: bool) -> None:
+    def explore(regions: list[_Subproblem], floor: int, kernels_only: bool) -> None:
         step = max(1, BLOCK_NUMBERS // max(1, shape[0] * shape[1]))
         for part in (regions[at : at + step] for at in range(0, len(regions), step)):
             allowed = np.stack([region.allowed(shape) for region in part])
@@ -132,7 +132,7 @@ def _runners_up(search: Search, objective: OverParts, request: Request, best: An
                     is_pending = kernels_only and status != Status.OPTIMAL
                     heapq.heappush(heap, _Candidate(max(key, floor), is_pending, next(order), part[i], found, i))
 
-    region, (floor,) = _Region(best.picks[0]), _keys(objective, request.rows, best)
+    region, (floor,) = _Subproblem(best.picks[0]), _keys(objective, request.rows, best)
     while best.status[0] == Status.OPTIMAL:
         explore(list(region.without(best.picks[0])), floor, kernels_only=True)
         while heap and heap[0].is_pending:

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 
 from decispec.solver.arrays import Mask
-from decispec.solver.constraints.limits import Limit, Steps
+from decispec.solver.constraints.limits import AllowedSteps, Limit
 from decispec.solver.kernels.records import Automaton
 from decispec.spec.pattern import LabelPattern
 
@@ -84,7 +84,7 @@ def tracker_of(limit: Limit) -> Tracker | None:
     return None
 
 
-def build(steps: Steps, trackers: Sequence[Tracker]) -> Automaton | None:
+def build(steps: AllowedSteps, trackers: Sequence[Tracker]) -> Automaton | None:
     """The product of the steps and the trackers, or None once it outgrows the limits."""
     if not trackers:
         return Automaton.of(range(len(steps.start)), steps.start, steps.end, *np.nonzero(steps.follow))

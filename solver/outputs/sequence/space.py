@@ -12,7 +12,7 @@ import numpy as np
 from decispec.solver.answer import Method
 from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import Seen, tally
-from decispec.solver.constraints.limits import Restriction, Steps
+from decispec.solver.constraints.limits import AllowedSteps, Restriction
 from decispec.solver.kernels.records import Automaton
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs.base import SPACES, Confusion, Kernel, Reach, Space, UndecidedError, part_by_part
@@ -74,21 +74,21 @@ class SequenceSpace(Space):
         return Costs.of(taken)
 
     def takes(self, restriction: Restriction) -> bool:
-        return isinstance(restriction, Steps | LabelPattern) or super().takes(restriction)
+        return isinstance(restriction, AllowedSteps | LabelPattern) or super().takes(restriction)
 
     @cached_property
-    def _scheme_steps(self) -> Steps:
+    def _scheme_steps(self) -> AllowedSteps:
         scheme, tags = self.output.scheme, (*self.output.labels, "O")  # the last stands for the two ends
         allowed = np.ones((len(tags), len(tags)), bool)
         if scheme:
             allowed = np.array([[may_follow(scheme, before, after) for after in tags] for before in tags])
-        return Steps(allowed[-1, :-1].copy(), allowed[:-1, :-1].copy(), allowed[:-1, -1].copy())
+        return AllowedSteps(allowed[-1, :-1].copy(), allowed[:-1, :-1].copy(), allowed[:-1, -1].copy())
 
     @cached_property
-    def steps(self) -> Steps:
+    def steps(self) -> AllowedSteps:
         steps = self._scheme_steps
         for restriction in self.restrictions:
-            if isinstance(restriction, Steps):
+            if isinstance(restriction, AllowedSteps):
                 steps &= restriction
         return steps
 
