@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PrivateAttr
+from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
 
 from decispec.spec.arithmetic import with_params
 from decispec.spec.errors import Fault, Finding, KeyPath, Severity
@@ -64,6 +64,13 @@ class Spec(Model):
     """Codes of warnings to silence."""
 
     _source: Source = PrivateAttr(default_factory=Source)
+
+    @field_validator("expect")
+    @classmethod
+    def _typed_examples(cls, examples: Sequence[Expectation], info: ValidationInfo) -> Sequence[Expectation]:
+        inputs = info.data.get("inputs")
+        texts = [name for name, each in inputs.items() if each.is_text] if isinstance(inputs, Mapping) else []
+        return tuple(example.with_numbers(texts) for example in examples)
 
     @classmethod
     def model_json_schema(cls, *args: Any, **options: Any) -> dict[str, Any]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
+from decispec.spec.arithmetic import is_formula
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fields import NAME, ByName, Label, Model, to_float, to_label, to_number
 from decispec.spec.references import Faults, one_each
@@ -46,16 +47,18 @@ class Expectation(Model):
     inputs: ByName[_InputValue] = Field(default_factory=dict)
     name: Label | None = None
 
-    def input_values(self, inputs: Mapping[str, Input]) -> dict[str, float | str]:
-        return {name: value if inputs[name].is_text else to_number(value) for name, value in self.inputs.items()}
+    def with_numbers(self, texts: Collection[str]) -> Expectation:
+        """With each input that is not among the texts as a number, where it is one."""
+        if not self.inputs:
+            return self
+        inputs = {name: x if name in texts or is_formula(x) else to_number(x) for name, x in self.inputs.items()}
+        return self.model_copy(update={"inputs": inputs})
 
     def faults(self, at: KeyPath, inputs: Mapping[str, Input], columns: Sequence[str]) -> Faults:
         yield from one_each((*at, "inputs"), self.inputs, list(inputs), "input")
         for name, value in self.inputs.items():
-            try:
-                if name in inputs and not inputs[name].is_text:
-                    to_number(value)
-            except ValueError as error:
-                yield Fault((*at, "inputs", name), str(error), "write a number, or declare the input as text")
+            if isinstance(value, str) and name in inputs and not inputs[name].is_text:
+                hint = "write a number, or declare the input as text"
+                yield Fault((*at, "inputs", name), f"expected a number, found {value!r}", hint)
         if isinstance(self.scores, Mapping):
             yield from one_each((*at, "scores"), self.scores, columns)

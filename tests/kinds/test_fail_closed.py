@@ -25,7 +25,7 @@ from decispec.spec.supply import SCORE_KINDS, ScoreName, Supply
 LABELS = ["a", "b", "c"]
 EDGES = [["top", "a"], ["top", "n"], ["n", "b"], ["n", "c"]]
 OUTPUTS = {
-    "choice": {"kind": "choice", "labels": LABELS},
+    "choice": {"kind": "choice", "labels": LABELS, "ordinal": True},
     "subset": {"kind": "subset", "labels": LABELS},
     "sequence": {"kind": "sequence", "labels": LABELS},
     "matching": {"kind": "matching", "cover": "none", "rows": ["x", "y"], "columns": LABELS},

@@ -30,6 +30,15 @@ FORMULAS = {
     "1 + rate * amount": lambda amount, rate: 1 + rate * amount,
     "min(amount, 3) / 2": lambda amount, rate: min(amount, 3) / 2,
     "max(0, (amount - 2) * rate)": lambda amount, rate: max(0, (amount - 2) * rate),
+    "fee * amount": lambda amount, rate: 0.75 * amount,
+    "2 - fee": lambda amount, rate: 1.25,
+}
+PARAMS = {"fee": 0.75}
+CONDITIONS = {
+    "amount * fee >= 3": lambda amount, rate, site: amount >= 4,
+    "1 < amount <= 5 and not site == 'east'": lambda amount, rate, site: 1 < amount <= 5 and site != "east",
+    'site in ["it\'s"] or rate not in [0.25, 1]': lambda amount, rate, site: site == "it's" or rate == 0.1,
+    "amount > 0 and rate / amount > 0.1": lambda amount, rate, site: amount > 0 and rate / amount > 0.1,
 }
 
 
@@ -136,8 +145,8 @@ def one_of(keys, scores, names):
 
 def choice(rng, regime):
     labels = list("abcde"[: pick(rng, 1, 2, 2, 2, 3, 4, 5)])
-    loss = pick(rng, None, "zero_one", "zero_one", "matrix", "matrix", "matrix")
-    actions = labels if loss == "zero_one" else [*labels, "refer"]
+    loss = pick(rng, None, "zero_one", "zero_one", "matrix", "matrix", "matrix", "matrix", "absolute", "quadratic")
+    actions = [*labels, "refer"] if loss in (None, "matrix") else labels
     keys = {"output": {"kind": "choice", "labels": labels, "actions": actions}, "ties": pick(rng, "first", "last")}
     if loss is None:
         return one_of(keys, score_kinds.values(rng, regime, [len(actions)] * ROWS), actions)
@@ -150,9 +159,10 @@ def choice(rng, regime):
     else:
         scores = score_kinds.distributions(rng, regime, [len(labels)] * ROWS, labels)
     inputs = {}
-    if loss == "zero_one":
-        cells = (1 - np.eye(len(labels))).tolist()
-        keys["loss"] = {"kind": loss}
+    if loss != "matrix":
+        distances = np.abs(np.subtract.outer(range(len(labels)), range(len(labels))))
+        cells = {"zero_one": distances > 0, "absolute": distances, "quadratic": distances**2}[loss].tolist()
+        keys["loss"], keys["output"]["ordinal"] = {"kind": loss}, True
     else:
         cells = rng.integers(0, 6, (len(actions), len(labels))).tolist()
         if rng.random() < 0.5:
@@ -160,10 +170,23 @@ def choice(rng, regime):
             cells = [[pick(rng, cell, pick(rng, *FORMULAS)) for cell in line] for line in cells]
         by_label = [list(column) for column in zip(*cells, strict=True)]
         rows, values = pick(rng, ("actions", cells), ("labels", by_label))
-        keys |= {"loss": {"kind": loss, "rows": rows, "values": values}, "inputs": list(inputs)}
+        keys |= {"loss": {"kind": loss, "rows": rows, "values": values}, "inputs": list(inputs), "params": PARAMS}
+    forbid = {"kind": "forbid", "action": [], "when": pick(rng, *CONDITIONS)}
+    if inputs and rng.random() < 0.7:
+        inputs["site"] = rng.choice(["east", "west", "it's"], ROWS)
+        keys["inputs"] = {
+            "amount": {"min": 0},
+            "rate": None,
+            "site": pick(rng, {"kind": "text"}, {"values": ["east", "west", "it's"]}),
+        }
+        forbid["action"] = rng.permutation(actions)[: rng.integers(1, 4)].tolist()
+        keys["output"]["constraints"] = [forbid]
 
     def risk(spec, row, action):
         own = {name: column[row] for name, column in inputs.items()}
+        if action in forbid["action"] and CONDITIONS[forbid["when"]](**own):
+            return np.inf
+        own.pop("site", None)
         costs = [FORMULAS[cell](**own) if cell in FORMULAS else cell for cell in cells[actions.index(action)]]
         return scores.meanings[row] @ costs
 

@@ -48,7 +48,9 @@ REQUIRED = {
     "choice": {
         *ALWAYS, *DISTRIBUTIONS, *CLASSES, *SINGLE,
         *each_of("positive", "probabilities", "log_odds", "margins"),
+        *each_of("loss", "absolute", "quadratic"),
         "inputs",
+        "constraint: forbid",
     },
     "subset": {
         *ALWAYS, *MARGINALS, *CLASSES, *CONSTRAINTS,

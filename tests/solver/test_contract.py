@@ -2,6 +2,7 @@
 
 import functools
 import os
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from cases import GENERATORS
 from draws import REGIMES
 from features import REQUIRED, features_of
+from masks import masked
 
 import decispec
 
@@ -75,6 +77,19 @@ def test_both_engines_give_the_k_best_of_enumeration(space, regime):
             decoder = decispec.Decoder(case.spec, engine)
             assert_ranked(case, [decoder.decode(**given, on_error="mark")], (seed, engine))
             assert_ranked(case, decoder.top(**given, k=k, on_error="mark"), (seed, engine, k))
+
+
+@every_space
+@pytest.mark.parametrize("regime", REGIMES)
+def test_a_mask_takes_outputs_away_and_changes_nothing_else(space, regime):
+    for seed, unmasked in sound_cases(space, regime, SEEDS // 2):
+        case, masks = masked(unmasked, np.random.default_rng(seed))
+        given = case.as_list() | {"allowed": masks}
+        if seed % 2 and space in ("sequence", "tree"):
+            given = case.as_array() | {"allowed": replace(case, scores=[x * 1.0 for x in masks]).as_array()["scores"]}
+        decoder = decispec.Decoder(case.spec, "cpsat" if seed % 4 == 0 else "auto")
+        assert_ranked(case, [decoder.decode(**given, on_error="mark")], seed)
+        assert_ranked(case, decoder.top(**given, k=3, on_error="mark"), seed)
 
 
 @every_space

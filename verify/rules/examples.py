@@ -64,7 +64,7 @@ def _plain(value: object) -> object:
 def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:
     spec, head = context.spec, context.head
     scores = in_order(example.scores, spec.columns) if isinstance(example.scores, dict) else example.scores
-    (block,) = context.blocks([scores], example.input_values(spec.declared_inputs))
+    (block,) = context.blocks([scores], example.inputs)
     for bad in head.screen.bad_rows(block):
         raise bad.first_error(block)
     answer, shape = context.solve(block, Work(budgets.EXAMPLE_WORK)), head.shape(block)
