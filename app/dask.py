@@ -16,7 +16,8 @@ from decispec.decoder import Decoder, OnError, decide
 from decispec.io.columns import Columns, locate
 from decispec.io.files.parquet import Parquet
 from decispec.io.frames import to_arrow
-from decispec.io.records import Records, to_rows
+from decispec.io.records import Records
+from decispec.io.table_rows import to_rows
 from decispec.io.result_table import to_pandas
 from decispec.result import result_table
 from decispec.solver.answer import Control

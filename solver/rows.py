@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.spec.errors import RowError
+from decispec.spec.errors import RowError, TruthError
 
 Inputs = Mapping[str, Floats]  # each (rows,)
 
@@ -27,11 +27,14 @@ class Rows:
     ids: Any = None
     place: Callable[[int], str] = "row {}".format
     unread: Mapping[int, str] = field(default_factory=dict)  # rows with a cell that is no number, and why
+    truth_place: Callable[[int, int | None], str] | None = None  # of a row and a position, where `place` is not it
 
     def placed(self, error: RowError) -> RowError:
         """The error in the terms of the file that these rows came from."""
         if error.row is None or error.place:
             return error
+        if isinstance(error, TruthError) and self.truth_place:
+            return TruthError(error.cause, error.row, error.code, self.truth_place(error.row, error.position))
         return type(error)(self.unread.get(error.row, error.cause), error.row, error.code, self.place(error.row))
 
     @contextmanager

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from decispec.solver.arrays import Array, Ints, Shape
 from decispec.solver.head import Head
-from decispec.solver.outputs.names import as_list
+from decispec.solver.outputs.names import UnknownNameError, as_list, spelling
 from decispec.solver.rows import Block
-from decispec.spec.errors import ScoreError
+from decispec.spec.errors import ScoreError, TruthError
 from decispec.spec.outputs.base import Decision
 
 
@@ -26,6 +26,20 @@ def _as_entries(given: Any) -> Array | Sequence[Decision]:
     return given
 
 
+def _renamed(entries: Any, meanings: Mapping[str, str]) -> Any:
+    """With each value that `truth_values` lists, at any depth, as the label that it stands for."""
+    labels: dict[str, str | None] = {}
+
+    def renamed(entry: Any) -> Any:
+        if isinstance(entry, list | tuple | np.ndarray):
+            return [renamed(item) for item in entry]
+        if (text := str(entry)) not in labels:
+            labels[text] = meanings.get(spelling(entry, meanings) or "")
+        return labels[text] or entry
+
+    return renamed(entries)
+
+
 class Truth:
     """Given by name, in the form of `Result.outputs`. A label set may also be a row of booleans."""
 
@@ -35,6 +49,9 @@ class Truth:
             raise ScoreError(f"there are {rows} rows of scores and {len(self._given)} of truth")
         has_rows = isinstance(self._given, np.ndarray) and self._given.ndim > 1
         self._is_padded = has_rows and head.spec.traits.has_lengths
+        if meanings := head.spec.table.truth_values:
+            are_marks = has_rows and head.space.true_picks_at_once(self._given, np.arange(min(rows, 1))) is not None
+            self._given = self._given if are_marks else _renamed(self._given, meanings)
 
     def picks(self, block: Block) -> Ints:
         """(rows, slots). Where the truth is one label or leaf, the one slot holds its column."""
@@ -51,4 +68,7 @@ class Truth:
                 entry = self._head.layout.unpadded_truth(as_list(entry), shape[0])
             return self._head.space.true_picks(entry, shape)
         except ValueError as error:
-            raise ScoreError(f"the truth: {error}", row) from None
+            fault = TruthError(f"the truth: {error}", row)
+            if isinstance(error, UnknownNameError) and isinstance(entry, list | np.ndarray):
+                fault.position = next((i for i, item in enumerate(entry) if str(item) == str(error.name)), None)
+            raise fault from None

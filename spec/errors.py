@@ -83,6 +83,12 @@ class ScoreError(RowError):
     """The scores are not what the spec declares."""
 
 
+class TruthError(ScoreError):
+    """A true output cannot be read. `position` is that of the entry at fault, within its row."""
+
+    position: int | None = None
+
+
 class InfeasibleError(RowError):
     """No output obeys the constraints."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,7 +25,7 @@ from decispec.cli.console import (
     show_findings,
 )
 from decispec.decoder import Decoder, decide
-from decispec.io.columns import expected_names
+from decispec.io.columns import expected_of
 from decispec.solver.answer import Control, cores
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
@@ -131,7 +132,9 @@ def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:
 
     moves: Counter[str] = Counter()
     rows = 0
-    with opened(path, [name for spec in specs for name in expected_names(spec)]) as source:
+    old, new = map(expected_of, specs)
+    either = replace(new, names=[*old.names, *new.names], scores=new.scores if old.scores == new.scores else ())
+    with opened(path, either) as source:
         for pair in zip(*(decisions(spec, source) for spec in specs), strict=False):
             rows += 1
             if pair[0] != pair[1]:

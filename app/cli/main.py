@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import io
+import logging
 import os
 import signal
 import socket
@@ -17,8 +18,8 @@ import typer
 
 import decispec
 from decispec.cli import checking, decoding, labelled, reference, scoring
-from decispec.cli.console import describe, fail, show_findings
-from decispec.spec.errors import DecispecError, MissingExtraError, SpecError
+from decispec.cli.console import describe, fail, say, show_findings
+from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
 _STOPPED = 130  # as a shell reports SIGINT
 _READER_GONE = 141  # as a shell reports SIGPIPE
@@ -55,8 +56,17 @@ def _options(
     """Declare what a model's scores mean and what mistakes cost; validate that; decode exactly."""
 
 
+class _Notes(logging.Handler):
+    """Says on standard error what a reader assumed."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        say(printable(f"note: {record.getMessage()}"), stderr=True)
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
+    log, notes = logging.getLogger("decispec"), _Notes()
+    log.addHandler(notes)
     try:
         app(arguments, prog_name="decispec")
     except SystemExit as stop:
@@ -71,6 +81,8 @@ def run(arguments: list[str] | None = None) -> int:
         return fail(describe(error), 2)
     except MemoryError:
         return fail("out of memory", 1)
+    finally:
+        log.removeHandler(notes)
     return 0
 
 

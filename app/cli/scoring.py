@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -79,7 +79,7 @@ def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[
                 ]
             else:
                 found = [(str(path), read_all(spec, source, with_truth=True))]
-            yield from ((name, data if apart is None else replace(data, truth=apart)) for name, data in found)
+            yield from ((name, data if apart is None else apart.of_all(data)) for name, data in found)
 
 
 def select(

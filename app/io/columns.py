@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from decispec.solver.outputs import space_of
 from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
+from decispec.spec.loading.tables.header import are_default_names
 from decispec.spec.model import Spec
 
 
@@ -21,11 +22,37 @@ def _expand(declared: str | Sequence[str], labels: Sequence[str]) -> list[str]:
     return [declared.replace("{label}", label) for label in labels] if "{label}" in declared else [declared]
 
 
-def expected_names(spec: Spec) -> list[str]:
-    """The names that a header may be known by."""
-    table = spec.table
-    names = _expand(table.scores or "{label}", _labels(spec)) + _expand(table.truth or "truth", spec.output.labels)
-    return [*names, *spec.inputs, table.id or "id", table.position or "position"]
+@dataclass(frozen=True)
+class Expected:
+    """What a spec says of a table before it is opened. With no spec, nothing is expected."""
+
+    names: Sequence[str] = ()  # that a header may be known by
+    scores: Sequence[str] = ()  # the columns of a file with no header
+    texts: Sequence[str] = ()  # the columns that hold names, and not amounts
+    id: str = "id"
+    position: str = "position"
+    has_header: bool | None = None
+    may_be_long: bool = False  # with a row for each position of a sequence
+
+
+def expected_of(spec: Spec) -> Expected:
+    table, labels = spec.table, _labels(spec)
+    scores = _expand(table.scores or "{label}", labels) or ["scores"]
+    id_, position = table.id or "id", table.position or "position"
+    texts = [id_, *truth_columns(spec)]
+    undeclared = [] if table.scores else ["scores", *spec.output.labels]
+    names = [*scores, *undeclared, *texts, *spec.inputs, position]
+    may_be_long = spec.traits.is_ordered and len(scores) == len(labels)
+    return Expected(names, scores, texts, id_, position, table.header, may_be_long)
+
+
+def is_index(name: str) -> bool:
+    """Whether a column has no name, or the one that pandas gives to such a column."""
+    return not name.strip() or name.startswith("Unnamed: ")
+
+
+def truth_columns(spec: Spec) -> list[str]:
+    return _expand(spec.table.truth or "truth", spec.output.labels)
 
 
 class Header:
@@ -88,12 +115,16 @@ def locate(
     header, table, labels = Header(names), spec.table, _labels(spec)
     scores = _expand(table.scores or "{label}", labels)
     if not header.has(scores):
+        named = [name for name in names if not is_index(name)]
+        numbered = [name for name in named if name.strip().isdecimal()]
         if is_frame and header.has(labels):
             scores = list(labels)
         elif table.scores is None and (header.has(["scores"]) or not scores):
             scores = ["scores"]
-        elif table.scores is None and len(names) == 1 and not header.has(labels[:1]):
-            scores = list(names)
+        elif len(numbered) == len(labels) == len(scores) and are_default_names(numbered):
+            scores = numbered
+        elif table.scores is None and len(named or names) == 1 and not header.has(labels[:1]):
+            scores = list(named or names)
     has_one_of_two = len(labels) == len(scores) == 2 and header.has(scores[:1]) != header.has(scores[1:])
     if has_one_of_two and spec.traits.has_actions:
         label = labels[header.has(scores[1:])]
@@ -108,7 +139,7 @@ def locate(
         return None if at in score_columns else at
 
     score_columns = header.require(scores, "table.scores")
-    truth = _expand(table.truth or "truth", spec.output.labels)
+    truth = truth_columns(spec)
     return Columns(
         score_columns,
         dict(zip(inputs, header.require(inputs, "inputs"), strict=True)),

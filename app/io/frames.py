@@ -34,7 +34,8 @@ def as_rows(
         return Rows(scores, lengths, inputs, truth)
     import pyarrow as pa
 
-    from decispec.io.records import Records, to_rows
+    from decispec.io.records import Records
+    from decispec.io.table_rows import to_rows
 
     names = [str(key) for key in keys]
     reads_inputs = inputs is None and (need_inputs or Header(names).has(spec.inputs))
@@ -48,7 +49,7 @@ def as_rows(
     if inputs is not None:
         data.inputs = inputs
     if truth is not None:
-        data.truth = truth
+        data.truth, data.truth_place = truth, None
     return data
 
 

@@ -139,6 +139,8 @@ class SetSpace(Space):
     def picks_of(self, decision: Decision, shape: Shape) -> list[int]:
         picks = [0] * shape[0]
         for name in as_list(decision):
+            if isinstance(name, bool | np.bool_) and str(name) not in self.index:  # a mark, and not the label 0 or 1
+                raise ValueError("expected names, found a boolean; marks for each label come as an array of booleans")
             picks[look_up(name, self.index)] = 1
         return picks
 

@@ -37,12 +37,14 @@ class OneTrueLabel(Space):
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
-        if not all(isinstance(entry, str | int) for entry in entries):
+        if not set(map(type, entries)) <= {str, int, float, bool}:
             return None
-        places = {entry: self._true_index.get(str(entry), -1) for entry in set(entries)}
-        if -1 in places.values():
+        texts = list(map(str, entries))  # True and 1 are one key, and may be two labels
+        try:
+            places = {text: look_up(text, self._true_index) for text in set(texts)}
+        except ValueError:
             return None
-        return np.array([places[entry] for entry in entries], np.int32).reshape(-1, 1)
+        return np.array([places[text] for text in texts], np.int32).reshape(-1, 1)
 
     def truth_is_listed(self, cells_hold_lists: bool) -> bool:
         return False

@@ -80,7 +80,10 @@ def read_source(path: Path) -> Source:
         raise Source(str(path)).refusal(
             f"a spec has at most {MAX_BYTES >> 20} MiB", "move large tables to files, with `{file: PATH}`"
         )
-    return Source(str(path), re.sub(r"\r\n?", "\n", decode_text(raw)))
+    try:
+        return Source(str(path), re.sub(r"\r\n?", "\n", decode_text(raw)))
+    except UnicodeError as error:
+        raise Source(str(path)).refusal(f"the spec is not text: {error}", "save it as UTF-8") from None
 
 
 class _Copier:

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import decispec
-from decispec.io.files import tables
+from decispec.io.files import json_lines
 from decispec.spec.loading import includes
 from decispec.spec.loading.tables import grid
 
@@ -167,7 +167,7 @@ def test_a_json_array_has_a_limit_of_its_own(cli, write, loans, monkeypatch):
     rows = [{"p_good": 0.5, "p_bad": 0.5}] * 50
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         assert len(cli("decode", "loans.json", write("s.json", json.dumps(rows).encode(encoding))).rows) == 50
-    monkeypatch.setattr(tables, "MAX_JSON_ARRAY_BYTES", 1000)
+    monkeypatch.setattr(json_lines, "MAX_JSON_ARRAY_BYTES", 1000)
     assert "save it as JSON Lines" in cli("decode", "loans.json", write("s.json", json.dumps(rows, indent=1))).err
 
 

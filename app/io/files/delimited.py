@@ -2,94 +2,181 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import TYPE_CHECKING
+from functools import cached_property
+from itertools import islice, pairwise
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyarrow import csv
 
+from decispec.io.columns import Expected, Header
+from decispec.io.files.tables import TableFile, batch_rows
+from decispec.io.records import MISSHAPEN
+from decispec.solver.arrays import Ints, Mask
+from decispec.spec.errors import listing
+from decispec.spec.loading.tables.cells import Batch, text_table
 from decispec.spec.loading.tables.grid import Grid
-from decispec.spec.loading.tables.numbers import decimal_mark
-
-if TYPE_CHECKING:
-    pass
-
-from decispec.io.files.tables import TableFile, native, text_batches
+from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names
+from decispec.spec.loading.tables.numbers import Stored, decimal_mark
 
 _SAMPLE_ROWS = 1000
+_log = logging.getLogger(__name__)
 
 
 class Delimited(TableFile):
-    """CSV and its kin, and workbooks. Every cell is read as text, so that `NA` and `007` stay as typed."""
+    """CSV and its kin, and workbooks. Every cell is read as text, so that `NA` and `007` stay as typed.
 
-    def __init__(self, grid: Grid) -> None:
-        self.grid, self.name, self.header = grid, grid.name, grid.header
+    Where empty lines part the sentences of a long table, a last column holds their numbers as ids.
+    """
 
-    def place(self, record: int) -> str:
-        found = next(islice(self.grid.body(), record, None), None)
-        return f"{self.name}:{found[0]}" if found else self.name
+    def __init__(self, grid: Grid, expected: Expected) -> None:
+        self.grid, self.name, self._expected = grid, grid.name, expected
+        self.header = list(grid.header) if grid.top.is_header else self._names_in_order()
+        self._refuse_other_forms()
+        if grid.top.doubt:
+            _log.warning("%s:%s: %s", self.name, grid.top.line, grid.top.doubt)
+        if expected.may_be_long and Header(self.header).has(expected.scores) and self._has_sentences():
+            self.header = ["" if at == self._find(expected.id) else name for at, name in enumerate(self.header)]
+            self.header.append(expected.id)
 
-    def mark(self, columns: Sequence[int]) -> str | None:
-        sample_size = max(20, min(_SAMPLE_ROWS, 10_000 // len(columns)))
-        rows = islice(self.grid.body(), sample_size)
-        return decimal_mark(cells[at] for _, cells in rows for at in columns)
+    def _find(self, name: str) -> int | None:
+        return Header(self.header).find(name)
 
-    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
-        """pyarrow reads while the rows are regular. From the first that is not, the tolerant reader takes over."""
-        grid, done = self.grid, 0
-        if self._is_plain():
-            try:
-                for batch in self._regular_batches():
-                    yield batch.select([str(at) for at in columns])
-                    done += batch.num_rows
-                return
-            except (pa.ArrowInvalid, OSError):
-                pass
-        rest = islice(grid.body(), done, None)
-        yield from text_batches((cells for _, cells in rest), columns)
+    def _sample(self, rows: int) -> Iterator[list[str]]:
+        """Those among the first rows that have a cell for every column."""
+        return (cells for _, cells in islice(self.grid.body_rows(), rows))
 
-    def _is_plain(self) -> bool:
-        """UTF-8, with no padding after the delimiters."""
-        grid = self.grid
-        if grid.is_workbook or grid.encoding != "utf-8-sig" or not grid.delimiter.isascii():
-            return False
-        header_text = next(islice(grid.lines(), grid.header_line - 1, None))
-        return f"{grid.delimiter} " not in header_text
+    def _names_in_order(self) -> list[str]:
+        """For a file with no header. A first column that counts the rows is an index."""
+        grid, scores, width = self.grid, self._expected.scores, len(self.grid.header)
+        firsts = [cells[0] for cells in self._sample(SAMPLE_ROWS)]
+        is_declared = self._expected.has_header is False and width == len(scores)
+        index = int(width > 1 and len(firsts) > 2 and are_default_names(firsts) and not is_declared)
+        if scores and width - index != len(scores):
+            found = f"{width - index} column{'s' * (width - index != 1)}{' after an index' * index}"
+            cause = f"there is no header, and {found}; expected one for each of {listing(scores)}, or a header"
+            raise grid.error(cause, grid.top.line)
+        return [""] * index + list(scores or map(str, range(width - index)))
 
-    def _regular_batches(self) -> Iterator[pa.Table]:
-        grid, names = self.grid, [str(at) for at in range(len(self.header))]
-        reading = csv.ReadOptions(
-            skip_rows=grid.header_line,
-            column_names=names,
-            block_size=max(1 << 20, 2000 * len(names)),
-        )
-        parsing = csv.ParseOptions(delimiter=grid.delimiter, newlines_in_values=True)
-        converting = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-        source = pa.input_stream(native(grid.path), compression="gzip" if grid.is_gzip else None)
-        for batch in csv.open_csv(source, reading, parsing, converting):
-            if self._may_hide_rows(batch):
-                raise pa.ArrowInvalid("a quotation may be left open")
-            yield pa.Table.from_batches([_without_blank_rows(batch)])
+    def _refuse_other_forms(self) -> None:
+        """A first row with both words and scores is not a header, and a guess at its columns would be one."""
+        top, scores = self.grid.top, self._expected.scores
+        words = [word for name in top.names for word in name.split()]
+        if scores and top.is_header and not top.hits and any(map(FRACTION.fullmatch, words)):
+            found = self.grid.delimiter.join(top.names)[:80]
+            cause = f"found {found!r}; expected a header that names {listing(scores)}, or only their scores, in order"
+            raise self.grid.error(cause, top.line)
 
-    def _may_hide_rows(self, batch: pa.RecordBatch) -> bool:
-        """pyarrow forgives a stray quotation mark, and takes the rows after it for one cell."""
-        for at, column in enumerate(batch.columns):
-            characters = bytes(column.buffers()[2] or b"")
-            if b"\n" not in characters and b"\r" not in characters:
-                continue
-            if at == batch.num_columns - 1 and any(end in column[-1].as_py() for end in "\r\n"):
-                return True
-            if any(self.grid.holds_rows(cell, at) for cell in column.to_pylist()):
+    def _has_sentences(self) -> bool:
+        """Whether empty lines part the rows, and no column of ids does. CoNLL's `id` counts a sentence's words."""
+        at = self._find(self._expected.id)
+        rows = self.grid.body_rows() if at is None else islice(self.grid.body_rows(), _SAMPLE_ROWS)
+        has_gap = has_run = False
+        for (above, before), (line, cells) in pairwise(rows):
+            is_gap = line > above + 1 + sum(cell.count("\n") for cell in before)
+            if at is not None:
+                ids = ["".join(row[at : at + 1]).strip() for row in (before, cells)]
+                if not ids[0].isdecimal() or ids[1] not in (("0", "1") if is_gap else (str(int(ids[0]) + 1),)):
+                    return False
+            has_gap, has_run = has_gap or is_gap, has_run or not is_gap
+            if has_gap and has_run:
                 return True
         return False
 
+    def place(self, record: int) -> str:
+        for batch, is_filled in self._body():
+            lines = batch.lines[:-1][is_filled]
+            if record < len(lines):
+                return f"{self.name}:{lines[record]}"
+            record -= len(lines)
+        return self.name
 
-def _without_blank_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    blank = True
-    for column in batch.columns:
-        blank = pc.and_(blank, pc.equal(pc.ascii_trim_whitespace(column), ""))
-        if not pc.any(blank).as_py():
-            return batch
-    return batch.filter(pc.invert(blank))
+    def mark(self, columns: Sequence[int]) -> str | None:
+        if self.grid.is_workbook:
+            return self._sheet_mark
+        rows = self._sample(max(20, min(_SAMPLE_ROWS, 10_000 // len(columns))))
+        return decimal_mark(cells[at] for cells in rows if len(cells) > max(columns) for at in columns)
+
+    @cached_property
+    def _text_columns(self) -> set[int | None]:
+        return {self._find(name) for name in self._expected.texts}
+
+    @cached_property
+    def _sheet_mark(self) -> str | None:
+        """That of the numbers which were typed as text."""
+        rows = self._sample(max(20, min(_SAMPLE_ROWS, 10_000 // len(self.header))))
+        return decimal_mark(cell for cells in rows for at, cell in enumerate(cells) if at not in self._text_columns)
+
+    def _sheet_batches(self) -> Iterator[Batch]:
+        """With an empty row where the sheet has some, and stored numbers written as the typed ones are."""
+        width, mark = len(self.grid.header), self._sheet_mark or "."
+
+        def written(at: int, cell: str) -> str:
+            return cell.replace(".", mark) if isinstance(cell, Stored) and at not in self._text_columns else cell
+
+        def rows() -> Iterator[tuple[int, list[str]]]:
+            above = self.grid.top.line
+            for line, cells in self.grid.body():
+                if line > above + 1:
+                    yield line - 1, []
+                yield line, [written(at, cell) for at, cell in enumerate(cells)]
+                above = line
+
+        remaining = rows()
+        while part := list(islice(remaining, batch_rows(width, most_cells=1_000_000))):
+            lines = [line for line, _ in part]
+            yield Batch(text_table([cells for _, cells in part], width), np.array([*lines, lines[-1] + 1]), {})
+
+    def _body(self) -> Iterator[tuple[Batch, Mask]]:
+        """Each batch, and which of its rows are not empty."""
+        for batch in self._sheet_batches() if self.grid.is_workbook else self.grid.body_batches():
+            is_filled = _filled_rows(batch.table)
+            for row, cells in batch.misfits.items():
+                is_filled[row] = any(cell.strip() for cell in cells)
+            yield batch, is_filled
+
+    def _misshapen(self, batch: Batch, is_filled: Mask) -> dict[int, str]:
+        """The rows with too few or too many cells, and the cause."""
+        tall = [] if self.grid.is_workbook else np.flatnonzero(np.diff(batch.lines) > 1)
+        cells = {int(row): list(found.values()) for row, found in _taken(batch.table, np.array(tall, int))}
+        causes = {}
+        for row, found in sorted((cells | batch.misfits).items()):
+            if is_filled[row] and (cause := self.grid.wrong_shape((int(batch.lines[row]), found))):
+                if not self._expected.scores:  # with no spec, no row is marked
+                    raise self.grid.error(cause, int(batch.lines[row]))
+                causes[row] = cause
+        return causes
+
+    def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
+        """A misshapen row keeps only its id and position; the column MISSHAPEN has the cause."""
+        width, kept = len(self.grid.header), {self._find(self._expected.id), self._find(self._expected.position)}
+        sentences, follows_gap = 0, True
+        for batch, is_filled in self._body():
+            table, rows = batch.table, len(is_filled)
+            if rows and len(self.header) > width:
+                starts = is_filled & np.append(follows_gap, ~is_filled[:-1])
+                table = table.append_column(str(width), pa.array(sentences - 1 + np.cumsum(starts)))
+                sentences, follows_gap = sentences + int(starts.sum()), not is_filled[-1]
+            if not is_filled.any():
+                continue
+            found = {str(at): table[at] for at in columns} | {MISSHAPEN: pa.nulls(rows, pa.string())}
+            if causes := self._misshapen(batch, is_filled):
+                found[MISSHAPEN] = pa.array([causes.get(row) for row in range(rows)], pa.string())
+                fits = found[MISSHAPEN].is_null()
+                found |= {str(at): pc.if_else(fits, table[at], "") for at in columns if at not in kept}
+            yield pa.table(found) if is_filled.all() else pa.table(found).filter(is_filled)
+
+
+def _taken(table: pa.Table, rows: Ints) -> Iterator[tuple[int, dict[str, str]]]:
+    return zip(rows.tolist(), table.take(rows).to_pylist() if len(rows) else [], strict=True)
+
+
+def _filled_rows(table: pa.Table) -> Mask:
+    is_filled = np.zeros(table.num_rows, bool)
+    for column in table.columns:
+        is_filled |= pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+        if is_filled.all():
+            break
+    return is_filled

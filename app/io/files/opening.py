@@ -6,11 +6,11 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from decispec.io.columns import expected_names
+from decispec.io.columns import Expected, expected_of
 from decispec.io.files.arrays import ArrayFile
 from decispec.io.files.delimited import Delimited
 from decispec.io.files.json_lines import JsonLines
@@ -23,8 +23,9 @@ Source = TableFile | ArrayFile
 
 
 @contextmanager
-def opened(path: Path, expected: Iterable[str] = ()) -> Iterator[Source]:
+def opened(path: Path, expected: Expected | None = None) -> Iterator[Source]:
     """The format is told by the content. `-` is standard input."""
+    expected = expected or Expected()
     is_stdin = str(path) == "-"
     if not is_stdin and (path.is_file() or path.is_dir()):
         yield _by_content(path, str(path), expected)
@@ -37,10 +38,10 @@ def opened(path: Path, expected: Iterable[str] = ()) -> Iterator[Source]:
 
 
 def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:
-    return opened(path, expected_names(spec))
+    return opened(path, expected_of(spec))
 
 
-def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
+def _by_content(path: Path, name: str, expected: Expected) -> Source:
     if path.is_dir():
         return Parquet(path, name)
     with path.open("rb") as file:
@@ -51,11 +52,11 @@ def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
         return ArrayFile(path, name, is_archive=False)
     if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
         return ArrayFile(path, name, is_archive=True)
-    grid = Grid(path, expected, name)
+    grid = Grid(path, expected.names, name, expected.has_header, len(expected.scores))
     opening = "" if grid.is_workbook else next((line.strip() for line in grid.lines() if line.strip()), "")
     is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
     if not is_json:
-        return Delimited(grid)
+        return Delimited(grid, expected)
     return JsonLines(grid, _is_one_array(grid, opening))
 
 

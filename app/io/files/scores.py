@@ -18,7 +18,9 @@ from decispec.io.files.arrays import ArrayFile, row_numbers
 from decispec.io.files.delimited import Delimited
 from decispec.io.files.opening import Source
 from decispec.io.files.tables import TableFile
-from decispec.io.records import Records, run_starts, to_rows
+from decispec.io.long_tables import run_starts
+from decispec.io.records import Records
+from decispec.io.table_rows import to_rows
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
 from decispec.solver.scores.blocks import Blocks
@@ -114,7 +116,7 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
 
 def _refuse_totals(source: Delimited, columns: Columns, last: pa.Table, record: int) -> None:
     """A spreadsheet's row of totals would pass for logits. It is told by its id, and then by its sum."""
-    if columns.id is None or record < 2 or fold(last[str(columns.id)][0].as_py()).rstrip(":") not in _TOTALS:
+    if columns.id is None or record < 2 or fold(str(last[str(columns.id)][0])).rstrip(":") not in _TOTALS:
         return
     at, mark = columns.scores[0], source.mark(columns.scores)
 

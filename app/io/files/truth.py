@@ -2,31 +2,73 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from decispec.io.files.arrays import ArrayFile
 from decispec.io.files.opening import Source
 from decispec.io.files.scores import Chunk, chunks
-from decispec.io.records import Records
+from decispec.io.files.truth_text import Entries, read_entries
+from decispec.solver.outputs.names import spelling
+from decispec.solver.rows import Rows
 from decispec.spec.errors import ScoreError
-from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.model import Spec
 
+_log = logging.getLogger(__name__)
 
-def read_truth(spec: Spec, path: Path) -> Any:
-    """True outputs from a file of their own: an .npy array, or one on each line (JSON lists for structures)."""
+
+@dataclass(frozen=True)
+class TruthFile:
+    """True outputs, in the order of the rows of scores."""
+
+    name: str
+    entries: Entries
+
+    def __len__(self) -> int:
+        return len(self.entries.values)
+
+    def place(self, row: int, position: int | None = None) -> str:
+        if not self.entries.lines:
+            return f"{self.name}, row {row}"
+        lines = self.entries.lines[row]
+        return f"{self.name}:{lines[min(position or 0, len(lines) - 1)]}"
+
+    def for_rows(self, rows: int) -> TruthFile:
+        """With as many entries as the scores have rows. Their number tells whether a first `0` is a header."""
+        entries = self.entries
+        if entries.may_have_header and len(self) == rows + 1:
+            _log.warning("%s: there is one line too many, so this '0' is taken for a header", self.place(0))
+            return TruthFile(self.name, entries.without_first())
+        if len(self) != rows:
+            cause = f"there are {rows} rows of scores and {len(self)} of truth"
+            if entries.header and len(self) < rows:
+                cause += f"; {entries.header[:60]!r} is no label, and was taken for a header"
+            raise ScoreError(cause, place=self.name)
+        return self
+
+    def of(self, data: Rows, first: int) -> Rows:
+        """These rows with their truth, which starts at this entry. Where both have ids, they must agree."""
+        window = slice(first, first + len(data.scores))
+        if self.entries.ids is not None and data.ids is not None:
+            for row, (own, given) in enumerate(zip(self.entries.ids[window], data.ids.to_pylist(), strict=True)):
+                if spelling(given, [own]) is None:
+                    cause = f"the id is {own!r}, and that of the same row of scores is {str(given)!r}; sort both alike"
+                    raise ScoreError(cause, place=self.place(first + row))
+        return replace(data, truth=self.entries.values[window], truth_place=lambda row, at: self.place(first + row, at))
+
+    def of_all(self, data: Rows) -> Rows:
+        return self.for_rows(len(data.scores)).of(data, 0)
+
+
+def read_truth(spec: Spec, path: Path) -> TruthFile:
     if path.suffix == ".npy":
-        return np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
-    lines = [line.strip() for line in Grid(path).lines() if line.strip()]
-    if spec.traits.has_one_true_label:
-        return lines
-    return Records(pa.table({"0": lines}), ["truth"], lambda row: f"{path}, row {row}").lists(0)
+        return TruthFile(str(path), Entries(np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)))
+    return TruthFile(str(path), read_entries(spec, path))
 
 
 def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | None = None) -> Iterator[Chunk]:
@@ -35,10 +77,11 @@ def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | N
         yield from chunks(spec, source, True, rows)
         return
     truth, done = read_truth(spec, path), 0
+    if truth.entries.may_have_header:
+        truth = truth.for_rows(sum(chunk.records for chunk in chunks(spec, source)))
     for chunk in chunks(spec, source, False, rows):
         data = chunk.load()
-        data.truth, done = truth[done : done + len(data.scores)], done + len(data.scores)
+        first, done = done, done + len(data.scores)
         if done <= len(truth):
-            yield Chunk(chunk.first, chunk.records, partial(lambda loaded: loaded, data))
-    if done != len(truth):
-        raise ScoreError(f"there are {done} rows of scores and {len(truth)} of truth", place=str(path))
+            yield Chunk(chunk.first, chunk.records, partial(truth.of, data, first))
+    truth.for_rows(done)

@@ -1,17 +1,17 @@
-"""Finding the delimiter and the header of a table from its first lines."""
+"""How names are compared, and how the cells of a table are parted."""
 
 from __future__ import annotations
 
-import csv
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Sequence
 
-DELIMITERS = "\t;,|"
-_TITLE_ROWS = 30
+from decispec.spec.loading.tables.numbers import is_number
 
-Row = tuple[int, list[str]]  # the line that it ends on, and its cells
+_DELIMITERS = "\t;,|"
+_NONE = "\t"  # for a table of one column
+_SAMPLE_CHARACTERS = 20_000
+_ENCLOSED = re.compile(r'"[^"]*+"|\[[^\[\]\r\n]*+\]')
 
 
 def composed(name: str) -> str:
@@ -29,35 +29,56 @@ def filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def find_header(rows: Sequence[Row], expected: Collection[str]) -> tuple[int, int]:
-    """Which of these non-empty rows is the header, and how many of the expected names it holds."""
-    hits = [len({fold(cell) for cell in cells} & set(expected)) for _, cells in rows[:_TITLE_ROWS]]
-    if any(hits):
-        return hits.index(max(hits)), max(hits)
-    widths = Counter(filled(cells) for _, cells in rows[-50:])
-    usual, _ = widths.most_common(1)[0]
-    wide_enough = max(usual - 1, min(usual, 2))  # an index column has no name
-    return next(i for i, (_, cells) in enumerate(rows) if filled(cells) >= wide_enough), 0
+def bare_lines(text: str) -> list[str]:
+    """The lines that are not empty, with a letter in the place of each quotation and each list."""
+    return [line for line in re.split(r"[\r\n]+", _ENCLOSED.sub("x", text)) if line.strip()]
 
 
-def split(lines: Sequence[str], delimiter: str) -> list[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        return [(reader.line_num, cells) for cells in reader if filled(cells)]
-    except csv.Error:
-        return []
+def _recurs(delimiter: str, lines: Sequence[str]) -> bool:
+    """Whether it is in most of the lines from the first that has it; those above may be a title."""
+    has = [delimiter in (line.strip() if delimiter == " " else line) for line in lines]
+    return any(has) and sum(has) >= max((len(has) - has.index(True)) / 2, min(len(has), 2))
 
 
-def find_delimiter(lines: Sequence[str], expected: Collection[str]) -> str:
-    """The one under which the header is found, and the rows below it are as wide as it is."""
+def _naming(text: str, expected: Collection[str]) -> list[str]:
+    """The delimiters under which some line holds the most expected names, if that is more than one."""
+    lines = [line[:_SAMPLE_CHARACTERS].replace('"', "").lstrip("# ") for line in text.splitlines() if line.strip()]
 
-    def merit(delimiter: str) -> tuple[int, bool, bool, int]:
-        rows = split(lines, delimiter)
-        if not rows:
-            return -1, False, False, 0
-        at, hits = find_header(rows, expected)
-        widths = [len(cells) for _, cells in rows[at:]]
-        even = widths.count(widths[0]) > 0.8 * len(widths)
-        return hits, even and widths[0] > 1, even, -len(rows)  # a line of bare delimiters is an empty row
+    def most_names(delimiter: str) -> int:
+        return max(len({fold(cell) for cell in line.split(delimiter)}.intersection(expected)) for line in lines[:31])
 
-    return max(DELIMITERS, key=merit)
+    counts = {delimiter: most_names(delimiter) for delimiter in _DELIMITERS + " " if expected and delimiter in text}
+    return [delimiter for delimiter, count in counts.items() if count == max(2, *counts.values())]
+
+
+def _is_one_column(lines: Sequence[str], width: int) -> bool:
+    """Whether each line is one number, such as `0,25` or `75 %`, below a single name or where one is expected."""
+    above = [line for line in lines if not is_number(line)]
+    if len(above) == len(lines) or not all(map(is_number, lines[len(above) :][-3:])):
+        return False
+    if above:
+        return not any(delimiter in above[-1] for delimiter in _DELIMITERS)
+    return width == 1 and not all(re.fullmatch("[01],[01]", line) for line in lines)
+
+
+def find_delimiter(text: str, expected: Collection[str], width: int, has_spaced_names: bool) -> str:
+    """From the first lines. `width` is the number of columns that a table with no header should have, if known.
+
+    CleverCSV chooses among the delimiters that can be meant (van den Burg, Nazábal and Sutton, 2019).
+    """
+    lines = bare_lines(text)
+    if not lines or (width <= 1 and _is_one_column(lines, width)):
+        return _NONE
+    named = _naming(text, expected)
+    recurring = [delimiter for delimiter in _DELIMITERS if _recurs(delimiter, lines)]
+    candidates = [delimiter for delimiter in named if delimiter != " "] or recurring
+    if not candidates:
+        is_spaced = not has_spaced_names or all(map(is_number, lines[-1].split()))
+        return " " if is_spaced and (named or _recurs(" ", lines)) else _NONE
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # slow to load
+
+    sample = lines[-max(2, _SAMPLE_CHARACTERS // len(lines[-1])) :]
+    dialect = clevercsv.Detector().detect("\n".join(line[:_SAMPLE_CHARACTERS] for line in sample), candidates)
+    return dialect.delimiter if dialect and dialect.delimiter else candidates[0]

@@ -1,40 +1,30 @@
-"""Which encoding a text file is in."""
+"""From bytes to text."""
 
 from __future__ import annotations
 
-import codecs
-from collections.abc import Iterable
-from itertools import chain
+import math
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+from charset_normalizer import CharsetMatch, from_bytes
+
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "utf_16_le", "utf_16_be"]
 
 
-def detect_encoding(blocks: Iterable[bytes]) -> str:
-    """By its BOM, else UTF-8 if all of it is valid as that, else Windows-1252."""
-    blocks = iter(blocks)
-    first = next(blocks, b"")
-    for bom, encoding in _BOMS:
-        if first.startswith(bom):
-            return encoding
-    even, odd = first[0:400:2], first[1:400:2]
-    if max(even.count(0), odd.count(0)) > len(even) / 2:
-        return "utf-16-le" if odd.count(0) > even.count(0) else "utf-16-be"
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for block in chain([first], blocks):
-            if not block.isascii() or decoder.getstate()[0]:
-                decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
+def _plainness(match: CharsetMatch) -> tuple[float, bool]:
+    """The share of ASCII, less the NULs. The library's own order is for prose, and takes some tables for Chinese."""
+    text = str(match)
+    return (len(text.encode("ascii", "ignore")) - 2 * text.count("\0")) / max(len(text), 1), match.encoding == "utf_8"
+
+
+def encoding_of(raw: bytes) -> str:
+    """The codec that reads these bytes and drops their BOM. Raises UnicodeError if they are not text."""
+    matches = from_bytes(
+        raw, cp_isolation=_ENCODINGS, threshold=math.inf, language_threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
+        raise UnicodeError("it is not in UTF-8, UTF-16, UTF-32 or Windows-1252")
+    readings = (reading for match in matches for reading in (match, *match.submatch))
+    return max(readings, key=_plainness).encoding.replace("utf_8", "utf_8_sig")
 
 
 def decode_text(raw: bytes) -> str:
-    return raw.decode(detect_encoding([raw]), errors="replace")
+    return raw.decode(encoding_of(raw))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import gzip
 import io
 import re
@@ -15,18 +14,20 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, cast
 
-from decispec.spec.errors import ScoreError, missing_extra
-from decispec.spec.loading.tables.dialect import Row, filled, find_delimiter, find_header, fold
-from decispec.spec.loading.tables.encoding import detect_encoding
+import numpy as np
+
+from decispec.spec.errors import ScoreError
+from decispec.spec.loading.tables.cells import LINE_END, Batch, Dialect, OpenQuoteError, Row, batches
+from decispec.spec.loading.tables.dialect import bare_lines, filled, find_delimiter, fold
+from decispec.spec.loading.tables.encoding import encoding_of
+from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, Top, find_top
+from decispec.spec.loading.tables.workbook import sheet_rows
 
 MAX_LINE_BYTES = 64 << 20  # one cell may hold the scores of a whole tree
 MAX_JSON_ARRAY_BYTES = 512 << 20  # all the rows may stand on one line
 _BLOCK_BYTES = 1 << 20
+_FIRST_BLOCK = 1 << 13  # characters; those who want the first rows should not wait for more
 _OPENS_ARRAY = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*\[")  # after any BOM, and in any of the encodings
-_SAMPLE_LINES = 100
-_FRACTION = re.compile(r"\s*-?\d+[.,]\d+([eE][+-]?\d+)?\s*")
-
-csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 def _first_line_length(block: bytes) -> int:
@@ -38,11 +39,20 @@ class Grid:
     """The rows of a file, read afresh on each pass.
 
     `expected` names help to tell the header from a title above it. `name` is what messages call the file.
+    `has_header` is what the user says, and `width` the number of columns that it should have without one.
     """
 
-    def __init__(self, path: Path, expected: Iterable[str] = (), name: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        expected: Iterable[str] = (),
+        name: str | None = None,
+        has_header: bool | None = None,
+        width: int = 0,
+    ) -> None:
         self.path, self.name = path, name or str(path)
         self._expected = {fold(column) for column in expected}
+        self._has_header, self._width = has_header, width
         with path.open("rb") as file:
             magic = file.read(4)
         self.is_workbook = magic == b"PK\x03\x04"
@@ -83,112 +93,167 @@ class Grid:
 
     @cached_property
     def encoding(self) -> str:
-        """Every reader of the text asks for this first, so the same pass checks the length of every line."""
-        blocks = self._blocks()
-        encoding = detect_encoding(blocks)
-        for _ in blocks:
-            pass
-        return encoding
+        """Of the first block that is not ASCII. All readers ask for it, so the same pass checks every line's length."""
+        start = end = read = 0
+        is_found = False
+        for block in self._blocks():
+            if not is_found and (not read or not block.isascii()):
+                start, end, is_found = read, read + len(block), not block.isascii()
+            read += len(block)
+        with self.open() as file:
+            file.seek(start)
+            sample = bytearray(file.read(end - start))
+            while not sample[-1:].isascii() and (more := file.read(4)):  # to the end of a character
+                sample += more
+            return encoding_of(bytes(sample))
+
+    @contextmanager
+    def _open_text(self) -> Iterator[IO[str]]:
+        with self.open() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
+            yield text
 
     def lines(self) -> Iterator[str]:
-        with self.open() as file, io.TextIOWrapper(file, self.encoding, newline="") as text:
+        with self._open_text() as text:
             yield from text
 
     def text(self) -> str:
-        with self.open() as file:
-            return file.read().decode(self.encoding)
+        with self._open_text() as text:
+            return text.read()
+
+    def _text_blocks(self, largest: int) -> Iterator[str]:
+        """Each holds whole lines."""
+        with self._open_text() as text:
+            size = _FIRST_BLOCK
+            while block := text.read(size):
+                yield block + text.readline()
+                size = min(4 * size, largest)
+
+    @cached_property
+    def _opening(self) -> list[str]:
+        """The first lines, as far as they are needed to tell how cells are parted."""
+        lines, size = [], 0
+        for line in islice(self.lines(), SAMPLE_ROWS):
+            lines.append(line)
+            if (size := size + len(line)) > _BLOCK_BYTES and len(lines) > 2:
+                break
+        return lines
 
     @cached_property
     def _declared_delimiter(self) -> str | None:
-        declared = re.fullmatch(r'"?sep=(.)"?[,;\t]*\s*', next(self.lines(), ""), re.IGNORECASE)
+        declared = re.fullmatch(r'"?sep=([^"\r\n])"?[,;\t]*\s*', "".join(self._opening[:1]), re.IGNORECASE)
         return declared[1] if declared else None
 
     @cached_property
     def delimiter(self) -> str:
-        return self._declared_delimiter or find_delimiter(list(islice(self.lines(), _SAMPLE_LINES)), self._expected)
+        is_list = not self._expected and ".csv" in self.path.name.lower()  # whose names may hold spaces
+        return self._declared_delimiter or find_delimiter("".join(self._opening), self._expected, self._width, is_list)
 
-    def rows(self) -> Iterator[Row]:
-        """Every row that is not empty."""
-        rows = self._sheet() if self.is_workbook else self._text()
-        return ((line, cells) for line, cells in rows if filled(cells))
-
-    def _text(self) -> Iterator[Row]:
-        reader = csv.reader(self.lines(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        skipped = 0 if self._declared_delimiter is None else 1  # the `sep=` line
-        last = 0
+    def _batches(self, dialect: Dialect, width: int) -> Iterator[Batch]:
         try:
-            for cells in islice(reader, skipped, None):
-                last = reader.line_num
-                yield last, cells
-        except csv.Error as error:
-            raise self.error(f"not a table ({error}); is a quotation mark left open?", last + 1) from None
+            yield from batches(self._text_blocks(max(_BLOCK_BYTES, 2000 * width)), dialect, width, MAX_LINE_BYTES)
+        except OpenQuoteError as error:
+            raise self.error("not a table: a quotation mark is left open", error.line) from None
+
+    def _rows(self, dialect: Dialect) -> Iterator[Row]:
+        skipped = 0 if self._declared_delimiter is None else 1  # the `sep=` line
+        for batch in self._batches(dialect, 1):
+            yield from (row for row in batch.rows() if row[0] > skipped and filled(row[1]))
 
     def _sheet(self) -> Iterator[Row]:
-        """The first sheet that holds an expected name, else the first that holds anything."""
-        try:
-            import openpyxl
-        except ImportError:
-            raise missing_extra("xlsx", f"reading {self.name}") from None
         with self.path.open("rb") as file:
             try:
-                sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-
-                def rows(sheet: openpyxl.worksheet.worksheet.Worksheet) -> Iterator[Row]:
-                    sheet.reset_dimensions()  # some writers store wrong ones
-                    for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-                        yield line, ["" if cell is None else str(cell) for cell in cells]
-
-                def merit(sheet: openpyxl.worksheet.worksheet.Worksheet) -> int:
-                    top = [row for row in islice(rows(sheet), _SAMPLE_LINES) if filled(row[1])]
-                    return find_header(top, self._expected)[1] if top else -1
-
-                yield from rows(max(sheets, key=merit))
+                yield from (row for row in sheet_rows(file, self._expected, self.name) if filled(row[1]))
             except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
                 raise self.error(f"not a readable .xlsx workbook: {error}") from None
 
     @cached_property
-    def _header(self) -> Row:
-        top = list(islice(self.rows(), _SAMPLE_LINES))
-        if not top:
+    def _first_rows(self) -> list[Row]:
+        rows, size = [], 0
+        for row in islice(self._sheet() if self.is_workbook else self._rows(Dialect(self.delimiter)), SAMPLE_ROWS):
+            rows.append(row)
+            if (size := size + len(row[1])) > 20_000 and len(rows) > 5:  # a few wide rows tell as much
+                break
+        return rows
+
+    @cached_property
+    def top(self) -> Top:
+        if not self._first_rows:
             raise self.error("the file is empty")
-        at, _ = find_header(top, self._expected)
-        return top[at]
+        top = find_top(self._first_rows, self._expected, self._has_header)
+        written = next(cells for line, cells in self._first_rows if line == top.line)
+        if len(top.names) > len(written) and self._may_split_numbers(top.line):
+            return Top(top.names[1:], top.line, top.hits)
+        return top
+
+    def _may_split_numbers(self, header_line: int) -> bool:
+        """Whether rows that are longer than the header could be so by a decimal comma."""
+        if self.is_workbook:
+            return True  # its rows end where they like
+        body = self._opening[header_line:]
+        return self.delimiter == "," and not any(line.startswith('"') or re.search(r"\d\.\d", line) for line in body)
+
+    @cached_property
+    def _dialect(self) -> Dialect:
+        """Spaces after delimiters are padding if the header has them. Else they are a part of the cell."""
+        header = bare_lines("".join(self._opening[self.top.line - 1 : self.top.line])) if self._first_rows else []
+        return Dialect(self.delimiter, any(f"{self.delimiter} " in line for line in header))
 
     @property
     def header(self) -> list[str]:
-        return self._header[1]
+        """The names of the columns. Where there are none, the cells of the first row."""
+        return self.top.names
 
-    @property
-    def header_line(self) -> int:
-        return self._header[0]
+    def rows(self) -> Iterator[Row]:
+        """Every row that is not empty."""
+        return self._sheet() if self.is_workbook else self._rows(self._dialect)
 
-    def holds_rows(self, cell: str, column: int) -> bool:
+    def _is_in_body(self, line: int) -> bool:
+        return line >= self.top.line + self.top.is_header
+
+    def _holds_rows(self, cell: str, column: int) -> bool:
         """Whether a cell is what two stray quotation marks in one column make of the rows between them."""
-        first, *others = (line.split(self.delimiter) for line in re.split(r"\r\n|\r|\n", cell))
+        first, *others = (line.split(self.delimiter) for line in LINE_END.split(cell))
         if not others or len(first) != len(self.header) - column or len(others[-1]) != column + 1:
             return False
-        return any(_FRACTION.fullmatch(piece) for line in (first, *others) for piece in line)
+        return any(FRACTION.fullmatch(piece) for line in (first, *others) for piece in line)
 
-    def _refuse_swallowed_rows(self, cells: list[str], last_line: int) -> None:
+    @cached_property
+    def _named_width(self) -> int:
+        return max(i for i, name in enumerate(self.header, 1) if name.strip() or not self.top.is_header)
+
+    def wrong_shape(self, row: Row) -> str | None:
+        """Why this row of the body does not fit the header. Raises if it has swallowed other rows."""
+        (line, cells), width = row, len(self.header)
+        if self.is_workbook:
+            return None
+        fits = len(cells) >= self._named_width and not filled(cells[width:])
         for column, cell in enumerate(cells):
-            if self.holds_rows(cell, column):
+            if LINE_END.search(cell) and (not fits or self._holds_rows(cell, column)):
                 cause = 'a quotation mark joins this row to those below it; as a cell of its own, write it """"'
-                raise self.error(cause, last_line - len(re.findall(r"\r\n|\r|\n", cell)))
+                raise self.error(cause, line)
+        if fits:
+            return None
+        first = "the header" if self.top.is_header else "the first"
+        cause = f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} and {first} has {width}"
+        if len(cells) > width and self.delimiter == ",":
+            cause += "; a number with a decimal comma needs quotes, or `;` between the cells"
+        return cause
+
+    def body_rows(self) -> Iterator[Row]:
+        """The rows below the header, as they are."""
+        return (row for row in self.rows() if self._is_in_body(row[0]))
 
     def body(self) -> Iterator[Row]:
         """The rows below the header, each as wide as it is."""
         width = len(self.header)
-        named = max(i for i, name in enumerate(self.header, 1) if name.strip())
-        previous = self.header_line
-        for line, cells in self.rows():
-            if line <= self.header_line:
-                continue
-            if line > previous + 1 and not self.is_workbook:
-                self._refuse_swallowed_rows(cells, line)
-            previous = line
-            if not self.is_workbook and (len(cells) < named or filled(cells[width:])):
-                cause = f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} and the header has {width}"
-                if len(cells) > width and self.delimiter == ",":
-                    cause += "; a number with a decimal comma needs quotes, or `;` between the cells"
+        for line, cells in self.body_rows():
+            if cause := self.wrong_shape((line, cells)):
                 raise self.error(cause, line)
             yield line, cells[:width] + [""] * (width - len(cells))
+
+    def body_batches(self) -> Iterator[Batch]:
+        """The rows of a text file below its header, in columns."""
+        for batch in self._batches(self._dialect, len(self.header)):
+            above = int(np.searchsorted(batch.lines[:-1], self.top.line + self.top.is_header))
+            misfits = {row - above: cells for row, cells in batch.misfits.items() if row >= above}
+            yield Batch(batch.table.slice(above), batch.lines[above:], misfits)

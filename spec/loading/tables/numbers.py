@@ -19,6 +19,12 @@ _FORMS = {
 }
 
 
+class Stored(str):
+    """A number that a workbook holds as one. Its point marks decimals, whatever the cells of text use."""
+
+    __slots__ = ()
+
+
 def _bare(cell: str) -> tuple[str, bool]:
     """The number without its currency, brackets or percent sign, and whether it is a percentage."""
     text = cell.translate(_SPACES).strip()
@@ -34,13 +40,19 @@ def _possible_marks(text: str) -> list[str]:
     return [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
 
 
+def is_number(cell: str) -> bool:
+    """Under either decimal mark."""
+    text, _ = _bare(cell)
+    return bool(_WORDS.fullmatch(text) or _possible_marks(text))
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells which can be read one way only use; None if no cell tells."""
     votes = {".": 0, ",": 0}
     for cell in cells:
         text, _ = _bare(cell)
         fits = _possible_marks(text)
-        if len(fits) == 1:
+        if len(fits) == 1 and not isinstance(cell, Stored):
             votes[fits[0]] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
@@ -50,6 +62,8 @@ def parse_number(cell: str, mark: str | None, is_point_in_doubt: bool = False) -
 
     With no known `mark`, `1.500` is one and a half unless `is_point_in_doubt`, as it is between semicolons.
     """
+    if isinstance(cell, Stored):
+        return float(cell)
     text, is_percentage = _bare(cell)
     if _WORDS.fullmatch(text):
         return float(text)

@@ -1,0 +1,28 @@
+"""From the columns of an Arrow table to rows of scores, inputs and truth."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from decispec.io.columns import Columns
+from decispec.io.long_tables import gather_sequences
+from decispec.io.records import Records, read_scores
+from decispec.io.truth_cells import read_truth_columns
+from decispec.solver.outputs import space_of
+from decispec.solver.rows import Rows
+from decispec.spec.model import Spec
+
+
+def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
+    space, unread = space_of(spec), records.misshapen()
+    if unread and columns.truth:  # the truth is asked for only where no row is marked
+        raise records.error(unread[min(unread)], min(unread))
+    rows = Rows(read_scores(space.layout, columns, records, unread), place=records.place, unread=unread)
+    rows.inputs = {name: records.numbers(at, unread) for name, at in columns.inputs.items()} or None
+    rows.ids = None if columns.id is None else records.ids(columns.id)
+    is_flat = isinstance(rows.scores, np.ndarray) and rows.scores.ndim == 2
+    is_long = is_flat and spec.traits.is_ordered  # a row of the table for each position
+    if columns.truth:
+        rows.truth = read_truth_columns(space, records, columns.truth, columns.truth_is_marks, is_long)
+        rows.truth_place = lambda row, _: records.place(row)
+    return gather_sequences(columns, records, rows) if is_long else rows

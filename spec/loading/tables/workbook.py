@@ -1,0 +1,44 @@
+"""The rows of an .xlsx workbook."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import IO, TYPE_CHECKING
+
+from decispec.spec.errors import missing_extra
+from decispec.spec.loading.tables.cells import Row
+from decispec.spec.loading.tables.dialect import filled
+from decispec.spec.loading.tables.header import SAMPLE_ROWS, find_top
+from decispec.spec.loading.tables.numbers import Stored
+
+if TYPE_CHECKING:  # an extra
+    from openpyxl.worksheet.worksheet import Worksheet
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return Stored(cell)
+    return "" if cell is None else str(cell)
+
+
+def _rows(sheet: Worksheet) -> Iterator[Row]:
+    sheet.reset_dimensions()  # some writers store wrong ones
+    for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+        yield line, [_text(cell) for cell in cells]
+
+
+def sheet_rows(file: IO[bytes], expected: Collection[str], name: str) -> Iterator[Row]:
+    """Of the visible sheet whose header holds the most expected names, else of the first that holds anything."""
+    try:
+        import openpyxl
+    except ImportError:
+        raise missing_extra("xlsx", f"reading {name}") from None
+
+    def merit(sheet: Worksheet) -> int:
+        top = [row for row in islice(_rows(sheet), SAMPLE_ROWS) if filled(row[1])]
+        return find_top(top, expected).hits if top else -1
+
+    sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+    if visible := [sheet for sheet in sheets if sheet.sheet_state == "visible"]:
+        yield from _rows(max(visible, key=merit))
