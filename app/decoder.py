@@ -100,10 +100,12 @@ class Decoder:
         head = self._problem.head
         if not (self.spec.is_single and head.has_probabilities):
             raise DecispecError("only a single decision under a loss has an expected loss for each action")
-        blocks = head.blocks(as_rows(self.spec, scores, None, inputs))
-        risks = np.empty((blocks.size, len(self.spec.actions)))
-        for block in head.screen.passed(blocks):
-            risks[block.rows] = head.risks(block)
+        rows = as_rows(self.spec, scores, None, inputs)
+        with rows.placing_errors():
+            blocks = head.blocks(rows)
+            risks = np.empty((blocks.size, len(self.spec.actions)))
+            for block in head.screen.passed(blocks):
+                risks[block.rows] = head.risks(block)
         return risks
 
     def warm_up(self) -> Decoder:
@@ -136,6 +138,7 @@ def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: boo
     if k > 1 and problem.spec.batch:
         raise DecispecError("under batch limits a row has no second-best action of its own; remove `batch` to rank")
     with rows.placing_errors():
-        decoded = problem.decode(problem.head.blocks(rows), control, k, mark)
-    decoded.causes.update(rows.unread)
+        blocks = problem.head.blocks(rows, mark)
+        decoded = problem.decode(blocks, control, k, mark)
+    decoded.causes.update({**blocks.misfits, **rows.unread})
     return [Result(problem.head, decoded, rank, rows.ids) for rank in range(k)]

@@ -53,8 +53,8 @@ class Head:
             raise DecispecError("only a single decision under a loss has an expected loss for each action")
         return self.loss
 
-    def blocks(self, rows: Rows) -> Blocks:
-        return Blocks(self.layout, rows)
+    def blocks(self, rows: Rows, mark: bool = False) -> Blocks:
+        return Blocks(self.layout, rows, mark)
 
     def shape(self, block: Block) -> Shape:
         return self.space.shape_of(block.values.shape[1:])

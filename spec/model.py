@@ -147,6 +147,7 @@ class Spec(Model):
             yield from example.faults(("expect", i), list(self.inputs), self.columns)
         yield from self._batch_faults()
         yield from self.table.faults(output, self.columns)
+        yield from self.table.naming_faults(output, self.scores)
         if self.deployed:
             yield from self.deployed.faults(output, self.scores)
         if self.training:

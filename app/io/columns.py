@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from decispec.io.packing import Packing
 from decispec.solver.outputs import space_of
+from decispec.solver.scores.named import is_title_of_names
 from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.model import Spec
@@ -25,6 +28,7 @@ def expected_names(spec: Spec) -> list[str]:
     """The names that a header may be known by."""
     table = spec.table
     names = _expand(table.scores or "{label}", _labels(spec)) + _expand(table.truth or "truth", spec.output.labels)
+    names += [table.predicted] if table.predicted else []
     return [*names, *spec.inputs, table.id or "id", table.position or "position"]
 
 
@@ -46,6 +50,10 @@ class Header:
                 f"{len(matches)} columns could be {name!r}: {listing(self.names[i] for i in matches)}; rename one"
             )
         return matches[0] if matches else None
+
+    def mentions(self, name: str) -> bool:
+        """Whether any column, or more than one, could be this."""
+        return name.strip() in self._exact or fold(name) in self._folded
 
     def has(self, names: Collection[str]) -> bool:
         return bool(names) and all(self.find(name) is not None for name in names)
@@ -74,32 +82,57 @@ class Columns:
     truth_is_marks: bool  # a 0/1 column for each label
     id: int | None
     position: int | None
+    predicted: int | None = None
+    are_named: bool = False  # each score column is that of one label
+    are_records: bool = False  # a row may lack a field
+    absent: tuple[int, ...] = ()  # the labels that have no column, by their place among the labels
+    # Names may lie in other columns, which only the cells can show. `settled` looks, and leaves a `packing`.
+    beside: tuple[int, ...] = ()
+    packing: Packing | None = None
+    refusal: str = ""  # why there are no scores, unless those other columns hold them
 
     @property
     def used(self) -> list[int]:
-        listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position]
-        return sorted({at for at in listed if at is not None})
+        listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position, self.predicted]
+        return sorted({at for at in (*listed, *self.beside) if at is not None})
+
+    def without(self, dropped: Collection[int]) -> Columns:
+        """With fewer columns beside the scores."""
+        return replace(self, beside=tuple(at for at in self.beside if at not in dropped))
 
 
 def locate(
-    spec: Spec, names: Sequence[str], with_truth: bool, inputs: Collection[str], is_frame: bool = False
+    spec: Spec,
+    names: Sequence[str],
+    with_truth: bool,
+    inputs: Collection[str],
+    is_frame: bool = False,
+    *,
+    are_records: bool = False,
+    may_search: bool = False,
+    scores_at: int | None = None,
 ) -> Columns:
-    """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says."""
-    header, table, labels = Header(names), spec.table, _labels(spec)
-    scores = _expand(table.scores or "{label}", labels)
-    if not header.has(scores):
-        if is_frame and header.has(labels):
-            scores = list(labels)
-        elif table.scores is None and (header.has(["scores"]) or not scores):
-            scores = ["scores"]
-        elif table.scores is None and len(names) == 1 and not header.has(labels[:1]):
-            scores = list(names)
-    has_one_of_two = len(labels) == len(scores) == 2 and header.has(scores[:1]) != header.has(scores[1:])
-    if has_one_of_two and spec.traits.has_actions:
-        label = labels[header.has(scores[1:])]
-        raise ScoreError(
-            f"only one of the columns {listing(scores)} is there; if it scores {label!r} alone, add `positive: {label}`"
-        )
+    """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says.
+
+    With `may_search`, a table with no column of scores is not refused until its cells have been looked at.
+    `scores_at` is the one column of scores, where that is known whatever `table` says.
+    """
+    header, table = Header(names), spec.table
+    truth = _expand(table.truth or "truth", spec.output.labels)
+    roles = Header([*truth, *spec.inputs, table.id or "id", table.position or "position", table.predicted or ""])
+    spare = [at for at, name in enumerate(names) if not roles.mentions(name)]
+    scores, are_named = _score_names(spec, header, spare, is_frame, are_records)
+    if scores_at is not None:
+        scores, are_named = [names[scores_at]], False
+    may_lack = are_named and (table.missing is not None or are_records)
+    absent = _absent(spec, header, scores, spare) if may_lack else ()
+    score_columns, refusal = [], ""
+    try:
+        score_columns = _require_scores(spec, header, [name for i, name in enumerate(scores) if i not in absent])
+    except ScoreError as error:
+        if not may_search or table.scores is not None or table.predicted or any(map(header.mentions, scores)):
+            raise
+        refusal = error.cause
 
     def optional(declared: str | None, default: str, key: str) -> int | None:
         if declared is not None and not is_frame:
@@ -107,8 +140,10 @@ def locate(
         at = header.find(declared or default)
         return None if at in score_columns else at
 
-    score_columns = header.require(scores, "table.scores")
-    truth = _expand(table.truth or "truth", spec.output.labels)
+    beside = [at for at in spare if at not in score_columns] if refusal or not are_named else []
+    if len(_labels(spec)) == 1 and not refusal:  # as a rule this is a column of numbers, which needs no second look
+        beside = [at for at in beside if is_title_of_names(names[at]) and names[at].strip()[-1] in "sS"]
+    is_predicted = table.predicted is not None and not are_named
     return Columns(
         score_columns,
         dict(zip(inputs, header.require(inputs, "inputs"), strict=True)),
@@ -116,4 +151,67 @@ def locate(
         truth != [table.truth or "truth"],
         optional(table.id, "id", "table.id"),
         optional(table.position, "position", "table.position") if spec.traits.is_ordered else None,
+        predicted=header.require([str(table.predicted)], "table.predicted")[0] if is_predicted else None,
+        are_named=are_named and not refusal,
+        are_records=are_records,
+        absent=absent,
+        beside=() if is_predicted else tuple(beside),
+        refusal=refusal,
     )
+
+
+def _score_names(
+    spec: Spec, header: Header, spare: Sequence[int], is_frame: bool, are_records: bool
+) -> tuple[list[str], bool]:
+    """The columns to look for, and whether there is one for each label."""
+    table, labels = spec.table, list(_labels(spec))
+    if table.predicted is not None:
+        one = _expand(table.scores or ("scores" if header.mentions("scores") else "score"), labels)
+        has_own_names = is_frame and not header.has(one) and header.has(labels)
+        return (labels, True) if has_own_names else (one, False)
+    scores = _expand(table.scores or "{label}", labels)
+    are_named = not table.has_one_score_column
+    if header.has(scores):
+        return scores, are_named
+    if is_frame and header.has(labels):
+        return labels, True
+    if table.scores is None and (header.has(["scores"]) or not scores):
+        return ["scores"], False
+    # pandas calls a column with no name `0`, so that is no sign of the label 0.
+    own = [
+        label for label in {*labels, *spec.output.labels} if header.mentions(label) and (are_records or label != "0")
+    ]
+    if table.scores is None and len(header.names) == len(spare) == 1 and not own and header.names[0]:
+        return list(header.names), False
+    may_lack = is_frame and (are_records or table.missing is not None)
+    return (labels, True) if may_lack and own and not any(map(header.mentions, scores)) else (scores, are_named)
+
+
+def _absent(spec: Spec, header: Header, scores: Sequence[str], spare: Sequence[int]) -> tuple[int, ...]:
+    """The labels that every row leaves out. None do if the table seems to call them something else."""
+    absent = {fold(name): i for i, name in enumerate(scores) if not header.mentions(name)}
+    known = Header([*scores, *spec.output.labels])
+    strangers = [header.names[at] for at in spare if not known.mentions(header.names[at])]
+    if not absent or (len(absent) == len(scores) and strangers and len(strangers) == len(spare)):
+        return ()
+    for name in strangers:
+        if near := difflib.get_close_matches(fold(name), absent, n=1, cutoff=0.85):
+            label = scores[absent[near[0]]]
+            raise ScoreError(f"no column {label!r}, but there is {name!r}; rename it, or remove it if it is no score")
+    return tuple(absent.values())
+
+
+def _require_scores(spec: Spec, header: Header, scores: Sequence[str]) -> list[int]:
+    labels = _labels(spec)
+    has_one_of_two = len(labels) == len(scores) == 2 and header.has(scores[:1]) != header.has(scores[1:])
+    if has_one_of_two and spec.traits.has_actions:
+        label = labels[header.has(scores[1:])]
+        raise ScoreError(
+            f"only one of the columns {listing(scores)} is there; if it scores {label!r} alone, add `positive: {label}`"
+        )
+    if not header.has(scores) and header.has(["label", "score"]) and spec.table.scores is None:
+        raise ScoreError(
+            f"no column {listing(scores)} among {listing(header.names, 12)}; if each row has the score of its predicted "
+            "label, say so with `table.predicted`; if these are the scores of one row, put them in a list of their own"
+        )
+    return header.require(scores, "table.scores")

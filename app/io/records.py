@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from decispec.io.arrow import as_one_array, cells_of, decoded, is_nested, is_text
 from decispec.io.columns import Columns
+from decispec.io.literals import OPENING, parse_literal
+from decispec.io.packing import SURVEYED_ROWS, Packing, holds_positions, names_column, record_fields
+from decispec.io.predicted import of_predicted
 from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.outputs import Space, space_of
 from decispec.solver.rows import Rows
+from decispec.solver.scores.blocks import as_array
 from decispec.solver.scores.layouts import Layout
+from decispec.solver.scores.named import Binder, is_number
+from decispec.solver.scores.names import left_out
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.tables.dialect import composed
 from decispec.spec.loading.tables.numbers import parse_number
@@ -24,14 +30,6 @@ from decispec.spec.supply import Supply
 
 _MARKS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _ID_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
-
-
-def is_text(column: pa.Array) -> bool:
-    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
-
-
-def is_nested(column: pa.Array) -> bool:
-    return hasattr(column.type, "value_type") and not pa.types.is_dictionary(column.type)
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,7 @@ class Records:
     mark: str | None = None  # the file's decimal mark, where known
 
     def column(self, at: int) -> pa.Array:
-        column = self.table.column(str(at)).combine_chunks()
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
-        return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+        return decoded(self.table.column(str(at)).combine_chunks())
 
     def ids(self, at: int) -> pa.Array:
         """Of a type that every output format can write."""
@@ -85,27 +80,83 @@ class Records:
             raise ValueError(f"{cell[:60]!r} is not a number" if cell else "the cell is empty")
         return number
 
-    def lists(self, at: int) -> list[Any]:
-        """A column of lists, or of their JSON."""
+    def is_empty(self, at: int) -> Mask:
         column = self.column(at)
-        if not is_text(column):
-            return list(column.to_pylist())
-        cells = []
-        for row, cell in enumerate(column.to_pylist()):
+        empty = pc.equal(pc.utf8_trim_whitespace(column).fill_null(""), "") if is_text(column) else column.is_null()
+        return np.asarray(empty.to_numpy(zero_copy_only=False))
+
+    def lists(self, at: int) -> list[Any]:
+        """A column of lists, or of their text."""
+        unread: dict[int, str] = {}
+        cells = self.cells(at, unread)
+        if unread:
+            raise ScoreError(unread[min(unread)], place=self.place(min(unread)))
+        return cells
+
+    def cells(self, at: int, unread: dict[int, str]) -> list[Any]:
+        """Lists and records as Python's. Text that is neither becomes None, and its cause goes into `unread`."""
+        column = self.column(at)
+        cells = cells_of(column)
+        for row, cell in enumerate(cells if is_text(column) else ()):
             try:
-                cells.append(json.loads(cell))
-            except (TypeError, ValueError, RecursionError):
-                cause = f'column {self.header[at]!r}: expected a JSON list such as ["a", "b"], found {str(cell)[:60]!r}'
-                raise ScoreError(cause, place=self.place(row)) from None
+                cells[row] = parse_literal(cell or "")
+            except ValueError as error:
+                cells[row] = None
+                cause = error if cell and cell.strip() else "the cell is empty"
+                unread.setdefault(row, f"column {self.header[at].strip()!r}: {cause}")
         return cells
 
     def holds_lists(self, at: int) -> bool:
+        """Lists, or their text, as the first cell that is not empty shows."""
         column = self.column(at)
-        return is_nested(column) or (is_text(column) and len(column) > 0 and str(column[0]).lstrip().startswith("["))
+        if not is_text(column):
+            return is_nested(column)
+        texts = (str(cell.as_py() or "").strip() for cell in column)
+        return next(filter(None, texts), "").startswith("[")
+
+    def holds_many(self, at: int) -> bool:
+        """Whether any cell is a list or a record, or the text of one."""
+        column = self.column(at)
+        if not is_text(column):
+            return is_nested(column) or pa.types.is_nested(column.type)
+        return bool(pc.any(pc.match_substring_regex(column.slice(0, SURVEYED_ROWS), OPENING)).as_py())
+
+
+def settled(spec: Spec, columns: Columns, sample: Callable[[list[int]], Records]) -> Columns:
+    """With what only the cells can show. `sample` gives the first rows of some columns."""
+    layout = space_of(spec).layout
+    if columns.packing is not None:
+        return columns
+    if not columns.refusal and (len(columns.scores) != 1 or columns.absent or columns.predicted is not None):
+        return replace(columns, beside=(), packing=Packing())
+    records = sample([*columns.scores, *columns.beside])
+    records = replace(records, table=records.table.slice(0, SURVEYED_ROWS))
+    header, scores = records.header, columns.scores
+    if columns.refusal:
+        cells = {at: records.cells(at, {}) for at in columns.beside}
+        if not (scores := record_fields(layout, header, cells)):
+            raise ScoreError(columns.refusal)
+        packing = Packing(in_cells=True, is_record=True)
+    elif records.holds_many(scores[0]) or (len(layout.table_labels) != 1 and not _has_a_number(records, scores[0])):
+        cells = {at: records.cells(at, {}) for at in columns.beside if records.holds_many(at)}
+        names = names_column(layout, header, records.cells(scores[0], {}), cells) if cells else None
+        packing = Packing(in_cells=True, names=names)
+    else:
+        packing = Packing()
+    if packing.in_cells and spec.traits.is_ordered:
+        rows = packing.cells(header, scores, lambda at: records.cells(at, {}))
+        packing = replace(packing, is_long=holds_positions(layout, rows, columns.position is not None))
+    beside = () if packing.names is None else (packing.names,)
+    return replace(columns, scores=scores, beside=beside, packing=packing, refusal="")
+
+
+def _has_a_number(records: Records, at: int) -> bool:
+    return not np.isnan(records.numbers(at, {})).all()
 
 
 def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
     space = space_of(spec)
+    columns = settled(spec, columns, lambda _: records)
     unread: dict[int, str] = {}
     rows = Rows(_scores(space.layout, columns, records, unread), place=records.place, unread=unread)
     rows.inputs = {name: records.numbers(at, unread) for name, at in columns.inputs.items()} or None
@@ -118,17 +169,63 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
 
 
 def _scores(layout: Layout, columns: Columns, records: Records, unread: dict[int, str]) -> Array | list[Any]:
-    if len(columns.scores) == 1 and records.holds_lists(columns.scores[0]):
-        column = records.column(columns.scores[0])
-        if is_nested(column) and pa.types.is_floating(column.type.value_type) and not column.null_count:
-            lengths = pc.list_value_length(column).to_numpy()
-            if len(lengths) and (lengths == lengths[0]).all():
-                return np.asarray(column.flatten().to_numpy(zero_copy_only=False)).reshape(len(column), -1)
-        return records.lists(columns.scores[0])
-    scores = np.empty((records.table.num_rows, len(columns.scores)))
-    for i, at in enumerate(columns.scores):
-        scores[:, i] = records.numbers(at, unread)
+    if columns.packing and columns.packing.in_cells:
+        return _packed_scores(layout, columns.packing, columns.scores, records, unread)
+    if columns.predicted is not None:
+        named = records.column(columns.predicted).to_pylist()
+        return of_predicted(layout.spec, records.numbers(columns.scores[0], unread), named, unread)
+    scores = np.empty((records.table.num_rows, len(columns.scores) + len(columns.absent)))
+    positions, absent, missing = iter(columns.scores), set(columns.absent), layout.spec.table.missing
+    may_lack = columns.are_named and (columns.are_records or missing is not None)
+    for i in range(scores.shape[1]):
+        at, causes = None if i in absent else next(positions), dict[int, str]()
+        scores[:, i] = np.nan if at is None else records.numbers(at, causes)
+        if may_lack:
+            lacking = np.ones(len(scores), bool) if at is None else records.is_empty(at)
+            if missing is None:
+                causes |= dict.fromkeys(np.flatnonzero(lacking).tolist(), left_out([layout.table_labels[i]]))
+            else:
+                scores[lacking, i] = missing
+                causes = {row: cause for row, cause in causes.items() if not lacking[row]}
+        for row, cause in causes.items():
+            unread.setdefault(row, cause)
     return layout.from_columns(scores)
+
+
+def _packed_scores(
+    layout: Layout, packing: Packing, columns: Sequence[int], records: Records, unread: dict[int, str]
+) -> Array | list[Any]:
+    """Whole rows are left as they are, for the solver to bind their names and check their shapes."""
+    shape = (len(layout.table_labels),)
+    if packing.names is None and not packing.is_record:
+        array = as_one_array(records.column(columns[0]))
+        if array is not None and (array.shape[1:] == shape if packing.is_long else layout.fits(array.shape[1:])):
+            return array
+    if packing.is_record:
+        cells = packing.cells(records.header, columns, lambda at: records.cells(at, {}))
+    else:
+        cells = packing.cells(records.header, columns, lambda at: records.cells(at, unread))
+    if packing.is_long:
+        return _positions(layout, cells, unread)
+    for row, cell in enumerate(cells if layout.axes else ()):
+        if is_number(cell):  # a chunk of such cells would pass for one row
+            unread.setdefault(row, f"expected a list of scores, found {cell}")
+            cells[row] = None
+    return cells
+
+
+def _positions(layout: Layout, cells: list[Any], unread: dict[int, str]) -> Floats:
+    """(cells, labels), from a cell for each position of a sequence."""
+    binder, scores = Binder(layout), np.full((len(cells), len(layout.table_labels)), np.nan)
+    for row, cell in enumerate(cells):
+        try:
+            position = as_array(binder.position(cell))
+            if position.shape != scores.shape[1:]:
+                raise ScoreError(f"expected a score for each of {layout.last_axis}, found shape {position.shape}")
+            scores[row] = position
+        except ScoreError as error:
+            unread.setdefault(row, error.cause)
+    return scores
 
 
 def _marks(spec: Spec, columns: Columns, records: Records) -> Mask:

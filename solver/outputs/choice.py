@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +34,13 @@ class OneColumn(Vector):
 
     def cell_name(self, at: Sizes) -> str:
         return f"of {self.spec.scores.positive!r}"
+
+    @property
+    def axis_names(self) -> list[Sequence[str]]:
+        return [self.spec.output.labels]
+
+    def tidy_row(self, row: Array) -> Array:
+        return row.reshape(()) if row.shape == (1,) else row
 
     def tidy_rows(self, rows: Array) -> Array:
         return rows[:, 0] if rows.shape[1:] == (1,) else rows

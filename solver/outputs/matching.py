@@ -29,9 +29,16 @@ if TYPE_CHECKING:  # it is slow to load
 class Pairs(Layout):
     """A score for each pair of a left and a right item. A side with no names has any size."""
 
-    def __init__(self, spec: Spec, left: int, right: int) -> None:
+    names_whole_cells = True
+
+    def __init__(self, spec: Spec, left: Sequence[str], right: Sequence[str]) -> None:
         super().__init__(spec)
-        self._left, self._right = left, right
+        self._names = [left, right]
+        self._left, self._right = len(left), len(right)
+
+    @property
+    def axis_names(self) -> list[Sequence[str]]:
+        return self._names
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -83,7 +90,7 @@ class MatchingSpace(Space):
 
     @cached_property
     def layout(self) -> Layout:
-        return Pairs(self.spec, *self._named)
+        return Pairs(self.spec, self.output.rows or (), self.output.names)
 
     @cached_property
     def probing(self) -> Probing:

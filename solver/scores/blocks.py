@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.layouts import Layout, Sizes
+from decispec.solver.scores.named import Binder, has_labelled_axes, is_record
 from decispec.spec.errors import ScoreError
 
 
@@ -37,11 +40,28 @@ def _is_list_of_rows(scores: object) -> bool:
     return isinstance(scores, Sequence) and not isinstance(scores, str | bytes)
 
 
-class Blocks:
-    """Rows whose shapes were checked. Their values are screened block by block."""
+def _would_lose_names(rows: Any) -> bool:
+    """Whether numpy would read these rows by position, although they have names."""
+    first = rows[0]
+    if type(first) is list and first:
+        first = first[0]
+    return type(first) not in (float, np.ndarray) and (is_record(first) or has_labelled_axes(first))
 
-    def __init__(self, layout: Layout, rows: Rows) -> None:
-        self._layout = layout
+
+def _may_be_named(row: Any) -> bool:
+    """Pairs whose names are numbers, and a row that leaves out every label, are arrays to numpy."""
+    return isinstance(row, list) and (not row or isinstance(row[0], tuple))
+
+
+class Blocks:
+    """Rows whose shapes were checked. Their values are screened block by block.
+
+    With `mark`, a row of a list that has the wrong shape is left for the screen to fail, and `misfits` says why.
+    """
+
+    def __init__(self, layout: Layout, rows: Rows, mark: bool = False) -> None:
+        self._layout, self._mark = layout, mark
+        self.misfits: dict[int, str] = {}
         self._scores = self._read(rows.scores)
         self.size = len(self._scores)
         self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
@@ -58,29 +78,49 @@ class Blocks:
         layout, is_list = self._layout, _is_list_of_rows(scores)
         if is_list and not len(scores):
             return []
-        if is_list and (len(layout.axes) > 1 or hasattr(scores[0], "detach")):
+        if is_list and (len(layout.axes) > 1 or hasattr(scores[0], "detach") or _would_lose_names(scores)):
             return self._read_each(scores)
         try:
             array = layout.tidy_rows(as_array(scores))
         except ScoreError:
             if not is_list:
                 raise
-            return self._read_each(scores)  # which names the row at fault
-        if array.ndim == 0 or not (layout.fits(array.shape[1:]) or array.shape == (0,)):
-            raise layout.shape_error(array.shape)
-        return array
+            return self._read_each(scores)  # which binds names, or finds the row at fault
+        if array.ndim and (layout.fits(array.shape[1:]) or array.shape == (0,)):
+            return array
+        is_one_row = array.ndim == 1 and is_list and scores[0] is not None
+        if is_list and not is_one_row and (self._mark or array.ndim == 1 or _may_be_named(scores[0])):
+            return self._read_each(scores)
+        raise layout.shape_error(array.shape)
 
     def _read_each(self, scores: Any) -> list[Array]:
         rows = []
         for index, given in enumerate(scores):
             try:
-                row = self._layout.tidy_row(as_array(given))
+                rows.append(self._read_row(given))
             except ScoreError as error:
-                raise ScoreError(error.cause, index) from None
-            if not self._layout.fits(row.shape):
-                raise self._layout.shape_error(row.shape, index)
-            rows.append(row)
+                if not self._mark:
+                    raise ScoreError(error.cause, index) from None
+                self.misfits[index] = error.cause
+                rows.append(self._layout.unreadable_row)
         return rows
+
+    def _read_row(self, given: Any) -> Array:
+        layout = self._layout
+        if given is None:
+            raise ScoreError("the scores are missing")
+        if not _would_lose_names([given]):
+            with suppress(ScoreError):
+                if layout.fits((row := layout.tidy_row(as_array(given))).shape):
+                    return row
+        row = layout.tidy_row(as_array(self._binder.row(given)))
+        if not layout.fits(row.shape):
+            raise layout.shape_error(row.shape, 0)
+        return row
+
+    @cached_property
+    def _binder(self) -> Binder:
+        return Binder(self._layout)
 
     def _read_lengths(self, given: Any) -> Ints:
         layout = self._layout
@@ -93,6 +133,8 @@ class Blocks:
             room = np.array([layout.room(row.shape) for row in self._scores], int)
         else:
             room = np.full(self.size, self.padded_length)
+        if self.misfits:
+            lengths = np.where(np.isin(np.arange(self.size), list(self.misfits)), room, lengths)
         wrong = ~((lengths >= 0) & (lengths <= room) & (lengths == np.round(lengths)))
         if wrong.any():
             row = int(wrong.argmax())

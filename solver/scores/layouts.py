@@ -32,6 +32,7 @@ class Layout(ABC):
     """How one row of scores is laid out."""
 
     infinities: tuple[float, ...] = ()  # those that `dense` may bring in
+    names_whole_cells = False  # whether each of `table_labels` is a place on every axis at once
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -53,12 +54,25 @@ class Layout(ABC):
         columns = self.spec.columns
         return Axis("labels" if columns == self.spec.output.labels else "actions", len(columns))
 
+    # Names.
+
+    @property
+    def axis_names(self) -> list[Sequence[str]]:
+        """What a row may call the places along each axis. Empty for an axis that has only an order."""
+        return [self.spec.columns if axis is self.last_axis else () for axis in self.axes]
+
     # Shapes.
 
     def fits(self, shape: Sizes) -> bool:
         if len(shape) != len(self.axes):
             return False
         return all(axis.size in (None, found) for axis, found in zip(self.axes, shape, strict=True))
+
+    @cached_property
+    def unreadable_row(self) -> Floats:
+        """Stands in for a row that cannot be read: a small one that fits, and that no screen passes."""
+        rows = (np.full([axis.size or size for axis in self.axes], np.nan) for size in (1, 2))
+        return next(row for row in rows if self.fits(row.shape) and self.dense(row[None]).size)
 
     def shape_error(self, shape: Sizes, row: int | None = None) -> ScoreError:
         """`shape` is that of the given row, or of all the scores if there is none."""

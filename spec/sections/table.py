@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Tag
 
-from decispec.spec.fields import Label, Model, Names, either
+from decispec.spec.errors import Fault
+from decispec.spec.fields import Label, Model, Names, Potential, either
 from decispec.spec.outputs import Output
 from decispec.spec.references import Faults, idle, one_each, repeats
+from decispec.spec.scores import Scores
 
 Columns = Annotated[
     Annotated[Label, Tag("<scalar>")] | Annotated[Names, Tag("<list>")],
     either('a column, a template such as "p_{label}", or a list of columns'),
 ]
+_RANGES = {"probabilities": (0, 1), "marginals": (0, 1), "samples": (0, 1), "log_probabilities": (-math.inf, 0)}
 
 
 class Table(Model):
@@ -26,6 +30,10 @@ class Table(Model):
     position: Label | None = None
     lengths: Label | None = None
     """The key of the lengths in an .npz file."""
+    predicted: Label | None = None
+    """Of two labels: the column that names the label whose probability the one score is."""
+    missing: Potential | None = None
+    """The score of a label that a row of named scores leaves out. Without it, that is an error."""
 
     def faults(self, output: Output, columns: Sequence[str]) -> Faults:
         if isinstance(self.scores, tuple):
@@ -37,3 +45,31 @@ class Table(Model):
             yield idle(("table", "position"), "is for sequences")
         if self.lengths and not output.traits.has_lengths:
             yield idle(("table", "lengths"), "are for sequences and trees")
+
+    def naming_faults(self, output: Output, scores: Scores) -> Faults:
+        if self.predicted is not None:
+            at = ("table", "predicted")
+            if not output.traits.has_actions or len(output.labels) != 2:
+                yield idle(at, "is for a choice between two labels")
+            elif scores.kind != "probabilities":
+                yield idle(at, f"is for probabilities, not {scores.kind}")
+            elif self.scores is not None and not self.has_one_score_column:
+                yield Fault(at, "`predicted` goes with one column of scores", "name that column with `scores`")
+            elif self.predicted in (self.scores, self.truth, self.id):
+                yield Fault(at, f"the column {self.predicted!r} has two roles", "name the model's predicted label")
+        if self.missing is not None:
+            at = ("table", "missing")
+            least, most = _RANGES.get(scores.kind, (-math.inf, math.inf))
+            if not scores.columns(output):
+                yield idle(at, "is for scores that have names")
+            elif self.predicted is not None:
+                yield idle(at, "has no use beside `predicted`, which scores both labels")
+            elif not least <= self.missing <= most:
+                hint = f"give a number from {least} to {most}"
+                yield Fault(at, f"{self.missing:g} cannot be one of the {scores.kind}", hint)
+
+    @property
+    def has_one_score_column(self) -> bool:
+        if isinstance(self.scores, str):
+            return "{label}" not in self.scores
+        return len(self.scores or ()) == 1

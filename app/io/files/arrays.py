@@ -63,6 +63,7 @@ class ArrayFile:
         """Whatever stands beside the scores, by its role or by the name of its input."""
         table = spec.table
         keys = {f"input {name}": name for name in spec.inputs}
+        keys |= {"predicted": table.predicted} if table.predicted else {}
         optional = {"id": table.id, "truth": table.truth if with_truth else ""}
         if spec.form in ("sequence", "tree"):
             optional["lengths"] = table.lengths
@@ -77,6 +78,8 @@ class ArrayFile:
         named = spec.table.scores
         if self.is_archive and isinstance(named, str) and "{label}" not in named:
             return named
+        if spec.table.predicted and "scores" not in self.keys:
+            return "score"
         return self.keys[0] if len(self.keys) == 1 else "scores"
 
 

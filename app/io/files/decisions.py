@@ -11,7 +11,7 @@ from typing import IO, NamedTuple, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.io.records import is_nested
+from decispec.io.arrow import as_text, is_nested
 from decispec.io.result_table import plain
 
 FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
@@ -73,6 +73,8 @@ def _has_special(texts: pa.Array) -> bool:
 
 def _as_csv(table: pa.Table) -> EncodedRows:
     header = ",".join(table.column_names) + "\n"
+    if pa.types.is_float64(table["id"].type):  # pandas makes floats of whole ids once one of them is missing
+        table = table.set_column(0, "id", as_text(table["id"].combine_chunks()))
     columns = [_csv_cells(column.combine_chunks()) for column in table.columns]
     rows = pc.binary_join_element_wise(*columns, ",")  # the last argument is the separator
     lines = pc.binary_join_element_wise(rows, "\n", "")

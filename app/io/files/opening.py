@@ -6,16 +6,19 @@ import shutil
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from decispec.io.columns import expected_names
 from decispec.io.files.arrays import ArrayFile
 from decispec.io.files.delimited import Delimited
+from decispec.io.files.folder import Folder
 from decispec.io.files.json_lines import JsonLines
 from decispec.io.files.parquet import Parquet
+from decispec.io.files.parts import data_files, is_parquet
 from decispec.io.files.tables import TableFile
+from decispec.spec.errors import ScoreError
 from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.model import Spec
 
@@ -41,8 +44,9 @@ def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:
 
 
 def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
+    expected = list(expected)
     if path.is_dir():
-        return Parquet(path, name)
+        return _folder(path, name, expected)
     with path.open("rb") as file:
         magic = file.read(6)
     if magic.startswith(b"PAR1") or path.suffix == ".parquet":
@@ -56,16 +60,22 @@ def _by_content(path: Path, name: str, expected: Iterable[str]) -> Source:
     is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
     if not is_json:
         return Delimited(grid)
-    return JsonLines(grid, _is_one_array(grid, opening))
+    return JsonLines(grid, expected)
 
 
-def _is_one_array(grid: Grid, opening: str) -> bool:
-    """Whether the whole file is one JSON array of rows, and not a row on each line."""
-    if not opening.startswith("["):
-        return False
-    if not opening.endswith("]") or opening[1:].lstrip().startswith("{"):
-        return True
-    return ".jsonl" not in grid.path.name and sum(1 for line in grid.lines() if line.strip()) == 1
+def _folder(path: Path, name: str, expected: Collection[str]) -> Source:
+    files = data_files(path, name)
+    if not files:
+        raise ScoreError("the folder holds no Parquet files, and no other table", place=name)
+    if all(map(is_parquet, files)):
+        return Parquet(path, name, files)
+    parts = []
+    for file in files:
+        part = _by_content(file, str(file), expected)
+        if not isinstance(part, TableFile):
+            raise ScoreError("the parts of a folder are tables; decide an array by itself", place=str(file))
+        parts.append(part)
+    return Folder(parts, name)
 
 
 def _holds_arrays(path: Path) -> bool:

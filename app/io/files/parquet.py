@@ -2,46 +2,41 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
+from decispec.io.files.parts import data_files, widened, widest
+from decispec.io.files.tables import TableFile, batch_rows, native
 from decispec.spec.errors import ScoreError
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile
 
-from decispec.io.files.tables import TableFile, batch_rows, native
-
 
 class Parquet(TableFile):
-    """A file, or a folder of them in the natural order of their names."""
+    """A file, or the `files` of a folder. Each column has a type that holds it in every file."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        def is_data(file: Path) -> bool:
-            is_hidden = any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
-            return file.is_file() and not is_hidden and file.suffix.lower() in (".parquet", ".parq", ".pq", "")
-
-        def natural(file: Path) -> list[int | str]:
-            """Runs of digits compare as numbers, so `part.2` comes before `part.10`."""
-            return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"([0-9]+)", str(file)))]
-
+    def __init__(self, path: Path, name: str, files: Sequence[Path] | None = None) -> None:
         self.name = name
-        path = path.resolve()
-        self.files = sorted(filter(is_data, path.rglob("*")), key=natural) if path.is_dir() else [path]
+        if files is None:
+            files = data_files(path, name) if path.is_dir() else [path]
+        self.files = [file.absolute() for file in files]
         if not self.files:
             raise ScoreError("the folder holds no Parquet files", place=name)
-        self.schema = self._open(self.files[0]).schema_arrow
-        self.header = list(self.schema.names)
-        self.groups = [self._group_sizes(file) for file in self.files]
+        self.groups: list[list[int]] = []
+        schemas: list[pa.Schema] = []
+        for reader in map(self._open, self.files):
+            self.groups.append([reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)])
+            schemas.append(pa.schema([*reader.schema_arrow, *((index, pa.int64()) for index in _ranges(reader))]))
         self.rows = sum(map(sum, self.groups))
-
-    def _group_sizes(self, file: Path) -> list[int]:
-        metadata = self._open(file).metadata
-        return [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+        # The types in a file with no rows are a writer's guess.
+        schemas = [schema for schema, sizes in zip(schemas, self.groups, strict=True) if sum(sizes)] or schemas[:1]
+        self.schema, self._first_width = _united(schemas), len(schemas[0])
+        self.header = list(self.schema.names)
 
     def _open(self, file: Path) -> ParquetFile:
         from pyarrow import parquet
@@ -52,31 +47,64 @@ class Parquet(TableFile):
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise ScoreError(f"not a readable Parquet file: {error}", place=str(file)) from None
 
+    def type_of(self, at: int) -> pa.DataType:
+        return self.schema.field(at).type
+
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
-        for file in self.files:
-            yield from self.read(file, columns)
+        for file, sizes in zip(self.files, self.groups, strict=True):
+            if sum(sizes):
+                yield from self.read(file, columns)
 
     def read(self, file: Path, columns: Sequence[int], groups: Sequence[int] | None = None) -> Iterator[pa.Table]:
-        """These columns of one file, from the given row groups or from all."""
-        names = [self.header[at] for at in columns]
+        """These columns of one file, from the given row groups, which are adjacent, or from all."""
         reader = self._open(file)
-        if missing := [name for name in names if name not in reader.schema_arrow.names]:
-            raise ScoreError(f"no column {missing[0]!r}, which the folder's first file has", place=str(file))
-        size = batch_rows(len(names), most_cells=2_000_000)
+        stored, ranges = set(reader.schema_arrow.names), _ranges(reader)
+        names = {at: self.header[at] for at in columns}
+        for at, name in names.items():
+            if at < self._first_width and name not in stored and name not in ranges:
+                raise ScoreError(f"no column {name!r}, which the folder's first file has", place=str(file))
+        first = sum(reader.metadata.row_group(i).num_rows for i in range(groups[0] if groups else 0))
+        size = batch_rows(max(1, len(names)), most_cells=2_000_000)
+        wanted = [name for name in names.values() if name in stored]
         try:
-            for batch in reader.iter_batches(size, groups, names, use_threads=False):
-                arrays = {}
-                for at, name in zip(columns, names, strict=True):
-                    arrays[str(at)] = _widened(batch.column(name), self.schema.field(at).type)
-                yield pa.table(arrays)
+            for batch in reader.iter_batches(size, groups, wanted, use_threads=False):
+                rows = slice(first, first := first + batch.num_rows)
+                arrays = {name: batch.column(name) for name in wanted}
+                arrays |= {name: _as_array(index[rows]) for name, index in ranges.items()}
+                blank = pa.nulls(batch.num_rows)
+                yield pa.table({str(at): widened(arrays.get(names[at], blank), self.type_of(at)) for at in columns})
         except (pa.ArrowException, OSError) as error:
             raise ScoreError(
                 f"the file is damaged, or its columns differ from the first file's: {error}", place=str(file)
             ) from None
 
 
-def _widened(array: pa.Array, first_type: pa.DataType) -> pa.Array:
-    """The files of a folder may differ in a column's width. Nothing is narrowed."""
-    if pa.types.is_floating(first_type):
-        return array.cast(pa.float64())
-    return array if array.type == first_type else array.cast(first_type)
+def _united(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """The first file's columns, then those that only later files have."""
+    types: dict[str, list[pa.DataType]] = {}
+    for schema in schemas:
+        for field in schema:
+            types.setdefault(field.name, []).append(field.type)
+    first = schemas[0].names  # with any repeats, which are refused only if that column is needed
+    later = list(types)[len(set(first)) :]
+    return pa.schema([(name, widest(types[name])) for name in (*first, *later)])
+
+
+def _ranges(reader: ParquetFile) -> dict[str, range]:
+    """pandas stores an index of evenly spaced numbers as a range in the metadata, and not as a column."""
+    try:
+        indexes = (reader.schema_arrow.pandas_metadata or {}).get("index_columns", ())
+        ranges = {
+            str(index["name"]): range(index["start"], index["stop"], index["step"])
+            for index in indexes
+            if isinstance(index, dict) and index["name"] is not None
+        }
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return {}
+    # Another tool may have filtered the rows and kept the metadata.
+    size, stored = reader.metadata.num_rows, reader.schema_arrow.names
+    return {name: index for name, index in ranges.items() if len(index) == size and name not in stored}
+
+
+def _as_array(numbers: range) -> pa.Array:
+    return pa.array(numbers.start + numbers.step * np.arange(len(numbers)))

@@ -18,10 +18,12 @@ from decispec.io.files.arrays import ArrayFile, row_numbers
 from decispec.io.files.delimited import Delimited
 from decispec.io.files.opening import Source
 from decispec.io.files.tables import TableFile
-from decispec.io.records import Records, run_starts, to_rows
+from decispec.io.packing import SURVEYED_ROWS
+from decispec.io.predicted import of_predicted
+from decispec.io.records import Records, run_starts, settled, to_rows
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
-from decispec.solver.scores.blocks import Blocks
+from decispec.solver.scores.blocks import Blocks, as_array
 from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.model import Spec
@@ -57,10 +59,24 @@ def chunks(spec: Spec, source: Source, with_truth: bool = False, rows: int | Non
     if isinstance(source, ArrayFile):
         return _array_chunks(spec, source, with_truth, sys.maxsize if spec.batch else rows)
     with in_file(source.name):
-        columns = locate(spec, source.header, with_truth, spec.inputs)
+        columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True)
+        columns = settled(spec, columns, partial(_first_rows, source))
     rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
     return _table_chunks(spec, source, columns, sys.maxsize if spec.batch or is_scattered else rows)
+
+
+def _first_rows(source: TableFile, columns: list[int]) -> Records:
+    batches = source.batches(columns) if columns else iter(())
+    tables, count = [], 0
+    while count < SURVEYED_ROWS and (batch := next(batches, None)) is not None:  # a folder's first parts may be short
+        tables.append(batch)
+        count += batch.num_rows
+    return Records(pa.concat_tables(tables or [_no_rows(source, columns)]), source.header, source.place)
+
+
+def _no_rows(source: TableFile, columns: list[int]) -> pa.Table:
+    return pa.table({str(at): pa.nulls(0, source.type_of(at)) for at in columns})
 
 
 def read_all(spec: Spec, source: Source, with_truth: bool = False) -> Rows:
@@ -89,10 +105,11 @@ def load_records(
 
 
 def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
-    load = partial(load_records, spec, source, columns, source.mark([*columns.scores, *columns.inputs.values()]))
+    numeric = [*columns.scores, *columns.inputs.values()]
+    load = partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
     pending: list[pa.Table] = []
     first = count = 0
-    for batch in source.batches(columns.used):
+    for batch in source.batches(columns.used or [0]):
         pending.append(batch)
         count += batch.num_rows
         while count > rows:
@@ -105,9 +122,8 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
                 cut = int(starts[max(last_that_fits, 1)])
             yield Chunk(first, cut, partial(load, table.slice(0, cut), first))
             pending, first, count = [table.slice(cut)], first + cut, count - cut
-    empty = pa.table({str(at): pa.array([], pa.string()) for at in columns.used})
-    table = pa.concat_tables(pending or [empty])
-    if isinstance(source, Delimited) and count:
+    table = pa.concat_tables(pending or [_no_rows(source, columns.used)])
+    if isinstance(source, Delimited) and count and columns.scores:
         _refuse_totals(source, columns, table.slice(count - 1), first + count - 1)
     yield Chunk(first, count, partial(load, table, first))
 
@@ -139,6 +155,11 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
             )
     if "id" in parts and parts["id"].dtype.kind not in "iufUM":
         raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
+    unread: dict[int, str] = {}
+    if "predicted" in parts:
+        if scores.size != len(scores) or parts["predicted"].ndim > 1:
+            raise ScoreError("`table.predicted` goes with one score and one label in each row", place=source.name)
+        scores = of_predicted(spec, as_array(scores).ravel(), parts["predicted"].tolist(), unread)
     step = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // row_numbers(scores)))
 
     def load(first: int) -> Rows:
@@ -149,8 +170,9 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
             own.get("lengths"),
             {name: own[f"input {name}"] for name in spec.inputs} or None,
             own.get("truth"),
-            pa.array(own["id"]) if "id" in own else None,
+            pa.array(own["id"].astype(own["id"].dtype.newbyteorder("="))) if "id" in own else None,
             lambda row: f"{source.name}, row {first + row}",
+            {row - first: cause for row, cause in unread.items() if first <= row < first + step},
         )
 
     # A wrong shape is told of the whole array, not of its first chunk.

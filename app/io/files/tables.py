@@ -23,10 +23,15 @@ class TableFile(ABC):
     name: str
     header: list[str]
     rows: int | None = None  # where it is known without reading them
+    may_lack_cells = False  # whether each row names its own, as a JSON object does
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """These columns of every row, in order."""
+
+    def type_of(self, at: int) -> pa.DataType:
+        """Of this column in every batch."""
+        return pa.string()
 
     def place(self, record: int) -> str:
         """Where to find this row, which counts from 0."""
