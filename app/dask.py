@@ -17,8 +17,8 @@ from decispec.io.columns import Columns, locate
 from decispec.io.files.parquet import Parquet
 from decispec.io.frames import to_arrow
 from decispec.io.records import Records
-from decispec.io.table_rows import to_rows
 from decispec.io.result_table import to_pandas
+from decispec.io.table_rows import to_rows
 from decispec.result import result_table
 from decispec.solver.answer import Control
 from decispec.spec.errors import missing_extra

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from decispec.io.arrow import is_text
 from decispec.io.columns import Columns
-from decispec.io.records import Records, is_text
+from decispec.io.records import Records
 from decispec.solver.arrays import Array, Ints
 from decispec.solver.rows import Rows
 from decispec.spec.errors import ScoreError

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,22 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.io.columns import Columns
-from decispec.solver.arrays import Array, Floats
-from decispec.solver.scores.layouts import Layout
+from decispec.io.arrow import cells_of, decoded, is_nested, is_text
+from decispec.io.literals import OPENING, parse_literal
+from decispec.io.packing import SURVEYED_ROWS
+from decispec.solver.arrays import Floats, Mask
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.tables.numbers import parse_number
 
 MISSHAPEN = "misshapen"  # a column that a reader may add, with the cause for each row of the wrong shape
 _ID_TYPES = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_temporal)
-
-
-def is_text(column: pa.Array) -> bool:
-    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
-
-
-def is_nested(column: pa.Array) -> bool:
-    return hasattr(column.type, "value_type") and not pa.types.is_dictionary(column.type)
 
 
 @dataclass(frozen=True)
@@ -39,10 +31,7 @@ class Records:
     mark: str | None = None  # the file's decimal mark, where known
 
     def column(self, at: int) -> pa.Array:
-        column = self.table.column(str(at)).combine_chunks()
-        if pa.types.is_dictionary(column.type):
-            column = column.dictionary_decode()
-        return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+        return decoded(self.table.column(str(at)).combine_chunks())
 
     def error(self, cause: str, row: int) -> ScoreError:
         return ScoreError(cause, place=self.place(row))
@@ -89,34 +78,43 @@ class Records:
             raise ValueError(f"{cell[:60]!r} is not a number" if cell else "the cell is empty")
         return number
 
-    def lists(self, at: int) -> list[Any]:
-        """A column of lists, or of their JSON."""
+    def is_empty(self, at: int) -> Mask:
         column = self.column(at)
-        if not is_text(column):
-            return list(column.to_pylist())
-        cells = []
-        for row, cell in enumerate(column.to_pylist()):
+        empty = pc.equal(pc.utf8_trim_whitespace(column).fill_null(""), "") if is_text(column) else column.is_null()
+        return np.asarray(empty.to_numpy(zero_copy_only=False))
+
+    def lists(self, at: int) -> list[Any]:
+        """A column of lists, or of their text."""
+        unread: dict[int, str] = {}
+        cells = self.cells(at, unread)
+        if unread:
+            raise ScoreError(unread[min(unread)], place=self.place(min(unread)))
+        return cells
+
+    def cells(self, at: int, unread: dict[int, str]) -> list[Any]:
+        """Lists and records as Python's. Text that is neither becomes None, and its cause goes into `unread`."""
+        column = self.column(at)
+        cells = cells_of(column)
+        for row, cell in enumerate(cells if is_text(column) else ()):
             try:
-                cells.append(json.loads(cell))
-            except (TypeError, ValueError, RecursionError):
-                cause = f'column {self.header[at]!r}: expected a JSON list such as ["a", "b"], found {str(cell)[:60]!r}'
-                raise ScoreError(cause, place=self.place(row)) from None
+                cells[row] = parse_literal(cell or "")
+            except ValueError as error:
+                cells[row] = None
+                cause = error if cell and cell.strip() else "the cell is empty"
+                unread.setdefault(row, f"column {self.header[at].strip()!r}: {cause}")
         return cells
 
     def holds_lists(self, at: int) -> bool:
+        """Lists, or their text, as the first cell that is not empty shows."""
         column = self.column(at)
-        return is_nested(column) or (is_text(column) and len(column) > 0 and str(column[0]).lstrip().startswith("["))
+        if not is_text(column):
+            return is_nested(column)
+        texts = (str(cell.as_py() or "").strip() for cell in column)
+        return next(filter(None, texts), "").startswith("[")
 
-
-def read_scores(layout: Layout, columns: Columns, records: Records, unread: dict[int, str]) -> Array | list[Any]:
-    if len(columns.scores) == 1 and records.holds_lists(columns.scores[0]):
-        column = records.column(columns.scores[0])
-        if is_nested(column) and pa.types.is_floating(column.type.value_type) and not column.null_count:
-            lengths = pc.list_value_length(column).to_numpy()
-            if len(lengths) and (lengths == lengths[0]).all():
-                return np.asarray(column.flatten().to_numpy(zero_copy_only=False)).reshape(len(column), -1)
-        return records.lists(columns.scores[0])
-    scores = np.empty((records.table.num_rows, len(columns.scores)))
-    for i, at in enumerate(columns.scores):
-        scores[:, i] = records.numbers(at, unread)
-    return layout.from_columns(scores)
+    def holds_many(self, at: int) -> bool:
+        """Whether any cell is a list or a record, or the text of one."""
+        column = self.column(at)
+        if not is_text(column):
+            return is_nested(column) or pa.types.is_nested(column.type)
+        return bool(pc.any(pc.match_substring_regex(column.slice(0, SURVEYED_ROWS), OPENING)).as_py())

@@ -6,7 +6,8 @@ import numpy as np
 
 from decispec.io.columns import Columns
 from decispec.io.long_tables import gather_sequences
-from decispec.io.records import Records, read_scores
+from decispec.io.records import Records
+from decispec.io.score_cells import read_scores, settled
 from decispec.io.truth_cells import read_truth_columns
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
@@ -17,6 +18,7 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
     space, unread = space_of(spec), records.misshapen()
     if unread and columns.truth:  # the truth is asked for only where no row is marked
         raise records.error(unread[min(unread)], min(unread))
+    columns = settled(spec, columns, lambda _: records)
     rows = Rows(read_scores(space.layout, columns, records, unread), place=records.place, unread=unread)
     rows.inputs = {name: records.numbers(at, unread) for name, at in columns.inputs.items()} or None
     rows.ids = None if columns.id is None else records.ids(columns.id)
