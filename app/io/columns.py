@@ -241,7 +241,7 @@ def _require_scores(spec: Spec, header: Header, scores: Sequence[str]) -> list[i
         )
     if not header.has(scores) and header.has(["label", "score"]) and spec.table.scores is None:
         raise ScoreError(
-            f"no column {listing(scores)} among {listing(header.names, 12)}; if each row has the score of its predicted "
-            "label, say so with `table.predicted`; if these are the scores of one row, put them in a list of their own"
+            f"no column {listing(scores)} among {listing(header.names, 12)}; if each row has the score of its "
+            "predicted label, say so with `table.predicted`; if these are one row's scores, put them in a list"
         )
     return header.require(scores, "table.scores")

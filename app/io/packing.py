@@ -83,7 +83,7 @@ def _width(cell: Any) -> int | None:
 def _rank(layout: Layout, binder: Binder, title: str, cells: list[Any], widths: list[int | None]) -> int:
     """How well a column would name the scores; 0 if it does not.
 
-    Lists of labels may also be the truth, the best few, or the tokens of a text. Those are seldom as long as the scores.
+    Lists of labels may also be the truth, the best few, or the tokens of a text. Those are seldom of the same length.
     """
     labels, is_titled = binder.labels, is_title_of_names(title)
     rows = [(cell, width) for cell, width in zip(cells, widths, strict=True) if width and is_list(cell) and cell]

@@ -30,6 +30,7 @@ class Pairs(Layout):
     """A score for each pair of a left and a right item. A side with no names has any size."""
 
     names_whole_cells = True
+    square_axes = ("left", "right")
 
     def __init__(self, spec: Spec, left: Sequence[str], right: Sequence[str]) -> None:
         super().__init__(spec)
@@ -49,6 +50,9 @@ class Pairs(Layout):
 
     def room(self, shape: Sizes) -> int:
         return shape[0]
+
+    def square(self, dense: Floats) -> Floats | None:
+        return dense[..., None] if dense.shape[1] == dense.shape[2] else None
 
     def from_columns(self, table: Floats) -> Floats:
         has_every_pair = table.shape[1] == self._left * self._right
@@ -119,6 +123,14 @@ class MatchingSpace(Space):
             table[..., right] += 2 * self.output.unmatched
             always_unmatched = right - left
         return Costs(table, np.full(rows, self.output.unmatched * always_unmatched))
+
+    def surcharge(self, picks: Ints, shape: Shape) -> Floats:
+        """The sum counts the items that a well-formed matching would leave out. A clash leaves out more."""
+        left, right = shape[0], shape[1] - 1
+        uses = tally(picks, shape[1])
+        rows_out, columns_out = uses[:, -1], (uses[:, :-1] == 0).sum(1)
+        counted = 2 * rows_out + right - left if self.output.cover == "none" else abs(right - left)
+        return np.asarray(self.output.unmatched * (rows_out + columns_out - counted), float)
 
     def occurrences(self, shape: Shape) -> Ints:
         labels = np.full(shape, -1)
@@ -191,6 +203,15 @@ class MatchingSpace(Space):
 
     def indicator(self, truth: Ints, shape: Shape) -> Floats:
         return super().indicator(truth, (shape[0], shape[1] - 1))
+
+    def changed(self, happened: Floats, parts: Ints) -> Floats:
+        """A row that takes another's column gives it its own."""
+        rows, (left, right) = np.arange(len(parts)), np.unravel_index(parts, happened.shape[1:])
+        own, holders = happened[rows, left], happened[rows, :, right]
+        other = np.where(holders[..., None] > 0, own[:, None], happened)
+        other[rows, left] = 0
+        other[rows, left, right] = 1 - happened[rows, left, right]
+        return other
 
     def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
         return Confusion(picks == shape[1] - 1, ("matched", "unmatched"), picks != truth, ("right", "wrong"))

@@ -2,24 +2,33 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
 
 import numpy as np
 
 from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
 
-_TRUTH_WORDS = {"true": 1, "false": 0}
+_WHOLE = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{1,30}(?=e)|[.,]0{1,30})?(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+_BOOLEANS = {"true": "1", "false": "0"}
 
 
-def _likeness(text: str) -> str | float:
-    """What is the same in `1`, `1.0` and `true`, and in names that differ only in case and spaces."""
-    folded = fold(text)
-    if folded in _TRUTH_WORDS:
-        return _TRUTH_WORDS[folded]
-    whole, _, fraction = folded.partition(".")
-    is_whole = whole.removeprefix("-").isdecimal() and len(whole) < 40 and not fraction.strip("0")
-    return int(whole) if is_whole else folded
+@lru_cache(maxsize=1 << 16)
+def value_of(text: str) -> str:
+    """What stays when a format changes how a value is written: 1, 1.0, 1e+00 and true are one. 01 is not."""
+    text = unicodedata.normalize("NFC", text.strip())
+    if _WHOLE.fullmatch(text) and (number := Fraction(text.replace(",", "."))).denominator == 1:
+        return str(number)
+    return _BOOLEANS.get(text.lower(), text)
+
+
+def _likeness(text: str) -> str:
+    """As `value_of`, and the same for names that differ only in case and spaces."""
+    return value_of(fold(text))
 
 
 class Names:
@@ -28,7 +37,7 @@ class Names:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._exact = {name: at for at, name in enumerate(names)}
-        self._alike: dict[str | float, int | None] = {}
+        self._alike: dict[str, int | None] = {}
         for at, name in enumerate(names):
             likeness = _likeness(name)
             self._alike[likeness] = None if likeness in self._alike else at

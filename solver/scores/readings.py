@@ -34,7 +34,10 @@ class Range(NamedTuple):
     outside: str
 
 
-_UNIT_RANGE = Range(-BELOW, 1 + ABOVE, "outside [0, 1]")
+def highest_probability(spec: Spec) -> float:
+    """Where a row's sum may pass 1 by the tolerance, so may the one label that has all of it."""
+    tolerance = spec.scores.tolerance if spec.scores.declared.sums_to_one else 0.0
+    return 1 + max(ABOVE, tolerance + BELOW)
 
 
 def finite_logits(belief: Probabilities) -> Floats:
@@ -50,16 +53,24 @@ def _normalised(logits: Floats) -> Floats:
     return logits - totals
 
 
+def _without_any_option(logits: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
+    if not low > -np.inf:
+        yield bad_slots(layout, NOT_FINITE, logits.max(-1) == -np.inf, lambda _: "are all -inf")
+
+
 class Reading(ABC):
     """The first transform: from numbers to a belief."""
 
     infinities: tuple[float, ...] = ()  # those that have a meaning
-    allowed: Range | None = None
     impossible = -np.inf  # the score of a part that cannot be
     is_logarithmic = True  # so that a short decimal of it does not stand for a short probability
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
+
+    @cached_property
+    def allowed(self) -> Range | None:
+        return None
 
     @abstractmethod
     def belief(self, values: Floats) -> Belief: ...
@@ -84,19 +95,21 @@ class Reading(ABC):
         """The tests that look at more than one number's range. `low` is the least number."""
         yield from ()
 
-    def _bad_sums(self, probabilities: Floats, layout: Layout) -> Iterator[BadRows]:
+    def _bad_sums(self, probabilities: Floats, layout: Layout, if_short: str = "") -> Iterator[BadRows]:
+        """`if_short` is advice for a sum below 1."""
         tolerance = self.spec.scores.tolerance
         sums = np.einsum("...k->...", probabilities)
         if not (wrong := np.abs(sums - 1) > tolerance + BELOW).any():
             return
         transposed = probabilities.shape[-2] > 1 and np.allclose(probabilities.sum(-2), 1, atol=tolerance)
-        advice = "; the columns sum to 1, so the array may be transposed" if transposed else ""
-        yield bad_slots(
-            layout,
-            NOT_NORMALISED,
-            wrong,
-            lambda at: f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}{advice}",
-        )
+
+        def why(at: tuple[int, ...]) -> str:
+            cause = f"have probabilities that sum to {sums[at]:.6g}, not to 1 within {tolerance:g}"
+            if transposed:
+                return f"{cause}; the columns sum to 1, so the array may be transposed"
+            return cause + (if_short if sums[at] < 1 else "")
+
+        yield bad_slots(layout, NOT_NORMALISED, wrong, why)
 
 
 READINGS: Registry[type[Reading]] = Registry("reading")
@@ -106,8 +119,11 @@ READINGS: Registry[type[Reading]] = Registry("reading")
 class MarginalScores(Reading):
     """A probability for each part."""
 
-    allowed = _UNIT_RANGE
     is_logarithmic = False
+
+    @cached_property
+    def allowed(self) -> Range:
+        return Range(-BELOW, highest_probability(self.spec), "outside [0, 1]")
 
     def belief(self, values: Floats) -> Belief:
         return Marginals(values)
@@ -135,7 +151,10 @@ class LogProbabilities(Reading):
     """The logarithms of a distribution."""
 
     infinities = (-np.inf,)
-    allowed = Range(-np.inf, ABOVE, "above 0")
+
+    @cached_property
+    def allowed(self) -> Range:
+        return Range(-np.inf, max(ABOVE, np.log(highest_probability(self.spec))), "above 0")
 
     def belief(self, values: Floats) -> Belief:
         return Distribution(values, is_log=True)
@@ -144,7 +163,8 @@ class LogProbabilities(Reading):
         return _normalised(finite_logits(belief))
 
     def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
-        return self._bad_sums(np.exp(values), layout)
+        advice = "; if they score a few candidates out of many, declare `logits`, which renormalises over those"
+        return self._bad_sums(np.exp(values), layout, advice)
 
 
 @READINGS.register("logits")
@@ -160,8 +180,7 @@ class Logits(Reading):
         return finite_logits(belief)
 
     def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
-        if not low > -np.inf:
-            yield bad_slots(layout, NOT_FINITE, values.max(-1) == -np.inf, lambda _: "are all -inf")
+        return _without_any_option(values, low, layout)
 
 
 @READINGS.register("potentials")
@@ -202,6 +221,10 @@ class Margins(Reading):
 
     def scores_for(self, belief: Probabilities) -> Floats:
         return finite_logits(belief)
+
+    def _bad_together(self, values: Floats, low: float, layout: Layout) -> Iterator[BadRows]:
+        if layout.infinities:
+            yield from _without_any_option(values, low, layout)
 
 
 @READINGS.register("utilities")

@@ -6,6 +6,7 @@ To add a key, draw it here (or in score_kinds.py, if it changes what scores mean
 
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -21,6 +22,8 @@ TAGS = {
     "iob2": ["B-X", "O", "I-X"],
     "bioes": ["O", "B-X", "E-X", "S-X"],
     "bilou": ["U-X", "B-X", "I-X", "L-X"],
+    "bmes": ["B-X", "M-X", "E-X", "S-X"],
+    "ioe2": ["I-X", "O", "E-X", "E-Y"],
 }
 FORMULAS = {
     "amount": lambda amount, rate: amount,
@@ -96,9 +99,14 @@ def assemble(keys, scores, outputs, total, inputs=None):
     return Case(document, scores.rows, inputs or {}, totals)
 
 
+def exact_sum(terms):
+    infinite = [term for term in terms if math.isinf(term)]
+    return infinite[0] if infinite else sum(Fraction(float(term)) for term in terms)
+
+
 def summed(scores, parts):
-    """A total that adds up `parts(meaning, output)`."""
-    return lambda spec, row, output: math.fsum(parts(scores.meanings[row], output))
+    """A total that adds up `parts(meaning, output)` exactly."""
+    return lambda spec, row, output: exact_sum(parts(scores.meanings[row], output))
 
 
 def expected_loss(scores, truths):
@@ -195,7 +203,7 @@ def subset(rng, regime):
 
 
 def sequence(rng, regime):
-    scheme = pick(rng, None, None, *TAGS)
+    scheme = pick(rng, None, None, None, *TAGS)
     labels = TAGS.get(scheme, ["a", "b c", "d"])
     rules = side_constraints(rng, labels)
     if scheme is None:
@@ -222,8 +230,9 @@ def sequence(rng, regime):
     def chain(row):
         steps, start, end = (scores.section[key] for key in ("transitions", "start", "end"))
         paths = [[labels.index(tag) for tag in tags] for tags in every(row)]
-        sums = [row[range(len(y)), y].sum() + steps[y[:-1], y[1:]].sum() + start[y[0]] + end[y[-1]] for y in paths]
-        return zip(every(row), softmax(np.array(sums)), strict=True)
+        sums = [exact_sum([*row[range(len(y)), y], *steps[y[:-1], y[1:]], start[y[0]], end[y[-1]]]) for y in paths]
+        top = max(sums)
+        return zip(every(row), softmax(np.array([float(each - top) for each in sums])), strict=True)
 
     if loss is None:
         scores = score_kinds.values(rng, regime, shapes)
