@@ -83,7 +83,7 @@ def _by_class(spec: Spec, classes: Array, given: Floats) -> Floats:
     else:  # several classes stand for one label
         in_logs = np.maximum if spec.scores.kind in _ORDERS else np.logaddexp
         merge = np.add if _METHODS[spec.scores.kind] == "predict_proba" else in_logs
-        merge.at(scores, (slice(None), places), given)
+        merge.at(scores.T, places, given.T)
         if spec.scores.positive and _METHODS[spec.scores.kind] == "decision_function":
             scores = scores - scores[:, ::-1]
     return scores[:, labels.index(spec.scores.positive)] if spec.scores.positive else scores
