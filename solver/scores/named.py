@@ -45,7 +45,7 @@ def is_record(value: object) -> bool:
     return isinstance(value, Mapping) or hasattr(value, "_asdict") or hasattr(value, "asDict")
 
 
-def has_labelled_axes(value: object) -> bool:
+def has_labelled_axes(value: Any) -> bool:
     """Whether it is a frame, or a pandas Series with names, which numpy would strip of them."""
     if not hasattr(value, "iloc"):
         return hasattr(value, "columns")
@@ -115,7 +115,7 @@ def _scattered(size: Any, indices: Any, values: Any) -> list[Any]:
 
 def _holds_numbers(values: Sequence[Any]) -> bool:
     """At any depth. Flags are not scores."""
-    first = next((value for value in map(plain, values) if value is not None), None)
+    first: Any = next((value for value in map(plain, values) if value is not None), None)
     return _holds_numbers(first) if is_list(first) else is_number(first) and not isinstance(first, bool)
 
 

@@ -47,6 +47,7 @@ READ = {
     "default_names": (choice("abc", kind="logits"), "0,1,2\n5,1,1\n", "a"),
     "default_names_and_more": (choice("123"), ",0,1,2,truth\n0,0.8,0.1,0.1,1\n1,0,0,1,3\n", "13"),
     "series": (choice("01", kind="log_odds", positive="1"), ",0\n0,2.5\n1,-1\n2,-3\n", "100"),
+    "series_of_whole_numbers": (choice("01", kind="log_odds", positive="1"), ",0\n0,2\n1,5\n", "11"),
     "named_series": (ONE, ",risk\n0,0.9\n1,0.2\n", "ba"),
     "series_with_no_header": (ONE, "0,0.9\n1,0.2\n2,0.3\n", "baa"),
     "said_to_have_none": (choice("01", {"header": False}), "0,1\n0.8,0.2\n", "10"),
@@ -65,6 +66,7 @@ REFUSED = {
     "index": (choice("ab", kind="logits"), "0,2.5\n1,-1\n2,3\n", "1 column after an index"),
     "missing_first_score": (ONE, "NA\n0.9\n", "s.csv:1: column 'b': 'NA' is not a number"),
     "other_names": (choice("01"), "p,q\n1,0\n0.5,0.5\n", "no column '0', '1' among 'p', 'q'"),
+    "later_row_with_a_name": (choice("01"), "who,p,q\nx,0.5,0.5\ny,1,0\nz,0,1\n", "among 'who', 'p', 'q'"),
     "comment_in_another_dialect": (AB, "# b,a\n0.9 0.1\n0.2 0.8\n", "s.csv:"),
     "decimal_commas_like_r": (choice("ab", kind="log_odds", positive="b"), "id,b\n1,0,875\n2,3,25\n", "decimal comma"),
     "fasttext": (AB, "__label__a 0.9 __label__b 0.1\n" * 2, "found '__label__a 0.9 __label__b 0.1'; expected a header"),
@@ -73,7 +75,7 @@ REFUSED = {
         AB,
         "=== Predictions on test data ===\n\n inst# actual predicted error distribution\n"
         " 1 1:a 1:a   *0.9,0.1\n 2 1:a 2:b + 0.2,*0.8\n 3 2:b 2:b   0.3,*0.7\n",
-        "'inst#'",
+        "*0.9,0.1'; expected a header that names 'a', 'b'",
     ),
 }
 
@@ -140,5 +142,5 @@ def test_empty_lines_part_sentences(decode, tagger, chunk_rows, first):
 
 
 def test_empty_lines_do_not_part_what_ids_join_nor_every_word(decode, tagger):
-    assert decode(tagger, "id,O,B-X,I-X\n1,0,9,0\n\n1,0,0,9\n2,9,0,0\n").column("id") == ["1", "2"]
+    assert decode(tagger, "id,O,B-X,I-X\n1,0,9,0\n1,0,9,0\n\n1,0,0,9\n2,9,0,0\n").column("id") == ["1", "2"]
     assert "tells them apart" in decode(tagger, "O,B-X,I-X\r\r\n0,9,0\r\r\n0,0,9\r\r\n").err

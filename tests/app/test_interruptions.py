@@ -176,7 +176,7 @@ def test_an_output_that_links_to_itself(cli, loans):
 # As on a system without O_TMPFILE, the unfinished output has a name, and must be removed.
 SIGNAL_IN_KERNEL = """
 import ctypes, signal, numba, numpy, tempfile
-from decispec.io.files import atomic, decisions, tables
+from decispec.io.files import atomic, decisions, delimited
 signal.signal(signal.SIGINT, signal.default_int_handler)
 tempfile.tempdir = "results"
 atomic._nameless = lambda folder: None
@@ -198,7 +198,7 @@ def kernel(number, is_endless):
         ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGTERM, True),
         ("decode loans.json - -o results/out.csv --jobs 2", "decisions.encode", signal.SIGINT, True),
         ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGINT, False),
-        ("check loans.json --scores -", "tables.Delimited.batches", signal.SIGTERM, True),
+        ("check loans.json --scores -", "delimited.Delimited.batches", signal.SIGTERM, True),
     ],
 )
 def test_a_signal_during_a_kernel(loans, assert_spared, arguments, step, stop, is_endless):

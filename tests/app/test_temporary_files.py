@@ -44,7 +44,7 @@ def removed(monkeypatch, tmp_path):
     for name in ("unlink", "replace"):
         monkeypatch.setattr(os, name, watched(getattr(os, name)))
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.delattr(os, "O_TMPFILE")
+    monkeypatch.setattr("decispec.io.files.atomic._nameless", lambda folder: None)
     gc.disable()
     yield found
     gc.enable()

@@ -43,7 +43,9 @@ def test_an_open_quotation_is_not_followed_to_the_end():
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
-@pytest.mark.parametrize("text", ["0,1\n", "µ,µ,µ\nµ,µ,µ\n", "É\n0\n0\n", "£5|£5\nÉÈÀ|“x”\n", "# coding: cp1252\né\n"])
+@pytest.mark.parametrize(
+    "text", ["a,b\n0,1\n", "tea\ncafé", "µ,µ,µ\nµ,µ,µ\n", "É\n0\n0\n", "£5|£5\nÉÈÀ|“x”\n", "# coding: cp1252\né\n"]
+)
 def test_short_tables_in_every_encoding(text, encoding):
     assert decode_text(text.encode(encoding)) == text
 

@@ -139,8 +139,10 @@ class Delimited(TableFile):
 
     def _misshapen(self, batch: Batch, is_filled: Mask) -> dict[int, str]:
         """The rows with too few or too many cells, and the cause."""
-        tall = [] if self.grid.is_workbook else np.flatnonzero(np.diff(batch.lines) > 1)
-        cells = {int(row): list(found.values()) for row, found in _taken(batch.table, np.array(tall, int))}
+        if self.grid.is_workbook:
+            return {}
+        tall = np.flatnonzero(np.diff(batch.lines) > 1)
+        cells = {row: list(found.values()) for row, found in _taken(batch.table, tall)}
         causes = {}
         for row, found in sorted((cells | batch.misfits).items()):
             if is_filled[row] and (cause := self.grid.wrong_shape((int(batch.lines[row]), found))):

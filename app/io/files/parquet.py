@@ -87,7 +87,7 @@ def _united(schemas: Sequence[pa.Schema]) -> pa.Schema:
             types.setdefault(field.name, []).append(field.type)
     first = schemas[0].names  # with any repeats, which are refused only if that column is needed
     later = list(types)[len(set(first)) :]
-    return pa.schema([(name, widest(types[name])) for name in (*first, *later)])
+    return pa.schema([(name, widest(types[name])) for name in (*first, *later)], schemas[0].metadata)
 
 
 def _ranges(reader: ParquetFile) -> dict[str, range]:

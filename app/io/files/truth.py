@@ -42,7 +42,7 @@ class TruthFile:
         """With as many entries as the scores have rows. Their number tells whether a first `0` is a header."""
         entries = self.entries
         if entries.may_have_header and len(self) == rows + 1:
-            _log.warning("%s: there is one line too many, so this '0' is taken for a header", self.place(0))
+            _log.warning("%s: there is one line too many, so this one is taken for a header", self.place(0))
             return TruthFile(self.name, entries.without_first())
         if len(self) != rows:
             cause = f"there are {rows} rows of scores and {len(self)} of truth"

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,12 +43,12 @@ class Entries:
 
 def read_entries(spec: Spec, path: Path) -> Entries:
     names, id_name = truth_columns(spec), spec.table.id or "id"
-    grid, is_label = Grid(path, [*names, id_name], width=1), _label_test(spec)
+    grid, is_label = Grid(path, [*names, id_name], width=2), _label_test(spec)
     lines = [] if grid.is_workbook else [(at, text.strip()) for at, text in enumerate(grid.lines(), 1) if text.strip()]
     if not lines and not grid.is_workbook:
         return Entries([])
     opening = [text for _, text in lines[:SAMPLE_ROWS]]
-    if spec.traits.has_one_true_label and 2 * sum(map(is_label, opening)) >= max(len(opening), 1):
+    if spec.traits.has_one_true_label and _are_labels(opening, is_label):
         return _one_a_line(spec, lines, is_label)
     if any(text.startswith("[") and text.endswith("]") and not is_label(text) for text in opening[:2]):
         rows = [(at, [text]) for at, text in lines[not opening[0].startswith("[") :]]
@@ -55,8 +56,17 @@ def read_entries(spec: Spec, path: Path) -> Entries:
     if spec.traits.has_lengths and not any(text.endswith((']"', "]")) for text in opening[1:2]):
         labels = spec.output.labels
         sentences = read_tags(grid, is_label, names[0]) if spec.traits.is_ordered else read_arcs(grid, bool(labels))
-        return Entries(*([[word[part] for word in sentence] for sentence in sentences] for part in (1, 0)))
+        return Entries([[tag for _, tag in each] for each in sentences], [[at for at, _ in each] for each in sentences])
+    if grid.top.is_header and grid.header == ["0", "1"] and list(spec.output.labels) != ["1", "0"]:
+        grid = Grid(path, has_header=False)  # pandas' default names, or the first row: the number of rows will tell
+        return replace(_from_table(spec, grid, is_label), may_have_header=True)
     return _from_table(spec, grid, is_label)
+
+
+def _are_labels(lines: Sequence[str], is_label: IsLabel) -> bool:
+    """Whether each is one label. `1,0` is one with a decimal comma, unless other lines show it to be two cells."""
+    others = [line for line in lines if not is_label(line)]
+    return 2 * len(others) <= len(lines) > 0 and not any(re.fullmatch(r"\d+,\d+", line) for line in others)
 
 
 def _label_test(spec: Spec) -> IsLabel:

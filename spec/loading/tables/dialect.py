@@ -58,7 +58,9 @@ def _is_one_column(lines: Sequence[str], width: int) -> bool:
         return False
     if above:
         return not any(delimiter in above[-1] for delimiter in _DELIMITERS)
-    return width == 1 and not all(re.fullmatch("[01],[01]", line) for line in lines)
+    counts_rows = len(lines) > 4 and all(line.startswith(f"{i},") for i, line in enumerate(lines))
+    is_series = counts_rows or lines[0] == ",0"
+    return width == 1 and not is_series and not all(re.fullmatch("[01],[01]", line) for line in lines)
 
 
 def find_delimiter(text: str, expected: Collection[str], width: int, has_spaced_names: bool) -> str:
@@ -71,7 +73,8 @@ def find_delimiter(text: str, expected: Collection[str], width: int, has_spaced_
         return _NONE
     named = _naming(text, expected)
     recurring = [delimiter for delimiter in _DELIMITERS if _recurs(delimiter, lines)]
-    candidates = [delimiter for delimiter in named if delimiter != " "] or recurring
+    in_empty_rows = [delimiter for delimiter in _DELIMITERS if any(set(line) == {delimiter} for line in lines)]
+    candidates = [delimiter for delimiter in named if delimiter != " "] or recurring or in_empty_rows
     if not candidates:
         is_spaced = not has_spaced_names or all(map(is_number, lines[-1].split()))
         return " " if is_spaced and (named or _recurs(" ", lines)) else _NONE

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice, pairwise
 from pathlib import Path
 from typing import IO, cast
 
@@ -94,18 +94,14 @@ class Grid:
     @cached_property
     def encoding(self) -> str:
         """Of the first block that is not ASCII. All readers ask for it, so the same pass checks every line's length."""
-        start = end = read = 0
-        is_found = False
-        for block in self._blocks():
-            if not is_found and (not read or not block.isascii()):
-                start, end, is_found = read, read + len(block), not block.isascii()
-            read += len(block)
-        with self.open() as file:
-            file.seek(start)
-            sample = bytearray(file.read(end - start))
-            while not sample[-1:].isascii() and (more := file.read(4)):  # to the end of a character
-                sample += more
-            return encoding_of(bytes(sample))
+        sample, is_plain = b"", True
+        for block, following in pairwise(chain(self._blocks(), [b""])):
+            if not sample or (is_plain and not block.isascii()):
+                sample, is_plain = block + following[:4], block.isascii()  # to the end of its last character
+        try:
+            return encoding_of(sample)
+        except UnicodeError as error:
+            raise self.error(f"the file is not text: {error}") from None
 
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:

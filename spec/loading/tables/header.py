@@ -53,7 +53,8 @@ def _has_row_names(names: Sequence[str], body: Sequence[list[str]]) -> bool:
     if not body or 2 * sum(len(cells) == len(names) + 1 and bool(cells[-1].strip()) for cells in body) <= len(body):
         return False
     firsts = [cells[0] for cells in body]
-    return len(set(firsts)) == len(firsts) and not any(map(FRACTION.fullmatch, firsts))
+    words = (word.lstrip("*") for first in firsts for word in first.split())  # Weka stars a score
+    return len(set(firsts)) == len(firsts) and not any(map(FRACTION.fullmatch, words))
 
 
 def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | None = None) -> Top:
@@ -65,14 +66,26 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
 
     def is_wide(at: int) -> bool:
         """As a header or a row is, and a title is not. An index column has no name."""
-        return filled(heads[at]) >= max(usual - 1, min(usual, 2))
+        is_series = len(heads[at]) == width == 2 and not heads[at][0].strip()
+        return is_series or filled(heads[at]) >= max(usual - 1, min(usual, 2))
+
+    def words_in(at: int) -> int:
+        """Expected names that are no numbers. A row of scores may well hold the labels 0 and 1."""
+        return len({fold(cell) for cell in heads[at] if not is_number(cell)}.intersection(expected))
+
+    def is_above_row_names(at: int) -> bool:
+        body = [cells for _, cells in rows[at + 1 :]]
+        return rows[at + 1][0] == rows[at][0] + 1 and _has_row_names(heads[at], body) and _is_numeric(body[0][1:])
 
     def is_title(at: int) -> bool:
-        if at + 1 == len(rows) or hits[at]:
+        if at + 1 == len(rows):
             return False
-        is_remark = rows[at][1][0].lstrip().startswith("#") and len(heads[at]) != width
+        if rows[at][1][0].lstrip().startswith("#") and len(heads[at]) != width:
+            return 2 * hits[at] < filled(heads[at])  # a remark, unless it is mostly names
+        if hits[at] or (not _is_numeric(heads[at]) and is_above_row_names(at)):
+            return False
         is_set_off = rows[at + 1][0] > rows[at][0] + 1 and at + 2 < len(rows) and rows[at + 2][0] == rows[at + 1][0] + 1
-        return is_remark or not is_wide(at) or (is_set_off and not _is_numeric(heads[at]))
+        return not is_wide(at) or (is_set_off and not _is_numeric(heads[at]))
 
     def is_numbers(at: int) -> bool:
         return _is_numeric(heads[at]) and (is_wide(at) or len(heads[at]) == width == 2 or at + 1 == len(rows))
@@ -80,12 +93,15 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
     def holds_scores(at: int) -> bool:
         return any(FRACTION.fullmatch(cell) and fold(cell) not in expected for cell in heads[at])
 
-    first = next((at for at in range(len(heads)) if is_numbers(at) or not is_title(at)), 0)
+    has_year_on_top = len(heads) > 1 and filled(heads[0]) == 1 and heads[0][0].strip().isdecimal() and words_in(1) > 0
+    start = int(has_year_on_top and has_header is not False and not holds_scores(1))
+    first = next((at for at in range(start, len(heads)) if is_numbers(at) or not is_title(at)), 0)
     if has_header is False:
         return Top(rows[first][1], rows[first][0], 0, is_header=False)
     numbers = next((at for at in range(first, len(heads)) if is_numbers(at)), len(heads))
     if numbers > first:
-        at = max((at for at in range(first, numbers) if at == first or not holds_scores(at)), key=hits.__getitem__)
+        later = (at for at in range(first + 1, numbers) if words_in(at) and not holds_scores(at))
+        at = max([first, *later], key=hits.__getitem__)
         return _headed(heads[at], rows[at][0], hits[at], [cells for _, cells in rows[at + 1 :]])
     names, line = heads[first], rows[first][0]
     named = [name for name in names if name.strip()]
