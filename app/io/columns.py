@@ -84,14 +84,14 @@ class Header:
     def has(self, names: Collection[str]) -> bool:
         return bool(names) and all(self.find(name) is not None for name in names)
 
-    def require(self, names: Collection[str], key: str) -> list[int]:
+    def require(self, names: Collection[str], key: str, other_way: str = "") -> list[int]:
         found = [self.find(name) for name in names]
         if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
             spare = [name for i, name in enumerate(self.names) if i not in found]
             near = suggest(missing[0], spare)
             raise ScoreError(
                 f"no column {listing(missing)} among {listing(self.names, 12)}; "
-                + (near if near.startswith("did") else f"say where it is with `{key}` in the spec")
+                + (near if near.startswith("did") else f"say where it is with `{key}` in the spec{other_way}")
             )
         if len(set(found)) < len(found):
             raise ScoreError(f"one column stands for two of {listing(names)}; their names must differ as the labels do")
@@ -244,4 +244,5 @@ def _require_scores(spec: Spec, header: Header, scores: Sequence[str]) -> list[i
             f"no column {listing(scores)} among {listing(header.names, 12)}; if each row has the score of its "
             "predicted label, say so with `table.predicted`; if these are one row's scores, put them in a list"
         )
-    return header.require(scores, "table.scores")
+    is_partial = any(map(header.mentions, scores)) and spec.table.scores is None
+    return header.require(scores, "table.scores", ", or what its score is with `table.missing`" * is_partial)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -105,6 +106,7 @@ def _labels(path: Path) -> Sequence[object]:
     has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
     rows = grid.rows() if has_cells else ((line, [text]) for line, text in enumerate(grid.lines(), 1))
     labels: list[str] = []
+    lines: list[int] = []
     for line, cells in rows:
         filled = [cell.strip() for cell in cells if cell.strip()]
         if filled and not labels and _is_preamble(filled[0], f"{path}:{line}"):
@@ -112,6 +114,9 @@ def _labels(path: Path) -> Sequence[object]:
         if len(filled) > 1:
             raise ValueError(f"{path}:{line}: expected one label a line, found {listing(filled)}")
         labels += filled
+        lines += [line] * len(filled)
+    if len(lines) > 2 and lines[1] - lines[0] > lines[2] - lines[1] == 1:
+        logging.getLogger(__name__).warning("%s: %r is set off like a title, and is taken for a label", path, labels[0])
     return labels
 
 

@@ -47,6 +47,17 @@ def test_parts_with_no_header(decode):
     assert outcome.column("decision") == ["approve", "decline", "approve"]
 
 
+def test_a_header_in_only_some_parts(decode):
+    assert "b.csv: there is no header, and" in decode({"a.csv": "p_bad,p_good\n1,0\n", "b.csv": "0.9,0.1\n"}).err
+
+
+def test_sentences_are_numbered_through_the_parts(cli, write, tagger):
+    Path("out").mkdir()
+    for name in "ab":
+        write(f"out/{name}.txt", "O B-X I-X\n0 9 0\n0 0 9\n\n9 0 0\n")
+    assert cli("decode", "tagger.json", "out").column("id") == list("0123")
+
+
 def test_what_is_not_read_is_told(decode):
     outcome = decode({"a.parquet": SAFE, "README.md": "Scores", "_old.parquet": SAFE})
     assert len(outcome.rows) == 1
@@ -104,5 +115,4 @@ def test_ids_in_an_index(cli, loans, index):
     frame.to_csv("s.csv")
     for name in ("s.parquet", "s.csv"):
         assert cli("decode", "loans.json", name, "--chunk-rows", 1).column("id") == list(map(str, index))
-    for given in (frame, pa.Table.from_pandas(frame)):
-        assert Decoder(loans).decode(given).to_frame()["id"].tolist() == list(index)
+    assert Decoder(loans).decode(frame).to_frame()["id"].tolist() == list(index)

@@ -44,6 +44,7 @@ READ = {
     "r_with_commas": (AB, "b,a\n1,0.9,0.1\n2,0.2,0.8\n", "ba"),
     "r_one_column": (ONE, '"x"\n"1" 0.9\n"2" 0.2\n', "ba"),
     "trailing_delimiter": (AB, "a,b\n1,0,\n0,1,\n", "ab"),
+    "trailing_delimiter_and_no_header": (AB, "0.9,0.1,\n0.2,0.8,\n", "ab"),
     "default_names": (choice("abc", kind="logits"), "0,1,2\n5,1,1\n", "a"),
     "default_names_and_more": (choice("123"), ",0,1,2,truth\n0,0.8,0.1,0.1,1\n1,0,0,1,3\n", "13"),
     "series": (choice("01", kind="log_odds", positive="1"), ",0\n0,2.5\n1,-1\n2,-3\n", "100"),
@@ -65,6 +66,9 @@ REFUSED = {
     "too_wide": (AB, "0.5,0.2,0.3\n", "s.csv:1: there is no header, and 3 columns; expected one for each of 'a', 'b'"),
     "index": (choice("ab", kind="logits"), "0,2.5\n1,-1\n2,3\n", "1 column after an index"),
     "missing_first_score": (ONE, "NA\n0.9\n", "s.csv:1: column 'b': 'NA' is not a number"),
+    "spreadsheet_error": (ONE, "#DIV/0!\n0.9\n", "s.csv:1: column 'b': '#DIV/0!' is not a number"),
+    "no_name_and_no_number": (ONE, "0.9-\n0.9\n", "s.csv:1: found '0.9-'"),
+    "empty_first_cell": (ONE, '""\n0.9\n', "s.csv:1: the cell is empty"),
     "other_names": (choice("01"), "p,q\n1,0\n0.5,0.5\n", "no column '0', '1' among 'p', 'q'"),
     "later_row_with_a_name": (choice("01"), "who,p,q\nx,0.5,0.5\ny,1,0\nz,0,1\n", "among 'who', 'p', 'q'"),
     "comment_in_another_dialect": (AB, "# b,a\n0.9 0.1\n0.2 0.8\n", "s.csv:"),
@@ -93,6 +97,12 @@ def test_a_first_row_that_could_be_either_gets_a_note(decode):
     assert outcome.column("decision") == ["1"]
     assert outcome.err.count("note: s.csv:1: this row could be scores") == 1
     assert "note" not in decode(choice("01", {"header": True}), "1,0\n0.8,0.2\n").err
+
+
+def test_no_row_of_one_column_is_lost_in_silence(decode):
+    saved = pd.Series([0.9, None, 0.1]).to_csv(index=False)
+    assert decode(ONE, saved, "--on-error", "mark").column("decision") == ["b", "", "a"]
+    assert decode(ONE, "0.9\n\n0.1\n").err.count("note: s.csv:2: empty lines are skipped") == 1
 
 
 def test_default_names_in_a_frame():

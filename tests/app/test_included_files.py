@@ -85,6 +85,11 @@ def test_label_lists(write, name):
     assert labels(write(name, FORMS[name](LABELS))) == ("NA", "007", "café, noir")
 
 
+def test_a_label_that_may_be_a_title_is_noted(write, caplog):
+    assert labels(write("l.txt", "Trees\n\nash\nelm\n")) == ("Trees", "ash", "elm")
+    assert "'Trees' is set off like a title" in caplog.text
+
+
 def test_a_text_file_has_a_whole_label_on_each_line(write):
     assert labels(write("labels.txt", 'tench, Tinca\r\n\r\n"\r\n1.10'.encode("utf-16"))) == (
         "tench, Tinca",

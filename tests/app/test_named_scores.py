@@ -135,7 +135,7 @@ def test_dask_binds_by_name():
         (beside({"oak": 0.7, "ash": 0.3}), "there is no score for 'elm'"),
         ({"labels": ["oak", "oak", "elm"], "scores": [0.7, 0.2, 0.1]}, "'oak' is scored twice"),
         ({"labels": ["oak", "ash"], "scores": [0.7, 0.2, 0.1]}, "2 names"),
-        ({"scores": [0.7, 0.2, 0.1]}, "the names of these scores are missing"),
+        ({"scores": [0.7, 0.2, 0.1]}, "column 'labels': the cell is empty"),
     ],
 )
 def test_a_row_that_cannot_be_bound_is_a_bad_row(decode, write, row, message):

@@ -19,7 +19,7 @@ from decispec.spec.errors import listing
 from decispec.spec.loading.tables.cells import Batch, text_table
 from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names
-from decispec.spec.loading.tables.numbers import Stored, decimal_mark
+from decispec.spec.loading.tables.numbers import Stored, decimal_mark, is_number
 
 _SAMPLE_ROWS = 1000
 _log = logging.getLogger(__name__)
@@ -34,37 +34,48 @@ class Delimited(TableFile):
     def __init__(self, grid: Grid, expected: Expected) -> None:
         self.grid, self.name, self._expected = grid, grid.name, expected
         self.header = list(grid.header) if grid.top.is_header else self._names_in_order()
+        self.has_own_header, self._has_noted_gap = grid.top.is_header, False
         self._refuse_other_forms()
         if grid.top.doubt:
             _log.warning("%s:%s: %s", self.name, grid.top.line, grid.top.doubt)
         if expected.may_be_long and Header(self.header).has(expected.scores) and self._has_sentences():
             self.header = ["" if at == self._find(expected.id) else name for at, name in enumerate(self.header)]
+            self.numbering = len(self.header)
             self.header.append(expected.id)
+
+    def type_of(self, at: int) -> pa.DataType:
+        return pa.int64() if at == self.numbering else pa.string()
 
     def _find(self, name: str) -> int | None:
         return Header(self.header).find(name)
 
     def _sample(self, rows: int) -> Iterator[list[str]]:
-        """Those among the first rows that have a cell for every column."""
+        """The cells of the first rows."""
         return (cells for _, cells in islice(self.grid.body_rows(), rows))
 
     def _names_in_order(self) -> list[str]:
         """For a file with no header. A first column that counts the rows is an index."""
         grid, scores, width = self.grid, self._expected.scores, len(self.grid.header)
-        firsts = [cells[0] for cells in self._sample(SAMPLE_ROWS)]
+        if (empty := grid.empty_cell_lines) and empty[0] < grid.top.line:
+            raise grid.error("the cell is empty", empty[0])
+        sample = list(self._sample(SAMPLE_ROWS))
+        trailing = int(width > max(len(scores), 1) and not any(cells[-1].strip() for cells in sample))
+        firsts, width = [cells[0] for cells in sample], width - trailing
         is_declared = self._expected.has_header is False and width == len(scores)
         index = int(width > 1 and len(firsts) > 2 and are_default_names(firsts) and not is_declared)
         if scores and width - index != len(scores):
             found = f"{width - index} column{'s' * (width - index != 1)}{' after an index' * index}"
             cause = f"there is no header, and {found}; expected one for each of {listing(scores)}, or a header"
             raise grid.error(cause, grid.top.line)
-        return [""] * index + list(scores or map(str, range(width - index)))
+        return [""] * index + list(scores or map(str, range(width - index))) + [""] * trailing
 
     def _refuse_other_forms(self) -> None:
         """A first row with both words and scores is not a header, and a guess at its columns would be one."""
         top, scores = self.grid.top, self._expected.scores
         words = [word for name in top.names for word in name.split()]
-        if scores and top.is_header and not top.hits and any(map(FRACTION.fullmatch, words)):
+        is_no_name = len(top.names) == 1 and not any(map(str.isalpha, top.names[0])) and top.names != ["0"]
+        is_assumed = top.is_header and not top.hits and not self._expected.has_header
+        if scores and is_assumed and (is_no_name or any(map(FRACTION.fullmatch, words))):
             found = self.grid.delimiter.join(top.names)[:80]
             cause = f"found {found!r}; expected a header that names {listing(scores)}, or only their scores, in order"
             raise self.grid.error(cause, top.line)
@@ -135,7 +146,17 @@ class Delimited(TableFile):
             is_filled = _filled_rows(batch.table)
             for row, cells in batch.misfits.items():
                 is_filled[row] = any(cell.strip() for cell in cells)
+            if len(self.grid.header) == 1:
+                is_filled |= np.isin(batch.lines[:-1], self.grid.empty_cell_lines)
+                self._note_gap(batch.lines[:-1][is_filled])
             yield batch, is_filled
+
+    def _note_gap(self, lines: Ints) -> None:
+        """In a file of one column, an empty line may have been a row."""
+        gaps = lines[:-1][np.diff(lines) > 1]
+        if len(gaps) and not self._has_noted_gap and self.numbering is None and is_number(next(self._sample(1))[0]):
+            self._has_noted_gap = True
+            _log.warning("%s:%s: empty lines are skipped, and are not counted as rows", self.name, gaps[0] + 1)
 
     def _misshapen(self, batch: Batch, is_filled: Mask) -> dict[int, str]:
         """The rows with too few or too many cells, and the cause."""
@@ -157,7 +178,7 @@ class Delimited(TableFile):
         sentences, follows_gap = 0, True
         for batch, is_filled in self._body():
             table, rows = batch.table, len(is_filled)
-            if rows and len(self.header) > width:
+            if rows and self.numbering is not None:
                 starts = is_filled & np.append(follows_gap, ~is_filled[:-1])
                 table = table.append_column(str(width), pa.array(sentences - 1 + np.cumsum(starts)))
                 sentences, follows_gap = sentences + int(starts.sum()), not is_filled[-1]

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from decispec.io.columns import Header
 from decispec.io.files.parts import widened, widest
 from decispec.io.files.tables import TableFile
+from decispec.io.records import MISSHAPEN
 from decispec.spec.errors import ScoreError, listing
 
 
@@ -21,6 +23,10 @@ class Folder(TableFile):
         self.header = list(self.parts[0].header)
         self._first_width = len(self.header)
         for part in self.parts[1:]:
+            if part.has_own_header != self.parts[0].has_own_header:
+                bare, headed = sorted((part, self.parts[0]), key=lambda each: each.has_own_header)
+                cause = f"there is no header, and {headed.name} has one; give every part a header, or none"
+                raise ScoreError(f"{cause} and say `table: {{header: false}}`", place=bare.name)
             known = Header(self.header)
             if not part.may_lack_cells and not any(map(known.mentions, part.header)):
                 cause = f"its columns {listing(part.header)} are not those of {self.parts[0].name}"
@@ -45,15 +51,20 @@ class Folder(TableFile):
 
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         types = {at: self.type_of(at) for at in columns}
+        sentences = 0  # which are numbered through all the parts
         for index, part in enumerate(self.parts):
-            own = self._positions(index, columns)
+            own, first = self._positions(index, columns), sentences
             lacking = [self.header[at] for at in columns if at not in own and at < self._first_width]
             for batch in part.batches(sorted(set(own.values())) or [0]):
                 if lacking and batch.num_rows and not part.may_lack_cells:
                     raise ScoreError(f"no column {lacking[0]!r}, which the folder's first file has", place=part.name)
                 arrays = {at: batch[str(own[at])].combine_chunks() for at in own}
-                blank = pa.nulls(batch.num_rows)
-                yield pa.table({str(at): widened(arrays.get(at, blank), types[at]) for at in columns})
+                for at in (at for at in own if own[at] == part.numbering):
+                    arrays[at] = pc.add(arrays[at], first)
+                    sentences = arrays[at][-1].as_py() + 1
+                blank = pa.nulls(batch.num_rows, pa.string())
+                found = {str(at): widened(arrays.get(at, blank), types[at]) for at in columns}
+                yield pa.table(found | {MISSHAPEN: batch[MISSHAPEN] if MISSHAPEN in batch.column_names else blank})
 
     def place(self, record: int) -> str:
         for part in self.parts[:-1]:

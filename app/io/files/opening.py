@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import islice
 from pathlib import Path
 
 from decispec.io.columns import Expected, expected_of
@@ -56,11 +57,15 @@ def _by_content(path: Path, name: str, expected: Expected) -> Source:
     if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
         return ArrayFile(path, name, is_archive=True)
     grid = Grid(path, expected.names, name, expected.has_header, len(expected.scores))
-    opening = "" if grid.is_workbook else next((line.strip() for line in grid.lines() if line.strip()), "")
-    is_json = opening.startswith("{") or (opening.startswith("[") and (opening[-1] in "[]{" or ".json" in path.name))
-    if not is_json:
-        return Delimited(grid, expected)
-    return JsonLines(grid, expected.names)
+    return JsonLines(grid, expected.names) if _is_json(grid) else Delimited(grid, expected)
+
+
+def _is_json(grid: Grid) -> bool:
+    """A file that is called JSON is so even below a remark, which is then told as the fault."""
+    lines = [] if grid.is_workbook else list(islice(filter(None, map(str.strip, grid.lines())), 3))
+    if ".json" in grid.path.name:
+        return any(line.startswith(("{", "[")) for line in lines)
+    return bool(lines) and (lines[0].startswith("{") or (lines[0].startswith("[") and lines[0][-1] in "[]{"))
 
 
 def _folder(path: Path, name: str, expected: Expected) -> Source:

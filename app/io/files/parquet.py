@@ -31,7 +31,8 @@ class Parquet(TableFile):
         schemas: list[pa.Schema] = []
         for reader in map(self._open, self.files):
             self.groups.append([reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)])
-            schemas.append(pa.schema([*reader.schema_arrow, *((index, pa.int64()) for index in _ranges(reader))]))
+            indexes = [(name, pa.int64()) for name in _ranges(reader)]
+            schemas.append(pa.schema([*reader.schema_arrow, *indexes], reader.schema_arrow.metadata))
         self.rows = sum(map(sum, self.groups))
         # The types in a file with no rows are a writer's guess.
         schemas = [schema for schema, sizes in zip(schemas, self.groups, strict=True) if sum(sizes)] or schemas[:1]

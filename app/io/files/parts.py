@@ -39,7 +39,7 @@ def data_files(folder: Path, name: str) -> list[Path]:
     skipped = [file for file in files if file not in kept and (file not in hidden or _is_called_a_table(file))]
     if skipped:
         names = listing(file.relative_to(folder) for file in skipped)
-        logging.getLogger("decispec").warning(printable(f"note: {name}: not read, as hidden or no table: {names}"))
+        logging.getLogger(__name__).warning(printable(f"{name}: not read, as hidden or no table: {names}"))
     return [file for file in kept if file.stat().st_size or is_parquet(file)]  # an empty text has no rows to lose
 
 

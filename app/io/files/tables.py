@@ -19,6 +19,8 @@ class TableFile(ABC):
     header: list[str]
     rows: int | None = None  # where it is known without reading them
     may_lack_cells = False  # whether each row names its own, as a JSON object does
+    has_own_header = True  # or else its columns are taken in the labels' order
+    numbering: int | None = None  # a column that the file does not hold, which numbers its sentences from 0
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:

@@ -82,8 +82,8 @@ def _one_a_line(spec: Spec, lines: list[tuple[int, str]], is_label: IsLabel) -> 
 
     values = [unquoted(text) for _, text in lines]
     first = next(at for at, value in enumerate(values) if is_label(value))
-    if any(is_number(value) and value != "0" for value in values[:first]):
-        first = 0  # a wrong code, and no name
+    codes = (at for at, value in enumerate(values[:first]) if is_number(value) and value != "0")
+    first = next(codes, first)  # a wrong code is no name
     header = values[first - 1] if first else ""
     may_have_header = values[first] == "0" and not header and spec.table.header is not False
     return Entries(values[first:], [[at] for at, _ in lines[first:]], None, header, may_have_header)

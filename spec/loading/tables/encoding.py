@@ -8,11 +8,8 @@ _ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be",
 
 
 def encoding_of(raw: bytes) -> str:
-    """The codec that reads these bytes and drops their BOM. Raises UnicodeError if they are not text."""
-    encoding = chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"]
-    if encoding is None:
-        raise UnicodeError("it is not in UTF-8, UTF-16, UTF-32 or Windows-1252")
-    return encoding
+    """The codec that reads these bytes and drops their BOM. chardet names none where control characters abound."""
+    return chardet.detect(raw, include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)["encoding"] or "utf-8-sig"
 
 
 def decode_text(raw: bytes) -> str:

@@ -98,10 +98,7 @@ class Grid:
         for block, following in pairwise(chain(self._blocks(), [b""])):
             if not sample or (is_plain and not block.isascii()):
                 sample, is_plain = block + following[:4], block.isascii()  # to the end of its last character
-        try:
-            return encoding_of(sample)
-        except UnicodeError as error:
-            raise self.error(f"the file is not text: {error}") from None
+        return encoding_of(sample)
 
     @contextmanager
     def _open_text(self) -> Iterator[IO[str]]:
@@ -234,6 +231,17 @@ class Grid:
         if len(cells) > width and self.delimiter == ",":
             cause += "; a number with a decimal comma needs quotes, or `;` between the cells"
         return cause
+
+    @cached_property
+    def empty_cell_lines(self) -> list[int]:
+        """In a file of one column, pandas writes a missing value as `""`, which is a row and not an empty line."""
+        if (
+            self.is_workbook
+            or len(self.header) > 1
+            or not any('""' in each for each in self._text_blocks(_BLOCK_BYTES))
+        ):
+            return []
+        return [line for line, text in enumerate(self.lines(), 1) if text.strip() == '""']
 
     def body_rows(self) -> Iterator[Row]:
         """The rows below the header, as they are."""

@@ -14,7 +14,8 @@ from decispec.spec.loading.tables.numbers import is_number
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30
 FRACTION = re.compile(r"\s*-?\d+[.,]\d+([eE][+-]?\d+)?\s*")
-_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
+_LIST = re.compile(r"\s*[\[{].*\d.*[,\s]")
+_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
         return _is_numeric(heads[at]) and (is_wide(at) or len(heads[at]) == width == 2 or at + 1 == len(rows))
 
     def holds_scores(at: int) -> bool:
-        return any(FRACTION.fullmatch(cell) and fold(cell) not in expected for cell in heads[at])
+        cells = (cell for cell in heads[at] if fold(cell) not in expected)
+        return any(FRACTION.fullmatch(cell) or _LIST.match(cell) for cell in cells)
 
     has_year_on_top = len(heads) > 1 and filled(heads[0]) == 1 and heads[0][0].strip().isdecimal() and words_in(1) > 0
     start = int(has_year_on_top and has_header is not False and not holds_scores(1))
