@@ -207,6 +207,9 @@ def _score_names(
     numbered = [name for name in titled if name.strip().isdecimal()]
     if not are_records and len(numbered) == len(labels) == len(scores) and are_default_names(numbered):
         return numbered, True
+    positive = spec.scores.positive
+    if positive and table.scores is None and len(numbered) == 2 and are_default_names(numbered):
+        return [numbered[spec.output.labels.index(positive)]], True
     # pandas calls a column with no name `0`, so that is no sign of the label 0.
     own = [
         label for label in {*labels, *spec.output.labels} if header.mentions(label) and (are_records or label != "0")

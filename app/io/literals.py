@@ -47,6 +47,8 @@ def _value(tokens: deque[str]) -> Any:
     token = tokens.popleft()
     if token in _CLOSERS:
         return _collection(tokens, _CLOSERS[token])
+    if token == "set(":  # Python's empty set
+        return _collection(tokens, ")")
     if _WRAPPER.fullmatch(token):
         value = _value(tokens)
         while tokens.popleft() != ")":  # such as `dtype=float32`

@@ -56,10 +56,11 @@ def _is_list_of_rows(scores: object) -> bool:
 
 def _would_lose_names(rows: Any) -> bool:
     """Whether numpy would read these rows by position, although they have names."""
-    first = rows[0]
-    if type(first) is list and first:
-        first = first[0]
-    return type(first) not in (float, np.ndarray) and (is_record(first) or has_labelled_axes(first))
+    one_of_each_type = dict(zip(map(type, rows), rows, strict=True)).values()
+    firsts = (row[0] if type(row) is list and row else row for row in (rows[0], *one_of_each_type))
+    return any(
+        type(each) not in (float, np.ndarray) and (is_record(each) or has_labelled_axes(each)) for each in firsts
+    )
 
 
 def _may_be_named(row: Any) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
 
-_WHOLE = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d{1,30}(?=e)|[.,]0{1,30})?(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+_WHOLE = re.compile(r"[-+]?(0|[1-9]\d{0,30})(\.\d{1,30}(?=e)|[.,]0{1,30})?(e[+-]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 _BOOLEANS = {"true": "1", "false": "0"}
 
 

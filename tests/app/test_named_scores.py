@@ -87,6 +87,7 @@ def test_series_and_named_tuples():
     decoder = Decoder(trees())
     assert decoder.decode([pd.Series(row) for row in RANKED]).outputs == BEST
     assert decoder.decode([namedtuple("Row", row)(**row) for row in RANKED]).outputs == BEST
+    assert decoder.decode([[0, 0, 1], pd.Series(RANKED[1])]).outputs == BEST
     assert decoder.decode(pd.Series(RANKED[0])).outputs == ["oak"]
 
 

@@ -69,7 +69,7 @@ def test_truth_values_that_cannot_be_acted_on(table):
     "content",
     [
         "1\n0\n0\n1\n",
-        "outcome\n1\n0\n0\n1\n",
+        "outcome\n+1\n0\n0\n+1\n",
         "Labels of May\n\noutcome\n1\n0\n0\n1\n",
         "0\n1\n0\n0\n1\n",
         "# y\n1.000e+00\n0.000e+00\n0.000e+00\n1.000e+00\n",
@@ -104,6 +104,18 @@ def test_faults_point_at_the_truth_file(evaluate, content, message):
     outcome = evaluate(binary("01"), content)
     assert outcome.status == 1
     assert message in outcome.err
+
+
+@pytest.mark.parametrize("name", ["y.parquet", "y.jsonl", "y.json", "y.npy"])
+def test_truth_files_of_other_formats(cli, write, name):
+    frame = pd.DataFrame({"id": range(4), "outcome": TRUTH.astype(float)})
+    frame.to_parquet("y.parquet")
+    frame.to_json("y.jsonl", orient="records", lines=True)
+    write("y.json", ["b", "a", "a", "b"])
+    np.save("y.npy", TRUTH[:, None])
+    np.save("s.npy", SCORES)
+    spec = write("spec.json", binary("ab", truth_values={0: "a", 1: "b"}))
+    assert realised(cli("evaluate", spec, "s.npy", "--truth", name, "--format", "json")) == 0.25
 
 
 @pytest.fixture

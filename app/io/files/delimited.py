@@ -18,7 +18,7 @@ from decispec.solver.arrays import Ints, Mask
 from decispec.spec.errors import listing
 from decispec.spec.loading.tables.cells import Batch, text_table
 from decispec.spec.loading.tables.grid import Grid
-from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names
+from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names, is_one_list
 from decispec.spec.loading.tables.numbers import Stored, decimal_mark, is_number
 
 _SAMPLE_ROWS = 1000
@@ -58,6 +58,8 @@ class Delimited(TableFile):
         grid, scores, width = self.grid, self._expected.scores, len(self.grid.header)
         if (empty := grid.empty_cell_lines) and empty[0] < grid.top.line:
             raise grid.error("the cell is empty", empty[0])
+        if is_one_list(grid.header) and len(scores) != 1:
+            return ["scores"]
         sample = list(self._sample(SAMPLE_ROWS))
         trailing = int(width > max(len(scores), 1) and not any(cells[-1].strip() for cells in sample))
         firsts, width = [cells[0] for cells in sample], width - trailing
@@ -66,7 +68,8 @@ class Delimited(TableFile):
         if scores and width - index != len(scores):
             found = f"{width - index} column{'s' * (width - index != 1)}{' after an index' * index}"
             cause = f"there is no header, and {found}; expected one for each of {listing(scores)}, or a header"
-            raise grid.error(cause, grid.top.line)
+            hint = "; if the first column is no index, say `table: {header: false}`" * (width == len(scores))
+            raise grid.error(cause + hint, grid.top.line)
         return [""] * index + list(scores or map(str, range(width - index))) + [""] * trailing
 
     def _refuse_other_forms(self) -> None:

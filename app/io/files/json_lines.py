@@ -95,7 +95,7 @@ class JsonLines(TableFile):
         key = self.header[at]
         if self._is_whole.get(key):
             return pa.array([row.get(key) for row in rows], pa.int64())
-        cells = [cell_text(row.get(key)) if isinstance(row, dict) else json.dumps(row) for row in rows]
+        cells = [cell_text(row.get(key) if isinstance(row, dict) else "null" if row is None else row) for row in rows]
         try:
             return pa.array(cells, pa.string())
         except UnicodeEncodeError as error:

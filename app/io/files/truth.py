@@ -9,11 +9,18 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
+from decispec.io.columns import Header, truth_columns
 from decispec.io.files.arrays import ArrayFile
-from decispec.io.files.opening import Source
-from decispec.io.files.scores import Chunk, chunks
+from decispec.io.files.opening import Source, opened
+from decispec.io.files.parts import is_parquet
+from decispec.io.files.scores import Chunk, chunks, in_file
+from decispec.io.files.tables import TableFile
 from decispec.io.files.truth_text import Entries, read_entries
+from decispec.io.records import Records
+from decispec.io.truth_cells import read_truth_columns
+from decispec.solver.outputs import space_of
 from decispec.solver.outputs.names import spelling
 from decispec.solver.rows import Rows
 from decispec.spec.errors import ScoreError
@@ -67,8 +74,33 @@ class TruthFile:
 
 def read_truth(spec: Spec, path: Path) -> TruthFile:
     if path.suffix == ".npy":
-        return TruthFile(str(path), Entries(np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)))
-    return TruthFile(str(path), read_entries(spec, path))
+        values = np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
+        is_column = spec.traits.has_one_true_label and values.shape[1:] == (1,)
+        return TruthFile(str(path), Entries(values[:, 0] if is_column else values))
+    if not (path.is_dir() or (path.is_file() and _is_stored_table(path))):
+        return TruthFile(str(path), read_entries(spec, path))
+    with opened(path) as source, in_file(str(path)):
+        if not isinstance(source, TableFile):
+            raise ScoreError("expected a table of true outputs, and found an array")
+        return TruthFile(str(path), _stored_entries(spec, source))
+
+
+def _is_stored_table(path: Path) -> bool:
+    return is_parquet(path) or bool({".json", ".jsonl", ".ndjson"}.intersection(path.suffixes))
+
+
+def _stored_entries(spec: Spec, source: TableFile) -> Entries:
+    """From the columns that the spec names, or else from the only one beside the ids."""
+    header, names = Header(source.header), truth_columns(spec)
+    ids = header.find(spec.table.id or "id")
+    others = [at for at in range(len(source.header)) if at != ids]
+    columns = others if len(others) == len(names) == 1 else header.require(names, "table.truth")
+    tables = list(source.batches([*columns, *([] if ids is None else [ids])]))
+    if not tables:
+        return Entries([])
+    records = Records(pa.concat_tables(tables), source.header, source.place)
+    values = read_truth_columns(space_of(spec), records, columns, are_marks=len(columns) > 1)
+    return Entries(values, ids=None if ids is None else list(map(str, records.ids(ids).to_pylist())))
 
 
 def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | None = None) -> Iterator[Chunk]:

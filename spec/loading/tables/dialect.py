@@ -71,8 +71,9 @@ def find_delimiter(text: str, expected: Collection[str], width: int, has_spaced_
     lines = bare_lines(text)
     if not lines or (width <= 1 and _is_one_column(lines, width)):
         return _NONE
-    named = _naming(text, expected)
-    recurring = [delimiter for delimiter in _DELIMITERS if _recurs(delimiter, lines)]
+    rows = [line for line in lines if not line.startswith("#")] or lines
+    named = [delimiter for delimiter in _naming(text, expected) if any(delimiter in line for line in rows)]
+    recurring = [delimiter for delimiter in _DELIMITERS if _recurs(delimiter, rows)]
     in_empty_rows = [delimiter for delimiter in _DELIMITERS if any(set(line) == {delimiter} for line in lines)]
     candidates = [delimiter for delimiter in named if delimiter != " "] or recurring or in_empty_rows
     if not candidates:

@@ -174,7 +174,7 @@ class Grid:
             raise self.error("the file is empty")
         top = find_top(self._first_rows, self._expected, self._has_header)
         written = next(cells for line, cells in self._first_rows if line == top.line)
-        if len(top.names) > len(written) and self._may_split_numbers(top.line):
+        if top.is_header and len(top.names) > len(written) and self._may_split_numbers(top.line):
             return Top(top.names[1:], top.line, top.hits)
         return top
 
@@ -226,8 +226,8 @@ class Grid:
                 raise self.error(cause, line)
         if fits:
             return None
-        first = "the header" if self.top.is_header else "the first"
-        cause = f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} and {first} has {width}"
+        others = "the header has" if self.top.is_header else "most have"
+        cause = f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} and {others} {width}"
         if len(cells) > width and self.delimiter == ",":
             cause += "; a number with a decimal comma needs quotes, or `;` between the cells"
         return cause

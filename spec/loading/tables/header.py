@@ -34,8 +34,13 @@ def are_default_names(names: Sequence[str]) -> bool:
     return bool(names) and [name.strip() for name in names] == [str(i) for i in range(len(names))]
 
 
+def is_one_list(cells: Sequence[str]) -> bool:
+    """Whether a row is one cell with a list of numbers."""
+    return len(cells) == 1 and bool(re.fullmatch(r"\s*\[[-+\d\s.,eE\[\]]*\]\s*", cells[0]))
+
+
 def _is_numeric(cells: Sequence[str]) -> bool:
-    return all(is_number(cell) or cell.strip().lower() in _MISSING for cell in cells)
+    return is_one_list(cells) or all(is_number(cell) or cell.strip().lower() in _MISSING for cell in cells)
 
 
 def _uncommented(cells: list[str], expected: Collection[str], width: int) -> list[str]:
@@ -43,6 +48,8 @@ def _uncommented(cells: list[str], expected: Collection[str], width: int) -> lis
     first = cells[0].lstrip()
     if first == "#" and len(cells) == width + 1:
         return cells[1:]
+    if first == "#" and len(names := re.split(r"\s*[,;]\s*", " ".join(cells[1:]))) == width > 1:
+        return names  # it writes them as they are given, whatever parts the numbers
     name = first.removeprefix("#").lstrip()
     if fold(first) not in expected and (first.startswith("# ") or (name != first and fold(name) in expected)):
         return [name, *cells[1:]]
@@ -89,7 +96,8 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
         return not is_wide(at) or (is_set_off and not _is_numeric(heads[at]))
 
     def is_numbers(at: int) -> bool:
-        return _is_numeric(heads[at]) and (is_wide(at) or len(heads[at]) == width == 2 or at + 1 == len(rows))
+        may_be_row = is_wide(at) or holds_scores(at) or len(heads[at]) == width == 2 or at + 1 == len(rows)
+        return may_be_row and _is_numeric(heads[at])
 
     def holds_scores(at: int) -> bool:
         cells = (cell for cell in heads[at] if fold(cell) not in expected)
@@ -98,8 +106,10 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
     has_year_on_top = len(heads) > 1 and filled(heads[0]) == 1 and heads[0][0].strip().isdecimal() and words_in(1) > 0
     start = int(has_year_on_top and has_header is not False and not holds_scores(1))
     first = next((at for at in range(start, len(heads)) if is_numbers(at) or not is_title(at)), 0)
+    first_row = next((at for at in range(start, first) if _is_numeric(rows[at][1])), first)  # it may be cut short
+    headless = Top((rows[first][1] + [""] * width)[:width], rows[first_row][0], 0, is_header=False)
     if has_header is False:
-        return Top(rows[first][1], rows[first][0], 0, is_header=False)
+        return headless
     numbers = next((at for at in range(first, len(heads)) if is_numbers(at)), len(heads))
     if numbers > first:
         later = (at for at in range(first + 1, numbers) if words_in(at) and not holds_scores(at))
@@ -115,7 +125,7 @@ def find_top(rows: Sequence[Row], expected: Collection[str], has_header: bool | 
     above = first - 1  # a header that an empty line sets off is no title
     if first and is_wide(above) and len(heads[above]) == width and not rows[above][1][0].lstrip().startswith("#"):
         return Top(heads[above], rows[above][0], 0)
-    return Top(names, line, 0, is_header=False)
+    return headless
 
 
 def _headed(names: list[str], line: int, hits: int, body: Sequence[list[str]]) -> Top:
