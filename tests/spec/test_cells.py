@@ -71,6 +71,16 @@ def test_spaces_part_cells_except_in_a_list_of_names(tmp_path, name, expected, r
     assert [cells for _, cells in Grid(tmp_path / name, expected).rows()] == rows
 
 
-def test_importing_leaves_the_csv_module_alone():
-    code = "import csv; was = csv.field_size_limit(); import decispec.cli.main; assert csv.field_size_limit() == was"
+def test_importing_and_reading_change_no_global_setting():
+    code = """
+import csv, logging, sys, numpy, pyarrow
+def settings():
+    of_csv = csv.field_size_limit(), csv.list_dialects()
+    return of_csv, sys.getrecursionlimit(), numpy.geterr(), pyarrow.cpu_count(), logging.root.handlers[:]
+before = settings()
+import decispec.cli.main, decispec.io.files.scores
+from decispec.spec.loading.tables.dialect import find_delimiter
+assert find_delimiter("0,5;0,5\\n0,25;0,75\\n", (), 2, False) == ";"
+assert settings() == before
+"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -77,8 +77,8 @@ def _as_csv(table: pa.Table) -> EncodedRows:
         table = table.set_column(0, "id", as_text(table["id"].combine_chunks()))
     columns = [_csv_cells(column.combine_chunks()) for column in table.columns]
     rows = pc.binary_join_element_wise(*columns, ",")  # the last argument is the separator
-    lines = pc.binary_join_element_wise(rows, "\n", "")
-    return EncodedRows(header.encode(), _content(lines))
+    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
+    return EncodedRows(header.encode(), _content(lines) + b"\n" if len(rows) else b"")
 
 
 def _as_json_lines(table: pa.Table) -> EncodedRows:

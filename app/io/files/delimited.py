@@ -202,7 +202,7 @@ def _taken(table: pa.Table, rows: Ints) -> Iterator[tuple[int, dict[str, str]]]:
 def _filled_rows(table: pa.Table) -> Mask:
     is_filled = np.zeros(table.num_rows, bool)
     for column in table.columns:
-        is_filled |= pc.not_equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+        is_filled |= (pc.binary_length(column).to_numpy() > 0) & ~pc.utf8_is_space(column).to_numpy()
         if is_filled.all():
             break
     return is_filled

@@ -15,6 +15,7 @@ if TYPE_CHECKING:  # it is slow to load
 
 Row = tuple[int, list[str]]  # the line that it starts on, and its cells
 LINE_END = re.compile(r"\r\n|\r|\n")
+_STEP = 256
 _QUOTED = r'("(?:[^"]++|"")*+"?)?'
 _LINE_START = r"(?<![^\r\n])"
 
@@ -61,8 +62,9 @@ class Batch:
     misfits: dict[int, list[str]]  # all the cells of the rows of another width
 
     def rows(self) -> Iterator[Row]:
-        for i, cells in enumerate(_cells(self.table)):
-            yield int(self.lines[i]), self.misfits.get(i, cells)
+        for first in range(0, self.table.num_rows, _STEP):  # many readers stop after a few
+            for i, cells in enumerate(_cells(self.table.slice(first, _STEP)), first):
+                yield int(self.lines[i]), self.misfits.get(i, cells)
 
 
 def text_table(rows: list[list[str]], width: int) -> pa.Table:

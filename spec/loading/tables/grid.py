@@ -147,9 +147,10 @@ class Grid:
         except OpenQuoteError as error:
             raise self.error("not a table: a quotation mark is left open", error.line) from None
 
-    def _rows(self, dialect: Dialect) -> Iterator[Row]:
+    def _rows(self, dialect: Dialect, width: int = 1) -> Iterator[Row]:
+        """Rows of any width are found; those of this one are found faster."""
         skipped = 0 if self._declared_delimiter is None else 1  # the `sep=` line
-        for batch in self._batches(dialect, 1):
+        for batch in self._batches(dialect, width):
             yield from (row for row in batch.rows() if row[0] > skipped and filled(row[1]))
 
     def _sheet(self) -> Iterator[Row]:
@@ -198,7 +199,9 @@ class Grid:
 
     def rows(self) -> Iterator[Row]:
         """Every row that is not empty."""
-        return self._sheet() if self.is_workbook else self._rows(self._dialect)
+        if self.is_workbook:
+            return self._sheet()
+        return self._rows(self._dialect, len(self._first_rows[-1][1]) if self._first_rows else 1)
 
     def _is_in_body(self, line: int) -> bool:
         return line >= self.top.line + self.top.is_header

@@ -9,6 +9,7 @@ from decimal import Decimal
 _SPACES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _CURRENCY = "$€£¥ "
 _WORDS = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
+_PLAIN_FRACTION = re.compile(r"-?(0\.\d+|\d+\.\d{4,})", re.ASCII)  # most scores, and quick to tell
 # For each decimal mark: digits that may be grouped in threes, a fraction and an exponent.
 _FORMS = {
     mark: re.compile(
@@ -50,8 +51,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells which can be read one way only use; None if no cell tells."""
     votes = {".": 0, ",": 0}
     for cell in cells:
-        text, _ = _bare(cell)
-        fits = _possible_marks(text)
+        fits = ["."] if _PLAIN_FRACTION.fullmatch(cell) else _possible_marks(_bare(cell)[0])
         if len(fits) == 1 and not isinstance(cell, Stored):
             votes[fits[0]] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
