@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 import tempfile
+import traceback
 import zipfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -38,7 +39,11 @@ def opened(path: Path, expected: Expected | None = None) -> Iterator[Source]:
         copy = Path(folder, "input")
         with sys.stdin.buffer if is_stdin else path.open("rb") as stream, copy.open("wb") as file:
             shutil.copyfileobj(stream, file)
-        yield _by_content(copy, "<stdin>" if is_stdin else str(path), expected)
+        try:
+            yield _by_content(copy, "<stdin>" if is_stdin else str(path), expected)
+        except BaseException as error:  # its frames hold readers open, and Windows deletes no open file
+            traceback.clear_frames(error.__traceback__)
+            raise
 
 
 def open_scores(spec: Spec, path: Path) -> AbstractContextManager[Source]:

@@ -51,13 +51,14 @@ def _naming(text: str, expected: Collection[str]) -> list[str]:
     return [delimiter for delimiter, count in counts.items() if count == max(2, *counts.values())]
 
 
-def _is_one_column(lines: Sequence[str], width: int) -> bool:
+def _is_one_column(lines: Sequence[str], width: int, expected: Collection[str]) -> bool:
     """Whether each line is one number, such as `0,25` or `75 %`, below a single name or where one is expected."""
     above = [line for line in lines if not is_number(line)]
     if len(above) == len(lines) or not all(map(is_number, lines[len(above) :][-3:])):
         return False
     if above:
-        return not any(delimiter in above[-1] for delimiter in _DELIMITERS)
+        is_under_title = lines[len(above)].strip() in expected and " " in above[-1]
+        return is_under_title or not any(delimiter in above[-1] for delimiter in _DELIMITERS)
     counts_rows = len(lines) > 4 and all(line.startswith(f"{i},") for i, line in enumerate(lines))
     is_series = counts_rows or lines[0] == ",0"
     return width == 1 and not is_series and not all(re.fullmatch("[01],[01]", line) for line in lines)
@@ -69,7 +70,7 @@ def find_delimiter(text: str, expected: Collection[str], width: int, has_spaced_
     CleverCSV chooses among the delimiters that can be meant (van den Burg, Nazábal and Sutton, 2019).
     """
     lines = bare_lines(text)
-    if not lines or (width <= 1 and _is_one_column(lines, width)):
+    if not lines or (width <= 1 and _is_one_column(lines, width, expected)):
         return _NONE
     rows = [line for line in lines if not line.startswith("#")] or lines
     named = [delimiter for delimiter in _naming(text, expected) if any(delimiter in line for line in rows)]
