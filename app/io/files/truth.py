@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -103,7 +103,9 @@ def _stored_entries(spec: Spec, source: TableFile) -> Entries:
     return Entries(values, ids=None if ids is None else list(map(str, records.ids(ids).to_pylist())))
 
 
-def with_truth_from(spec: Spec, source: Source, path: Path | None, rows: int | None = None) -> Iterator[Chunk]:
+def with_truth_from(
+    spec: Spec, source: Source, path: Path | None, rows: int | None = None
+) -> Generator[Chunk, None, None]:
     """Chunks with the file's own truth, or with that of a second file."""
     if path is None:
         yield from chunks(spec, source, True, rows)
