@@ -61,8 +61,8 @@ class Head:
     def _permits(self) -> Permits:
         return Permits(self.space)
 
-    def blocks(self, rows: Rows) -> Blocks:
-        blocks = Blocks(self.layout, rows)
+    def blocks(self, rows: Rows, mark: bool = False) -> Blocks:
+        blocks = Blocks(self.layout, rows, mark)
         if rows.allowed is not None:
             blocks.allowed = self._permits.reader(rows, blocks.size)
         return blocks

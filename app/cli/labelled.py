@@ -72,8 +72,10 @@ def evaluate(
         progress("evaluating", None if evaluator.spec.traits.is_ordered else source.rows) as advance,
     ):
         control = Control(None, jobs or cores(), advance)
-        chunks = with_truth_from(evaluator.spec, source, truth, chunk_rows)
-        with closing(in_order(lambda chunk: evaluator.measure(chunk.load(), control), chunks, control)) as parts:
+        with (
+            closing(with_truth_from(evaluator.spec, source, truth, chunk_rows)) as chunks,
+            closing(in_order(lambda chunk: evaluator.measure(chunk.load(), control), chunks, control)) as parts,
+        ):
             for part in parts:
                 totals.add(part)
         evaluation = evaluation_of(evaluator, totals)

@@ -25,13 +25,14 @@ def init(
 ) -> None:
     """Draft a commented spec from a score file's columns."""
     # These load pyarrow, which is slow.
+    from decispec.io.columns import Expected
     from decispec.io.drafting import Named, draft
     from decispec.io.files.opening import opened
 
     if output and output.exists() and not is_stream(output):
         raise misuse(f"{output} exists; a draft never replaces a file")
     named = Named(scores or (), truth)
-    with opened(path, named.columns) as source, whole_file(output) as file:
+    with opened(path, Expected(named.columns)) as source, whole_file(output) as file:
         file.write(draft(source, named).encode())
 
 

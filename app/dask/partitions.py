@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -13,10 +14,14 @@ import pyarrow.compute as pc
 from dask.base import compute
 from dask.delayed import Delayed, delayed
 
-from decispec.dask.sources import Partitions, common_type
+from decispec.dask.sources import Partitions
 from decispec.decoder import Decoder, decide
 from decispec.io.columns import Columns, locate
-from decispec.io.records import Records, to_rows
+from decispec.io.files.parts import widened, widest
+from decispec.io.packing import SURVEYED_ROWS
+from decispec.io.records import Records
+from decispec.io.score_cells import settled
+from decispec.io.table_rows import to_rows
 from decispec.solver.answer import Control
 from decispec.spec.errors import ScoreError
 
@@ -69,7 +74,7 @@ class Task:
         prefix = f"{self.name}, " if self.name else ""
         records = Records(table, self.header, lambda row: f"{prefix}row {numbers[row]}")
         rows = to_rows(self.decoder.spec, self.columns, records)
-        rows.ids = pa.array(numbers) if rows.ids is None else _as_type(rows.ids, id_type)
+        rows.ids = pa.array(numbers) if rows.ids is None else widened(rows.ids, id_type)
         results = decide(self.decoder, rows, Control(self.time_limit), self.top or 1, self.mark)
         return pa.concat_tables(results.tables(details=self.details, ranked=self.top is not None))
 
@@ -86,10 +91,6 @@ class Plan:
 
 def _ids(table: pa.Table, at: int) -> pa.Array:
     return Records(table, (), str).ids(at)
-
-
-def _as_type(ids: pa.Array, id_type: pa.DataType) -> pa.Array:
-    return pa.nulls(len(ids), id_type) if ids.null_count == len(ids) else ids.cast(id_type)
 
 
 def _share(
@@ -109,16 +110,21 @@ def _id_type(source: Partitions, at: int | None, surveys: Sequence[Survey]) -> p
     if source.schema is not None:
         return _ids(pa.table({str(at): pa.array([], source.schema.field(at).type)}), at).type
     types = [survey.id_type for survey in surveys if survey.id_type is not None]
-    try:
-        return common_type(types or [pa.string()])
-    except pa.ArrowException as error:
-        raise ScoreError(f"the partitions' ids differ in type: {error}") from None
+    return widest(types or [pa.string()])
+
+
+def _first_rows(source: Partitions, columns: list[int]) -> Records:
+    """Of the first partition that has any."""
+    heads = (part.slice(0, SURVEYED_ROWS).compute() for part in source.read(columns))
+    empty = pa.table({str(at): pa.nulls(0) for at in columns})
+    return Records(next(filter(len, heads), empty), source.header, "row {}".format)
 
 
 def plan(decoder: Decoder, source: Partitions, **options: Any) -> Plan:
     """A sequence is decoded in the partition where it first appears. The options are those of `Task`."""
     spec = decoder.spec
-    columns = locate(spec, source.header, False, spec.inputs, is_frame=source.is_frame)
+    columns = locate(spec, source.header, False, spec.inputs, is_frame=source.is_frame, may_search=True)
+    columns = settled(spec, columns, partial(_first_rows, source))
     work = delayed(Task(decoder, source.header, columns, source.name, **options))
     parts, at = source.read(columns.used), columns.id
     if source.sizes is None or (at is not None and spec.traits.is_ordered):

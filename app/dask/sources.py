@@ -16,6 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 from pyarrow.parquet import ParquetFile
 
 from decispec.io.files.parquet import Parquet
+from decispec.io.files.parts import widened, widest
 from decispec.io.frames import to_arrow
 from decispec.spec.errors import ScoreError
 
@@ -62,7 +63,8 @@ class RemoteParquet:
                 self.groups.append([reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)])
         filled = [schema for schema, sizes in zip(schemas, self.groups, strict=True) if sum(sizes)] or schemas
         self.header = list(filled[0].names)
-        self.schema = pa.schema([self._widest(name, filled) for name in self.header], filled[0].metadata)
+        types = ([field.type for each in filled for field in each if field.name == name] for name in self.header)
+        self.schema = pa.schema(zip(self.header, map(widest, types), strict=True), filled[0].metadata)
 
     def _listed(self, path: str) -> Iterator[str]:
         """Within a folder, names such as `_SUCCESS` and `.part.crc` are no data."""
@@ -71,15 +73,6 @@ class RemoteParquet:
                 below = file.removeprefix(match if match == path else match.rpartition("/")[0])
                 if not any(part.startswith(("_", ".")) for part in below.split("/")):
                     yield file
-
-    @staticmethod
-    def _widest(name: str, schemas: list[pa.Schema]) -> pa.Field:
-        """A column whose types do not fit together is a fault only if it is read."""
-        types = [field.type for schema in schemas for field in schema if field.name == name]
-        try:
-            return pa.field(name, common_type(types))
-        except pa.ArrowException:
-            return pa.field(name, pa.null())
 
     @contextmanager
     def _opened(self, file: str) -> Iterator[ParquetFile]:
@@ -96,13 +89,9 @@ class RemoteParquet:
             if missing := [name for name in names if name not in reader.schema_arrow.names]:
                 raise pa.ArrowInvalid(f"no column {missing[0]!r}")
             table = reader.read_row_groups(groups, names, use_threads=False)
-            widened = {str(at): table[self.header[at]].cast(self.schema.field(at).type) for at in columns}
-        yield pa.table(widened)
-
-
-def common_type(types: Sequence[pa.DataType]) -> pa.DataType:
-    plain = (each.value_type if pa.types.is_dictionary(each) else each for each in types)
-    return pa.unify_schemas([pa.schema({"": each}) for each in plain], promote_options="permissive").field(0).type
+            stored = {at: table[self.header[at]].combine_chunks() for at in columns}
+            arrays = {str(at): widened(column, self.schema.field(at).type) for at, column in stored.items()}
+        yield pa.table(arrays)
 
 
 def is_url(path: str) -> bool:

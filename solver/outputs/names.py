@@ -5,17 +5,33 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
+from decispec.solver.scores.names import value_of
 from decispec.spec.errors import suggest
 
 
+class UnknownNameError(ValueError):
+    """`name` is what was looked up."""
+
+    def __init__(self, cause: str, name: object) -> None:
+        super().__init__(cause)
+        self.name = name
+
+
+def spelling(name: object, known: Collection[str]) -> str | None:
+    """The known name that is written the same, or else the only one of the same value."""
+    if (text := name.decode(errors="replace") if isinstance(name, bytes) else str(name)) in known:
+        return text
+    value = value_of(text)
+    fits = [each for each in known if value_of(each) == value]
+    return fits[0] if len(fits) == 1 else None
+
+
 def look_up(name: object, index: Mapping[str, int], what: str = "label") -> int:
-    if isinstance(name, float | np.floating) and str(name) not in index and float(name).is_integer():
-        name = int(name)  # a column of whole numbers with gaps is read as floats
-    if str(name) not in index:
-        raise ValueError(f"unknown {what} {str(name)!r}; {suggest(str(name), index)}")
-    return index[str(name)]
+    if (found := spelling(name, index)) is not None:
+        return index[found]
+    if str(name).strip() in ("", "None", "nan", "<NA>"):
+        raise UnknownNameError(f"the {what} is missing", name)
+    raise UnknownNameError(f"unknown {what} {str(name)!r}; {suggest(str(name), index)}", name)
 
 
 def as_list(decision: object, length: int | None = None) -> list[Any]:
@@ -27,7 +43,7 @@ def as_list(decision: object, length: int | None = None) -> list[Any]:
 
 
 def whole_number(value: object, below: int, what: str) -> int:
-    text = str(value).removesuffix(".0")
+    text = str(value) if isinstance(value, bool) else value_of(str(value))
     if not (text.isdecimal() and int(text) < below):
         raise ValueError(f"expected a {what} from 0 to {below - 1}, found {str(value)!r}")
     return int(text)

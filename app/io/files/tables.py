@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pyarrow as pa
-
-if TYPE_CHECKING:
-    pass
 
 BATCH_ROWS = 16_384
 
@@ -23,10 +18,17 @@ class TableFile(ABC):
     name: str
     header: list[str]
     rows: int | None = None  # where it is known without reading them
+    may_lack_cells = False  # whether each row names its own, as a JSON object does
+    has_own_header = True  # or else its columns are taken in the labels' order
+    numbering: int | None = None  # a column that the file does not hold, which numbers its sentences from 0
 
     @abstractmethod
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """These columns of every row, in order."""
+
+    def type_of(self, at: int) -> pa.DataType:
+        """Of this column in every batch."""
+        return pa.string()
 
     def place(self, record: int) -> str:
         """Where to find this row, which counts from 0."""
@@ -44,10 +46,3 @@ def native(path: Path) -> pa.NativeFile:
 
 def batch_rows(width: int, most_cells: int) -> int:
     return max(1, min(BATCH_ROWS, most_cells // width))
-
-
-def text_batches(rows: Iterable[Sequence[str | None]], columns: Sequence[int]) -> Iterator[pa.Table]:
-    rows = iter(rows)
-    size = batch_rows(len(columns), most_cells=1_000_000)
-    while part := list(islice(rows, size)):
-        yield pa.table({str(at): pa.array([row[at] for row in part], pa.string()) for at in columns})

@@ -9,6 +9,7 @@ from decimal import Decimal
 _SPACES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _CURRENCY = "$€£¥ "
 _WORDS = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
+_PLAIN_FRACTION = re.compile(r"-?(0\.\d+|\d+\.\d{4,})", re.ASCII)  # most scores, and quick to tell
 # For each decimal mark: digits that may be grouped in threes, a fraction and an exponent.
 _FORMS = {
     mark: re.compile(
@@ -17,6 +18,12 @@ _FORMS = {
     )
     for mark, group in ((".", ","), (",", "."))
 }
+
+
+class Stored(str):
+    """A number that a workbook holds as one. Its point marks decimals, whatever the cells of text use."""
+
+    __slots__ = ()
 
 
 def _bare(cell: str) -> tuple[str, bool]:
@@ -34,13 +41,18 @@ def _possible_marks(text: str) -> list[str]:
     return [mark for mark, form in _FORMS.items() if form.fullmatch(text)]
 
 
+def is_number(cell: str) -> bool:
+    """Under either decimal mark."""
+    text, _ = _bare(cell)
+    return bool(_WORDS.fullmatch(text) or _possible_marks(text))
+
+
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that most cells which can be read one way only use; None if no cell tells."""
     votes = {".": 0, ",": 0}
     for cell in cells:
-        text, _ = _bare(cell)
-        fits = _possible_marks(text)
-        if len(fits) == 1:
+        fits = ["."] if _PLAIN_FRACTION.fullmatch(cell) else _possible_marks(_bare(cell)[0])
+        if len(fits) == 1 and not isinstance(cell, Stored):
             votes[fits[0]] += 1
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
@@ -50,6 +62,8 @@ def parse_number(cell: str, mark: str | None, is_point_in_doubt: bool = False) -
 
     With no known `mark`, `1.500` is one and a half unless `is_point_in_doubt`, as it is between semicolons.
     """
+    if isinstance(cell, Stored):
+        return float(cell)
     text, is_percentage = _bare(cell)
     if _WORDS.fullmatch(text):
         return float(text)
