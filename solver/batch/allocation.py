@@ -25,6 +25,7 @@ WHAT_IF_SECONDS = 5.0  # for one plan under other limits
 _RISK_BITS = 52  # of a float
 _MOST_NAMED = 6  # limits, in a message
 _MOST_TRIED_BY_FLOW = 10_000  # rows
+_MOST_WITHOUT_COSTS = 2_000  # rows
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,13 @@ class Allocation:
         return plan if is_found else None
 
     def by_search(self, seconds: float, control: Control) -> Plan:
-        from decispec.solver.batch.doubtful import solve_by_prices  # OR-Tools and scipy are slow to load
+        from decispec.solver.batch import bands, doubtful  # OR-Tools and scipy are slow to load
 
         system = System.of(self.ceilings, *self.risks.shape)
-        plan = solve_by_prices(self.risks, system, seconds, control)
+        if len(self.risks) > doubtful.FIRST_CORE and (counts := bands.compared_counts(self.ceilings)):
+            plan = bands.solve_by_cases(self.risks, system, counts, seconds, control)
+        else:
+            plan = doubtful.solve_by_prices(self.risks, system, seconds, control)
         if plan.picks is None:
             return plan
         if self._is_flow and plan.status is Status.OPTIMAL:
@@ -136,8 +140,9 @@ class Allocation:
         return self._saved(picks, without) > 0, saving
 
     def why_infeasible(self, deadline: float) -> str:
-        # With nothing to minimise, any plan ends the search.
-        bare = replace(self, risks=np.where(self.risks < np.inf, 0.0, np.inf))
+        # With nothing to minimise, any plan ends the search. But on many rows, prices are slow to find among ties.
+        is_small = len(self.risks) <= _MOST_WITHOUT_COSTS
+        bare = replace(self, risks=np.where(self.risks < np.inf, 0.0, np.inf)) if is_small else self
 
         def clash(kept: Sequence[int]) -> bool:
             return bare._with([self.ceilings[i] for i in kept], deadline).status is Status.INFEASIBLE

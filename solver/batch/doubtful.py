@@ -28,10 +28,10 @@ def solve_by_prices(risks: Floats, system: System, seconds: float, control: Cont
     """
     deadline, regrets = time.monotonic() + seconds, regrets_of(risks)
     has_time = seconds > 0 and len(risks) > FIRST_CORE
-    prices = prices_of(regrets, system, control) if has_time else np.zeros(len(system.bounds))
+    prices = prices_of(regrets, system, control, deadline) if has_time else np.zeros(len(system.bounds))
     if are_out_of_reach(regrets, system, prices):
         return Plan(Status.INFEASIBLE, Method.CPSAT)
-    priced, bound = _priced(regrets, system, prices)
+    priced, bound = priced_regrets(regrets, system, prices)
     base, excess = priced.argmin(1), priced - priced.min(1, keepdims=True)
     is_base = np.arange(risks.shape[1]) == base[:, None]
 
@@ -49,7 +49,7 @@ def solve_by_prices(risks: Floats, system: System, seconds: float, control: Cont
         left = (deadline - time.monotonic()) * (1 if is_whole else 0.25)
         found, picks = best_among(risks, system, allowed, left, workers)
         if picks is not None and (best is None or extra_cost(risks, picks, best) <= 0):
-            best, best_regret = picks, _regret(risks, regrets, picks)
+            best, best_regret = picks, regret_of(risks, regrets, picks)
             gap = (best_regret - bound) * (1 + _ROUNDING) + best_regret * _ROUNDING
             queued = _with_queues(risks, system, base, excess, gap)
         is_whole = is_whole or not (np.isfinite(queued) & (queued <= gap) & ~allowed).any()
@@ -63,14 +63,14 @@ def solve_by_prices(risks: Floats, system: System, seconds: float, control: Cont
         core = len(risks) if is_whole else core * 4
 
 
-def _regret(risks: Floats, regrets: Floats, picks: Ints) -> float:
+def regret_of(risks: Floats, regrets: Floats, picks: Ints) -> float:
     paid = regrets[np.arange(len(picks)), picks]
     if paid.max(initial=0) < DEAREST / len(picks):
         return float(paid.sum())
     return nearest_float(extra_cost(risks, picks, risks.argmin(1)))  # such regrets were cut
 
 
-def _priced(regrets: Floats, system: System, prices: Floats) -> tuple[Floats, float]:
+def priced_regrets(regrets: Floats, system: System, prices: Floats) -> tuple[Floats, float]:
     """Each action's regret with the prices of what it uses, and the bound that they give. Both are rounded down."""
     priced = regrets * (1 - _ROUNDING) + system.charges(prices) - _ROUNDING * system.gross_charges(prices)
     terms = np.append(priced.min(1), -prices * system.bounds)
@@ -79,7 +79,7 @@ def _priced(regrets: Floats, system: System, prices: Floats) -> tuple[Floats, fl
 
 def are_out_of_reach(regrets: Floats, system: System, prices: Floats) -> bool:
     """True is proved: at these prices, even the least that the rows can use is more than the limits allow."""
-    return _priced(np.where(regrets < np.inf, 0.0, np.inf), system, prices)[1] > 0
+    return priced_regrets(np.where(regrets < np.inf, 0.0, np.inf), system, prices)[1] > 0
 
 
 def _with_queues(risks: Floats, system: System, base: Ints, excess: Floats, gap: float) -> Floats:

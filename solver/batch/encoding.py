@@ -49,7 +49,7 @@ def _sums(
     """What the open rows add to each sum. A sum that is held against another gets a variable, to branch on."""
     matrix = system.matrix
     sums: list[cp_model.LinearExprT] = [0] * matrix.shape[1]
-    compared = set(matrix[np.diff(matrix.indptr) > 1].indices.tolist())
+    compared = set(matrix[system.compares].indices.tolist())
     for own_targets, own_weights in zip(targets, weights, strict=True):
         used = np.flatnonzero(own_weights)
         for part in split_by(own_targets[used]) if len(used) else ():

@@ -24,21 +24,18 @@ _ROUNDS = 200
 def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], control: Control) -> dict[Tally, float]:
     """For each tally, the price of one of the user's own units. Raises InfeasibleError."""
     system, regrets = System.of(ceilings, *risks.shape), regrets_of(risks)
-    if _cannot_be_met(regrets, system, control):
+    prices = prices_of(regrets, system, control)
+    if are_out_of_reach(regrets, system, prices):
         raise InfeasibleError(_why_not(regrets, ceilings, control), code="infeasible-output")
-    prices = _on_the_safe_side(risks, ties, system, prices_of(regrets, system, control), control)
+    prices = _on_the_safe_side(risks, ties, system, prices, control)
     of_sums = (prices @ system.matrix).tolist()
     return {tally: price / tally.unit for tally, price in zip(system.tallies, of_sums[:-1], strict=True)}
 
 
-def _cannot_be_met(regrets: Floats, system: System, control: Control) -> bool:
-    bare = np.where(regrets < np.inf, 0.0, np.inf)
-    return are_out_of_reach(bare, system, prices_of(bare, system, control))
-
-
 def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
     def clash(kept: Sequence[int]) -> bool:
-        return _cannot_be_met(regrets, System.of([ceilings[i] for i in kept], *regrets.shape), control)
+        system = System.of([ceilings[i] for i in kept], *regrets.shape)
+        return are_out_of_reach(regrets, system, prices_of(regrets, system, control))
 
     kept = [ceilings[i] for i in minimal_conflict(len(ceilings), clash)]
     limits = " together with ".join(f"{ceiling.text} ({ceiling.title})" for ceiling in kept)

@@ -6,13 +6,14 @@ The programme is solved by sifting (Bixby et al., 1992): it sees the rows that a
 from __future__ import annotations
 
 import math
+import time
 
 import numpy as np
 from scipy.optimize import linprog
 from scipy.sparse import coo_array, diags_array, eye_array, hstack, vstack
 
 from decispec.solver.answer import Control
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.batch.system import System
 from decispec.solver.kernels.records import DEAREST
 
@@ -28,8 +29,8 @@ def regrets_of(risks: Floats) -> Floats:
         return np.where(risks < np.inf, np.minimum(risks - risks.min(1, keepdims=True), DEAREST), np.inf)
 
 
-def prices_of(regrets: Floats, system: System, control: Control) -> Floats:
-    """(inequalities,), none negative. Where the limits cannot be met, some are huge."""
+def prices_of(regrets: Floats, system: System, control: Control, deadline: float = math.inf) -> Floats:
+    """(inequalities,), none negative. Where the limits cannot be met, some are huge. At the deadline, the last guess."""
     sizes = regrets[(regrets > 0) & (regrets < np.inf)]
     if not len(system.bounds):
         return np.zeros(0)
@@ -37,16 +38,16 @@ def prices_of(regrets: Floats, system: System, control: Control) -> Floats:
     usual = min(float(np.quantile(sizes, 0.1, method="lower")), 1e200) if len(sizes) else 1.0
     with np.errstate(over="ignore"):
         scaled = np.where(regrets < np.inf, np.minimum(regrets / usual, _DEAREST_MOVE), np.inf)
-    return _sifted(scaled, system, control) * usual
+    return _sifted(scaled, system, control, deadline) * usual
 
 
-def _sifted(regrets: Floats, system: System, control: Control) -> Floats:
+def _sifted(regrets: Floats, system: System, control: Control, deadline: float) -> Floats:
     """A sample's prices say which moves away from each row's priced best are worth a look."""
     count = len(regrets)
     prices: Floats = np.zeros(len(system.bounds))
     if regrets.size - count > _FEW_MOVES and count > _SAMPLE_EVERY:
         sample = np.flatnonzero(np.random.default_rng(0).random(count) * _SAMPLE_EVERY < 1)
-        prices = _sifted(regrets[sample], system.sampled(sample), control)
+        prices = _sifted(regrets[sample], system.sampled(sample), control, deadline)
     priced = regrets + system.charges(prices)
     base = priced.argmin(1)
     is_base = np.arange(regrets.shape[1]) == base[:, None]
@@ -54,24 +55,29 @@ def _sifted(regrets: Floats, system: System, control: Control) -> Floats:
     is_seen, missed = is_base.copy(), np.isfinite(excess)
     # A sample misplaces each cut-off by about the root of the rows.
     more = max(_FEW_MOVES, int(3 * math.sqrt(_SAMPLE_EVERY * count * len(system.tallies))))
-    while True:
+    while (seconds := deadline - time.monotonic()) > 0:
         control.check()
         moves = np.flatnonzero(missed)
         if len(moves) > more:
             moves = moves[np.argpartition(excess.flat[moves], more)[:more]]
         is_seen.flat[moves] = True
-        prices = _duals(regrets, system, base, *np.nonzero(is_seen & ~is_base))
+        duals = _duals(regrets, system, base, is_seen & ~is_base, seconds)
+        if duals is None:
+            break
+        prices = duals
         priced = regrets + system.charges(prices)
         best_seen = np.where(is_seen, priced, np.inf).min(1, keepdims=True)
         missed = priced < best_seen - 1e-7 * (1 + np.abs(best_seen))
         if not missed.any():
-            return prices
+            break
         more *= 2
+    return prices
 
 
-def _duals(regrets: Floats, system: System, base: Ints, rows: Ints, actions: Ints) -> Floats:
+def _duals(regrets: Floats, system: System, base: Ints, may_move: Mask, seconds: float) -> Floats | None:
     """Of the programme in which only these moves may be made, in any fraction."""
     inequalities, sums = system.matrix.shape
+    rows, actions = np.nonzero(may_move)
     moves = np.arange(len(rows))
     changes = system.weights[:, rows, actions] - system.weights[:, rows, base[rows]]  # (limits, moves)
     places = system.targets[:, rows].ravel(), np.tile(moves, len(changes))
@@ -88,9 +94,9 @@ def _duals(regrets: Floats, system: System, base: Ints, rows: Ints, actions: Int
         b_ub=np.append(system.room(system.sums(base)) / units, np.ones(once.shape[0])),
         bounds=np.repeat([[0, 1], [0, np.inf]], [len(moves), inequalities], axis=0),
         method="highs-ds",
-        options={"presolve": False},
+        options={"presolve": False, "time_limit": seconds},
     )
     if not solved.success:
-        return np.zeros(inequalities)
+        return None
     duals: Floats = np.maximum(-solved.ineqlin.marginals[:inequalities], 0) / units
     return duals

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decispec.solver.arrays import Array, Floats, Ints
+from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.batch.ceilings import Ceiling, Tally
 
 if TYPE_CHECKING:  # it is slow to load
@@ -63,6 +63,29 @@ class System:
     def gross_charges(self, prices: Floats) -> Floats:
         """The same with nothing cancelling, which is what its rounding is a share of."""
         return replace(self, matrix=abs(self.matrix), weights=np.abs(self.weights)).charges(prices)
+
+    @property
+    def compares(self) -> Mask:
+        """(inequalities,): which hold one sum against another."""
+        return np.diff(self.matrix.indptr) > 1
+
+    def comparisons(self, tally: Tally) -> Iterator[tuple[Tally, int, int, int]]:
+        """Each `factor * tally + others_factor * other <= bound` that holds it down, with the other first."""
+        place = self.tallies.index(tally)
+        for i in np.flatnonzero(self.compares & (self.matrix[:, [place]].toarray()[:, 0] > 0)):
+            cells = slice(self.matrix.indptr[i], self.matrix.indptr[i + 1])
+            factors = dict(zip(self.matrix.indices[cells].tolist(), self.matrix.data[cells].tolist(), strict=True))
+            factor = factors.pop(place)
+            ((other, others_factor),) = factors.items()
+            yield self.tallies[other], factor, others_factor, int(self.bounds[i])
+
+    def within(self, tallies: Sequence[Tally], lowest: Sequence[int], highest: Sequence[int]) -> System:
+        """With these sums also held to a range each."""
+        from scipy.sparse import eye_array, vstack
+
+        own = eye_array(self.matrix.shape[1], dtype=np.int64, format="csr")[list(map(self.tallies.index, tallies))]
+        bounds = np.concatenate([self.bounds, highest, np.negative(lowest)])
+        return replace(self, matrix=vstack([self.matrix, own, -own], format="csr"), bounds=bounds)
 
     def sampled(self, rows: Ints) -> System:
         """A likeness of it on some of the rows."""

@@ -134,12 +134,19 @@ class HandOvers:
         givers, others, losses = givers[order], others[order], losses[order]
         starts, ends = np.searchsorted(losses, gains), np.searchsorted(losses, gains, "right")
         holds, moved = np.ones(len(picks), bool), False
-        for taker, start, end in np.column_stack([takers, starts, ends])[starts < ends].tolist():
+        system, refused = self._system, set()  # a later row that asks for the same would be refused too
+        needs = system.weights[:, takers, action] - system.weights[:, takers, picks[takers]]
+        asked = np.vstack([takers, starts, ends, system.targets[:, takers], needs]).T[starts < ends]
+        for taker, start, end, *effects in asked.tolist():
+            if (start, *effects) in refused:
+                continue
             control.check()
             later = slice(start + np.searchsorted(givers[start:end], taker), end)
             willing = holds[givers[later]]
             if (giver := self._hand_over(action, taker, givers[later][willing], others[later][willing])) is not None:
                 holds[giver], moved = False, True
+            else:
+                refused.add((start, *effects))
         return moved
 
     def _hand_over(self, action: int, taker: int, givers: Ints, others: Ints) -> int | None:

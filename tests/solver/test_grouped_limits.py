@@ -70,6 +70,24 @@ def test_parity_and_caps_on_many_rows_against_a_milp(seed):
     assert result.expected_loss.sum() == pytest.approx(best.fun, abs=1e-6)
 
 
+@pytest.mark.parametrize("searches", [2, 12])
+def test_parity_by_cases_against_one_search(searches, monkeypatch):
+    monkeypatch.setattr("decispec.solver.batch.bands._MOST_SEARCHES", searches)
+    for seed in range(10):
+        rng = np.random.default_rng([seed, searches])
+        p, inputs = parts(rng, 90, is_coarse=seed % 2)
+        sizes = [{"max_difference": 0.04}, {"min_ratio": 0.9}, {"max_difference": 0.1, "min_ratio": 0.8}][seed % 3]
+        limits = [{"kind": "parity", "action": "ship", "by": "line", **sizes}]
+        limits.append({"kind": "capacity", "action": "inspect", "per": ["shift"], "max": int(rng.integers(15))})
+        decoder = decispec.Decoder(document(limits))
+        by_cases = decoder.decode(p, inputs=inputs, time_limit=AN_HOUR)
+        with monkeypatch.context() as patch:
+            patch.setattr("decispec.solver.batch.bands.compared_counts", lambda ceilings: ())
+            at_once = decoder.decode(p, inputs=inputs, time_limit=AN_HOUR)
+        assert {*by_cases.status, *at_once.status} == {"optimal"}
+        assert by_cases.expected_loss.sum() == pytest.approx(at_once.expected_loss.sum(), abs=1e-9), seed
+
+
 def test_a_ratio_is_rounded_to_the_next_fraction_that_counts_can_have():
     rng = np.random.default_rng(0)
     for value, most in zip(map(Fraction, rng.random(200) * 3), rng.integers(1, 30, 200).tolist(), strict=True):
