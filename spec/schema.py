@@ -20,6 +20,7 @@ def _whole_text(pattern: str) -> str:
 
 
 ANY_FLOAT = {"type": ["number", "string"], "pattern": _whole_text(rf"[+-]?({_UNSIGNED}|{_NOT_FINITE})")}
+NOT_A_NUMBER = {"type": "string", "minLength": 1, "not": ANY_FLOAT}
 
 
 def nested(item: JsonSchemaValue) -> JsonSchemaValue:

@@ -6,19 +6,20 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import Discriminator, Field, Tag, WithJsonSchema
 
 from decispec.spec.arithmetic import Cell, is_formula
 from decispec.spec.errors import Fault, KeyPath, suggest
 from decispec.spec.fields import ByName, Label, Mentions, Share, Whole
 from decispec.spec.kinds import Kind, OneOf
 from decispec.spec.references import Faults, needs_one_of, repeats, unknown
+from decispec.spec.schema import NOT_A_NUMBER
 from decispec.spec.sections.inputs import Input
 
 Declared = Mapping[str, Input]
 Formulas = Iterator[tuple[KeyPath, str]]
 Count = Annotated[
-    Annotated[Whole, Tag("<number>")] | Annotated[Cell, Tag("<formula>")],
+    Annotated[Whole, Tag("<number>")] | Annotated[Cell, WithJsonSchema(NOT_A_NUMBER), Tag("<formula>")],
     Discriminator(lambda value: "<formula>" if is_formula(value) else "<number>"),
 ]
 

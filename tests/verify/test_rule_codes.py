@@ -42,6 +42,8 @@ def scored(**keys):
     return PLAIN | {"scoring": {"rule": "brier"} | keys}
 
 
+CAPPED = PLAIN | {"batch": {"kind": "capacity", "action": "A", "max": 1}}
+FITTED_ELSEWHERE = {"version": 1, "fitted_for": {"costs": "0"}, "rows": 9, "charges": []}
 CODED = {"kind": "nearest_code", "codes": {"A": 0, "B": 1, "C": 2}, "max_regret": 9}
 ERRORS = [
     ("invalid-spec", PLAIN | {"los": 1}),
@@ -77,6 +79,7 @@ ERRORS = [
         ("training-not-proper", PLAIN | {"training": {"loss": k}})
         for k in ("hinge", "ranking", "squared_error_on_codes")
     ),
+    ("policy-stale", CAPPED | {"policy": FITTED_ELSEWHERE}),
     ("rule-not-proper", PLAIN | {"scoring": {"entropy": "sum(p**2)"}}),
     ("penalty-too-small", scored(penalty=0.16, require="superior")),
     ("ties-break-propriety", scored(penalty=1, ties="incorrect", require="strictly_proper")),
@@ -167,7 +170,9 @@ def sound_specs():
         for kind, loss in product(kinds, decispec.load(make("costs", output)).traits.losses):
             is_per_part = form in ("subset", "sequence", "tree", "matching") and kind not in ("samples", chain)
             scores = {"kind": kind, "assume": "independent"} if is_per_part and loss != "hamming" else kind
-            if loss != "matrix":
+            if loss in ("absolute", "quadratic"):
+                yield make(scores, output | {"ordinal": True}, loss)
+            elif loss != "matrix":
                 yield make(scores, output, {"kind": loss, "empty": 1} if loss == "f_beta" else loss)
     for kind, output in product(["margins", "ranking_scores"], [choice(), hierarchy("leaf")]):
         yield make(kind, output, "zero_one")
