@@ -30,7 +30,7 @@ def regrets_of(risks: Floats) -> Floats:
 
 
 def prices_of(regrets: Floats, system: System, control: Control, deadline: float = math.inf) -> Floats:
-    """(inequalities,), none negative. Where the limits cannot be met, some are huge. At the deadline, the last guess."""
+    """(inequalities,), none negative. Where the limits cannot be met, some are huge. A deadline cuts it short."""
     sizes = regrets[(regrets > 0) & (regrets < np.inf)]
     if not len(system.bounds):
         return np.zeros(0)

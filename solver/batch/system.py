@@ -67,7 +67,7 @@ class System:
     @property
     def compares(self) -> Mask:
         """(inequalities,): which hold one sum against another."""
-        return np.diff(self.matrix.indptr) > 1
+        return np.asarray(np.diff(self.matrix.indptr) > 1)
 
     def comparisons(self, tally: Tally) -> Iterator[tuple[Tally, int, int, int]]:
         """Each `factor * tally + others_factor * other <= bound` that holds it down, with the other first."""
