@@ -30,6 +30,8 @@ class Rows:
     unread: Mapping[int, str] = field(default_factory=dict)  # rows with a cell that is no number, and why
     allowed: Any = None
     truth_place: Callable[[int, int | None], str] | None = None  # of a row and a position, where `place` is not it
+    weights: Any = None
+    others: Mapping[str, Any] = field(default_factory=dict)  # more columns of the table that were asked for, by name
 
     def placed(self, error: RowError) -> RowError:
         """The error in the terms of the file that these rows came from."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from decispec.io.packing import Packing
 from decispec.solver.outputs import space_of
@@ -44,7 +44,7 @@ def expected_of(spec: Spec) -> Expected:
     id_, position = table.id or "id", table.position or "position"
     texts = [id_, *truth_columns(spec), *filter(None, [table.predicted]), *spec.text_inputs]
     undeclared = [] if table.scores else ["scores", *spec.output.labels]
-    names = [*scores, *undeclared, *texts, *spec.input_ranges, position]
+    names = [*scores, *undeclared, *texts, *spec.input_ranges, position, *filter(None, [table.weight])]
     may_be_long = spec.traits.is_ordered and len(scores) == len(labels)
     return Expected(names, scores, texts, id_, position, table.header, may_be_long)
 
@@ -89,10 +89,9 @@ class Header:
         if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
             spare = [name for i, name in enumerate(self.names) if i not in found]
             near = suggest(missing[0], spare)
-            raise ScoreError(
-                f"no column {listing(missing)} among {listing(self.names, 12)}; "
-                + (near if near.startswith("did") else f"say where it is with `{key}` in the spec{other_way}")
-            )
+            advice = f"; say where it is with `{key}` in the spec{other_way}" if key else ""
+            advice = f"; {near}" if near.startswith("did") else advice
+            raise ScoreError(f"no column {listing(missing)} among {listing(self.names, 12)}{advice}")
         if len(set(found)) < len(found):
             raise ScoreError(f"one column stands for two of {listing(names)}; their names must differ as the labels do")
         return [at for at in found if at is not None]
@@ -116,10 +115,13 @@ class Columns:
     beside: tuple[int, ...] = ()
     packing: Packing | None = None
     refusal: str = ""  # why there are no scores, unless those other columns hold them
+    weight: int | None = None
+    others: dict[str, int] = field(default_factory=dict)  # asked for by name, and passed on as they are
 
     @property
     def used(self) -> list[int]:
         listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position, self.predicted]
+        listed += [self.weight, *self.others.values()]
         return sorted({at for at in (*listed, *self.beside) if at is not None})
 
     def without(self, dropped: Collection[int]) -> Columns:
@@ -137,6 +139,7 @@ def locate(
     are_records: bool = False,
     may_search: bool = False,
     scores_at: int | None = None,
+    others: Collection[str] = (),
 ) -> Columns:
     """The truth is taken if it is asked for and there. A frame may use the labels' names, whatever `table` says.
 
@@ -145,7 +148,8 @@ def locate(
     """
     header, table = Header(names), spec.table
     truth = truth_columns(spec)
-    roles = Header([*truth, *spec.inputs, table.id or "id", table.position or "position", table.predicted or ""])
+    asked = [*spec.inputs, *others, *filter(None, [table.weight])]
+    roles = Header([*truth, *asked, table.id or "id", table.position or "position", table.predicted or ""])
     spare = [at for at, name in enumerate(names) if not roles.mentions(name)]
     scores, are_named = _score_names(spec, header, spare, is_frame, are_records)
     if scores_at is not None:
@@ -183,6 +187,8 @@ def locate(
         absent=absent,
         beside=() if is_predicted else tuple(beside),
         refusal=refusal,
+        weight=header.find(table.weight) if table.weight else None,
+        others={name: header.require([name], "")[0] for name in others},
     )
 
 

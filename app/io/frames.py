@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -42,14 +42,16 @@ def as_rows(
     truth: Any = None,
     with_truth: bool = False,
     need_inputs: bool = True,
+    weights: Any = None,
+    others: Collection[str] = (),
 ) -> Rows:
-    """A table may hold the inputs and the truth too. What is passed apart from it comes first."""
+    """A table may hold the inputs, the truth, the weights and `others` too. What is passed apart comes first."""
     if type(scores) is np.ndarray and scores.dtype.kind in "fiub":
-        return Rows(scores, lengths, inputs, truth)
+        return Rows(scores, lengths, inputs, truth, weights=weights)
     records = _records(spec, scores)
     columns = _columns(spec, scores) if records is None else _transposed(records)
     if columns is None:
-        return Rows(_without_idle_names(scores), lengths, inputs, truth)
+        return Rows(_without_idle_names(scores), lengths, inputs, truth, weights=weights)
     import pyarrow as pa
 
     from decispec.io.records import Records
@@ -73,6 +75,7 @@ def as_rows(
         are_records=records is not None,
         may_search=True,
         scores_at=0 if is_one_column else None,
+        others=() if is_one_column else others,
     )
     # Texts are passed on as they are, since Arrow has no type for a mix of dates, numbers and words.
     texts = {name: columns[at][1] for name, at in found.inputs.items() if name in spec.text_inputs}
@@ -89,6 +92,7 @@ def as_rows(
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_rows(spec, found, table)
     data.lengths = lengths
+    data.weights = data.weights if weights is None else weights
     data.inputs = ({**(data.inputs or {}), **texts} or None) if inputs is None else inputs
     if truth is not None:
         data.truth, data.truth_place = truth, None

@@ -58,6 +58,13 @@ def gather_sequences(columns: Columns, records: Records, words: Rows) -> Rows:
     def place(row: int, owner: int) -> str:
         return f"{records.place(row)} (id {encoded.dictionary[owner]})"
 
+    def shared(at: int, cells: pa.Array) -> pa.Array:
+        """What a column says of each whole sequence."""
+        codes, firsts = cells.dictionary_encode(null_encoding="encode").indices.to_numpy(), order[starts]
+        if (differs := codes != codes[firsts][owners]).any():
+            raise records.error(f"{records.header[at]!r} must be the same all along a sequence", int(differs.argmax()))
+        return cells.take(firsts)
+
     faulty = {int(owners[row]): row for row in sorted(words.unread, reverse=True)}
     return Rows(
         split(words.scores),
@@ -66,4 +73,6 @@ def gather_sequences(columns: Columns, records: Records, words: Rows) -> Rows:
         place=lambda i: place(faulty.get(i, int(order[starts[i]])), i),
         truth_place=lambda i, position: place(int(order[starts[i] + (position or 0)]), i),
         unread={owner: words.unread[row] for owner, row in faulty.items()},
+        weights=None if columns.weight is None else shared(columns.weight, pa.array(words.weights)).to_numpy(),
+        others={name: shared(at, words.others[name]) for name, at in columns.others.items()},
     )

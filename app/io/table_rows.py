@@ -25,6 +25,8 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
         for name, at in columns.inputs.items()
     } or None
     rows.ids = None if columns.id is None else records.ids(columns.id)
+    rows.weights = None if columns.weight is None else records.numbers(columns.weight, {})
+    rows.others = {name: records.column(at) for name, at in columns.others.items()}
     is_flat = isinstance(rows.scores, np.ndarray) and rows.scores.ndim == 2
     is_long = is_flat and spec.traits.is_ordered  # a row of the table for each position
     if columns.truth:

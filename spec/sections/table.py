@@ -30,6 +30,8 @@ class Table(Model):
     position: Label | None = None
     lengths: Label | None = None
     """The key of the lengths in an .npz file."""
+    weight: Label | None = None
+    """The column that says how many times each row counts in an evaluation or a calibration."""
     header: Flag | None = None
     """Whether a text file of scores has a header. Without one, its columns are the labels in order."""
     truth_values: ByName[Label] | None = None
@@ -47,6 +49,8 @@ class Table(Model):
             yield from one_each(("table", "truth"), self.truth, output.labels)
         if self.truth_values:
             yield from self._truth_value_faults(self.truth_values, output, columns)
+        if self.weight is not None and self.weight in (self.scores, self.truth, self.id):
+            yield Fault(("table", "weight"), f"the column {self.weight!r} has two roles", "name the column of weights")
         if self.position and not output.traits.is_ordered:
             yield idle(("table", "position"), "is for sequences")
         if self.lengths and not output.traits.has_lengths:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -59,11 +59,13 @@ class ArrayFile:
                 array = np.lib.format.open_memmap(self.path, mode="r")
             return _as_text(array) if array.dtype.kind in "SU" else array
 
-    def parts(self, spec: Spec, with_truth: bool) -> dict[str, Array]:
+    def parts(self, spec: Spec, with_truth: bool, others: Collection[str] = ()) -> dict[str, Array]:
         """Whatever stands beside the scores, by its role or by the name of its input."""
         table = spec.table
         keys = {f"input {name}": name for name in spec.inputs}
         keys |= {"predicted": table.predicted} if table.predicted else {}
+        keys |= {f"column {name}": name for name in others}
+        keys |= {"weight": table.weight} if table.weight is not None and table.weight in self.keys else {}
         optional = {"id": table.id, "truth": table.truth if with_truth else ""}
         if spec.form in ("sequence", "tree"):
             optional["lengths"] = table.lengths

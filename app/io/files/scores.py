@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -56,13 +56,15 @@ def in_file(name: str) -> Iterator[None]:
         raise type(error)(error.cause, None, error.code, name) from None
 
 
-def chunks(spec: Spec, source: Source, with_truth: bool = False, rows: int | None = None) -> Iterator[Chunk]:
+def chunks(
+    spec: Spec, source: Source, with_truth: bool = False, rows: int | None = None, others: Collection[str] = ()
+) -> Iterator[Chunk]:
     """There is always at least one. Under batch limits there is exactly one."""
     width = max(len(spec.columns), len(spec.actions), 1)
     if isinstance(source, ArrayFile):
-        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.decides_together else rows)
+        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.decides_together else rows, others)
     with in_file(source.name):
-        columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True)
+        columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True, others=others)
         columns = settled(spec, columns, partial(_first_rows, source))
     rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
@@ -109,6 +111,7 @@ def load_records(
 
 def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
     numeric = [*columns.scores, *(columns.inputs[name] for name in spec.input_ranges)]
+    numeric += [] if columns.weight is None else [columns.weight]
     load = partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
     pending: list[pa.Table] = []
     first = count = 0
@@ -146,8 +149,10 @@ def _refuse_totals(source: Delimited, columns: Columns, last: pa.Table, record: 
         raise ScoreError("this row holds the totals of the rows above it; remove it", place=source.place(record))
 
 
-def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | None) -> Iterator[Chunk]:
-    scores, parts = source.array(source.scores_key(spec)), source.parts(spec, with_truth)
+def _array_chunks(
+    spec: Spec, source: ArrayFile, with_truth: bool, rows: int | None, others: Collection[str]
+) -> Iterator[Chunk]:
+    scores, parts = source.array(source.scores_key(spec)), source.parts(spec, with_truth, others)
     if scores.ndim == 0:
         raise ScoreError("the scores are one number, not an array of rows", place=source.name)
     for role, part in parts.items():
@@ -179,6 +184,8 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
             pa.array(own["id"].astype(own["id"].dtype.newbyteorder("="))) if "id" in own else None,
             lambda row: f"{source.name}, row {first + row}",
             {row - first: cause for row, cause in unread.items() if first <= row < first + step},
+            weights=own.get("weight"),
+            others={name: own[f"column {name}"] for name in others},
         )
 
     # A wrong shape is told of the whole array, not of its first chunk.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Generator
+from collections.abc import Collection, Generator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -104,16 +104,16 @@ def _stored_entries(spec: Spec, source: TableFile) -> Entries:
 
 
 def with_truth_from(
-    spec: Spec, source: Source, path: Path | None, rows: int | None = None
+    spec: Spec, source: Source, path: Path | None, rows: int | None = None, others: Collection[str] = ()
 ) -> Generator[Chunk, None, None]:
     """Chunks with the file's own truth, or with that of a second file."""
     if path is None:
-        yield from chunks(spec, source, True, rows)
+        yield from chunks(spec, source, True, rows, others)
         return
     truth, done = read_truth(spec, path), 0
     if truth.entries.may_have_header:
         truth = truth.for_rows(sum(chunk.records for chunk in chunks(spec, source)))
-    for chunk in chunks(spec, source, False, rows):
+    for chunk in chunks(spec, source, False, rows, others):
         data = chunk.load()
         first, done = done, done + len(data.scores)
         if done <= len(truth):
