@@ -48,7 +48,7 @@ def fingerprint(spec: Spec) -> dict[str, str]:
     }
     forbids = [[sorted(each.action), _formula(each.when, spec.params)] for each in spec.output.forbids]
     return {
-        "scores": _digest(spec.scores.model_dump(exclude={"tolerance"}, exclude_defaults=True)),
+        "scores": _digest(spec.scores.without_record().model_dump(exclude={"tolerance"}, exclude_defaults=True)),
         "costs": _digest([sorted(labels), sorted(spec.actions), costs or (spec.loss and spec.loss.kind)]),
         "forbidden actions": _digest(sorted(map(_digest, forbids))),
         "limits": _digest(sorted(_digest(_limit(spec, limit)) for limit in spec.batch)),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field, Tag
 
-from decispec.spec.errors import Fault
+from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import (
     OR_FILE,
     ByName,
@@ -26,6 +26,7 @@ from decispec.spec.fields import (
     either,
     to_number,
 )
+from decispec.spec.fitted_on import FittedOn
 from decispec.spec.kinds import Kind, OneOf
 from decispec.spec.outputs import Output
 from decispec.spec.references import Axis, Faults, grid, idle, one_each, unknown
@@ -50,6 +51,9 @@ Knots = Annotated[Many[Knot], AfterValidator(_rising)]
 class Calibration(Kind):
     """A fitted map from scores to probabilities."""
 
+    fitted_on: FittedOn | None = None
+    """A record of the rows that it was fitted on. No decision depends on it."""
+
     @property
     def keeps_order(self) -> bool:
         """Whether it leaves the order of any labels alone, and each part on its side of one half."""
@@ -70,6 +74,11 @@ class Calibration(Kind):
                 yield from one_each(at, value, columns)
             else:
                 yield Fault(at, f"a {output.form} takes one map for all", "give one")
+        for key, shares in self.fitted_on or ():
+            if isinstance(shares, Mapping) and set(shares) != set(output.labels):
+                message = f"this calibration was fitted for other labels: {listing(list(shares))}"
+                yield Fault(("scores", "calibration", "fitted_on", key), message, "fit it again, or remove `fitted_on`")
+                return
 
 
 class Temperature(Calibration):
@@ -161,6 +170,12 @@ class Scores(Model):
     @property
     def declared(self) -> ScoreKind:
         return SCORE_KINDS[self.kind]
+
+    def without_record(self) -> Scores:
+        """All that decisions depend on: the calibration has no `fitted_on`."""
+        if self.calibration is None:
+            return self
+        return self.model_copy(update={"calibration": self.calibration.model_copy(update={"fitted_on": None})})
 
     def supply(self, output: Output) -> Supply:
         """What the scores tell once they are calibrated, and one column is made two."""

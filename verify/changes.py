@@ -50,6 +50,7 @@ def _prices(policy: Policy) -> Iterator[tuple[str, object]]:
 def _settings(spec: Spec) -> dict[str, object]:
     """What the spec says, by key path, apart from how it was written."""
     data = spec.model_dump(exclude={"name", "expect", "ignore", "decispec"})
+    data["scores"] = spec.scores.without_record().model_dump()
     output = data["output"]
     if spec.traits.has_actions:
         output["actions"] = spec.actions

@@ -81,7 +81,8 @@ class Difference:
         is_small = len(old.actions) * len(new.actions) <= budgets.MOST_ACTION_PAIRS
         if not (self.old.has_cost_table and self.new.has_cost_table and is_small):
             return False
-        if old.scores.model_copy(update={"prior": None}) != new.scores.model_copy(update={"prior": None}):
+        was, now = (spec.scores.without_record().model_copy(update={"prior": None}) for spec in (old, new))
+        if was != now:
             return False
         if old.scores.calibration:  # it may be listed in the labels' order
             return old.output.labels == new.output.labels

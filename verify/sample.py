@@ -14,6 +14,7 @@ from decispec.solver.rows import Block, Rows
 from decispec.solver.truth import Truth
 from decispec.spec.errors import RowError
 from decispec.verify import budgets
+from decispec.verify.reuse import Digest
 
 _THIN_EVERY = 64  # blocks
 
@@ -36,6 +37,7 @@ class Sample:
         self.rows, self._most = 0, most
         self.has_truth, self.has_inputs = False, True
         self.errors: dict[str, tuple[RowError, int]] = {}
+        self.digest = Digest()  # of all the rows
         self._kept: list[_Kept] = []
         self._lottery, self._cutoff = np.random.default_rng(0), 1.0
         try:
@@ -55,6 +57,7 @@ class Sample:
         for block in blocks:
             is_good = self._screen(head, rows, block if self.has_inputs else Block(block.rows, block.values))
             drawn = _Kept(block, truth.picks(block) if truth else None, self._lottery.random(len(is_good)))
+            self.digest.add(block, drawn.truth)
             if (kept := is_good & (drawn.tickets <= self._cutoff)).any() and block.values.size:
                 self._kept.append(drawn.take(kept))
                 if len(self._kept) % _THIN_EVERY == 0:

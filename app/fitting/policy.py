@@ -21,6 +21,7 @@ from decispec.spec.fingerprint import fingerprint
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.spec.sections.policy import Charge, GroupPrice, Policy
+from decispec.verify.reuse import Digest
 from decispec.verify.run import sound_spec
 
 
@@ -73,12 +74,16 @@ def fit_policy(spec: Spec, rows: Rows, control: Control) -> Fit:
         batch, risks = _batch_of(problem, blocks)
     ceilings = [(scope, ceiling) for scope in scopes_of(batch, on_average=True) for ceiling in ceilings_in(scope)]
     prices = fitted_prices(risks, problem.head.action_loss.ties, [ceiling for _, ceiling in ceilings], control)
+    digest = Digest()
+    for block in blocks:
+        digest.add(block)
     policy = Policy(
         version=1,
         fitted_for=fingerprint(spec),
         rows=len(batch),
         typical_inputs={name: float(np.quantile(own, 0.5, method="lower")) for name, own in blocks.inputs.items()},
         charges=[_charge(spec, i, prices) for i in range(len(spec.batch))],
+        digest=digest.stored(),
     )
     priced = spec.replace(policy=policy)
     return Fit(priced, batch, risks, _replayed(priced, blocks, control)[batch.rows], ceilings, prices)

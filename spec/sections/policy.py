@@ -10,6 +10,7 @@ from pydantic import Field
 from decispec.spec.arithmetic import Cell
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fields import ByName, Label, Many, Model, Number, Version, Whole
+from decispec.spec.fitted_on import RowsDigest
 from decispec.spec.references import Faults, repeats, unknown
 from decispec.spec.sections.inputs import Input
 
@@ -58,6 +59,8 @@ class Policy(Model):
     typical_inputs: ByName[Number] = Field(default_factory=dict)
     """Their medians, at which `check` shows the cut-offs."""
     charges: Many[Charge]
+    digest: RowsDigest | None = None
+    """Of the rows that it was fitted on, so that they are known if they come again."""
 
     def formulas(self) -> Iterator[tuple[KeyPath, str]]:
         for i, charge in enumerate(self.charges):

@@ -18,6 +18,7 @@ for _module in (
     "transforms",
     "arrangement",
     "calibration",
+    "reuse",
     "truth",
 ):
     importlib.import_module(f"{__name__}.{_module}")
