@@ -60,6 +60,7 @@ def memory():
         small, large = (peak(f"from decispec.cli.main import run; assert not run({each})") for each in commands)
         print(f"| `{command}`, {suffix} | {small:.0f} MB | {large:.0f} MB | {large / small:.2f}x |")
     print(f"| two capacities | {peak('import choices; choices.capacities(1_000_000)'):.0f} MB | | |")
+    print(f"| a cap in each of 1,000 groups | {peak('import limits; limits.by_branch(1_000_000)[0]()'):.0f} MB | | |")
 
 
 if __name__ == "__main__":

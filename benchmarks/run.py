@@ -9,6 +9,7 @@ import choices
 import false_alarms
 import files
 import hierarchies
+import limits
 import structures
 from harness import seconds
 from threadpoolctl import threadpool_limits
@@ -31,12 +32,12 @@ def main(words):
     print("| Work | Rows | Rows a second | Peer | Speed over the peer | Time at 10x the rows |")
     print("| --- | ---: | ---: | --- | ---: | ---: |")
     with threadpool_limits(1):
-        for module in (choices, structures, hierarchies, files):
+        for module in (choices, limits, structures, hierarchies, files):
             for race in module.RACES:
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)
         if not words:
-            for table in (hierarchies.growth, files.memory, false_alarms.main):
+            for table in (hierarchies.growth, files.memory, limits.policy_costs, false_alarms.main):
                 print()
                 table()
 

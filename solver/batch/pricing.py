@@ -39,7 +39,8 @@ def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> 
 
     kept = [ceilings[i] for i in minimal_conflict(len(ceilings), clash)]
     limits = " together with ".join(f"{ceiling.text} ({ceiling.title})" for ceiling in kept)
-    return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}"
+    why = ", as some actions are forbidden" if np.isinf(regrets).any() else ""
+    return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}{why}"
 
 
 def _on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, control: Control) -> Floats:
