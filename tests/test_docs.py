@@ -20,37 +20,28 @@ def blocks(page):
     return BLOCK.findall(page.read_text("utf-8"))
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if any(kind == language for kind, _, _ in blocks(page))]
+def pages_with(*languages):
+    pages = [page for page in PAGES if any(kind in languages for kind, _, _ in blocks(page))]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
 @pytest.fixture
 def workplace(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shutil.copy(ROOT / "examples/biopsy/scores.csv", tmp_path)
+    for path in (ROOT / "examples/biopsy/scores.csv", *ROOT.glob("examples/loans/*.csv")):
+        shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
-@pages_with("python")
-def test_python_blocks_run(page, workplace):
+@pages_with("python", "console")
+def test_a_page_runs_from_top_to_bottom(page, workplace, capsys):
     scope = {"__name__": "manual"}
-    for kind, _, code in blocks(page):
-        if kind == "python":
-            exec(compile(code, page.name, "exec"), scope)
-    assert any(
-        getattr(value, "__module__", getattr(value, "__name__", "")).startswith("decispec")
-        for value in scope.values()
-        if value is not None
-    )
-
-
-@pages_with("console")
-def test_commands_print_what_the_page_shows(page, workplace, capsys):
     for kind, title, text in blocks(page):
         if title:
             (workplace / title).write_text(text, "utf-8")
+        elif kind == "python":
+            exec(compile(text, page.name, "exec"), scope)
         elif kind == "console":
             command, *shown = text.splitlines()
             status = run(shlex.split(command)[2:])

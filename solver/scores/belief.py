@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -18,6 +19,12 @@ SURE = 745.0  # log-odds beyond this are a probability of 0 or 1 in float64
 def log(values: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(values)
+
+
+def _totals(values: Floats) -> Floats:
+    """Over the last axis. numpy is slow along a short one, and adds its items in this same order."""
+    is_short = 0 < values.shape[-1] < 8
+    return np.asarray(reduce(np.add, np.moveaxis(values, -1, 0)) if is_short else values.sum(-1))
 
 
 def log_sigmoid(values: Floats) -> Floats:
@@ -97,8 +104,7 @@ class Distribution(Calibrable):
 
     def probabilities(self) -> Floats:
         weights = self.weights()
-        totals: Floats = weights.sum(-1, keepdims=True)
-        return weights / totals
+        return weights / _totals(weights)[..., None]
 
     def logs(self) -> Floats:
         if not self.is_log:
