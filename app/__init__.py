@@ -6,7 +6,7 @@ from decispec.evaluation.api import Evaluation, evaluate
 from decispec.fitting.api import fit
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
-from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
+from decispec.spec.errors import DecispecError, Finding, GuaranteeError, InfeasibleError, ScoreError, SpecError
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.spec.outputs.schemes import spans
@@ -19,6 +19,7 @@ __all__ = [
     "Decoder",
     "Evaluation",
     "Finding",
+    "GuaranteeError",
     "InfeasibleError",
     "Report",
     "Result",

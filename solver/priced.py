@@ -9,6 +9,8 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method
 from decispec.solver.arrays import Floats, Ints
+from decispec.solver.charged import charged
+from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
 from decispec.solver.objectives import Risks
@@ -17,7 +19,7 @@ from decispec.solver.search.minimise import Engine
 from decispec.solver.search.ranking import best_k
 from decispec.spec.arithmetic import evaluate, with_params
 from decispec.spec.model import Spec
-from decispec.spec.sections.policy import Charge
+from decispec.spec.sections.policy import Charge, RatePrice
 from decispec.spec.texts import Texts
 
 
@@ -39,8 +41,40 @@ class _Tariff:
         return price
 
 
-class PricedHead(Head):
+class Priced(Head):
     """The prices steer the decision. What is reported as its expected loss leaves them out."""
+
+    @cached_property
+    def rates(self) -> list[tuple[Gauge, RatePrice]]:
+        """Those that have a price."""
+        prices = self.spec.policy.rates if self.spec.policy else ()
+        return [(gauge, each) for gauge, each in zip(gauges_of(self.space), prices, strict=True) if each.price]
+
+    def rate_charges(self, block: Block) -> Floats:
+        """(rows, slots, options)"""
+        belief, charges = self.belief(block), np.zeros((len(block.rows), *self.shape(block)))
+        for gauge, each in self.rates:
+            charges += each.price * gauge.expected_against(belief)
+            if (among := gauge.expected_among(belief)) is not None:
+                charges -= each.rebate * among
+        return charges
+
+
+class PricedStructure(Priced):
+    """Each part that is left out pays for the chance that it is true."""
+
+    def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
+        objective = self.objective(block)
+        priced = charged(objective, np.arange(len(block.rows)), self.rate_charges(block))
+        answers = best_k(self.search, priced, control, k, self.allowed(block))
+        for answer in answers:
+            answer.total[:] = np.where(answer.decided, objective.total(answer.picks), np.inf)
+            answer.method[:] = Method.PRICED
+        return answers
+
+
+class PricedHead(Priced):
+    """A single action, under prices for batch limits and for rates."""
 
     def __init__(self, spec: Spec, engine: Engine = "auto") -> None:
         super().__init__(spec, engine)
@@ -53,9 +87,17 @@ class PricedHead(Head):
     def charges(self, block: Block) -> Floats:
         """(rows, actions), or one row for all: what the prices add to each risk."""
         formulas = [cell for tariff in self._tariffs for cell in tariff.use.values()]
-        return self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
+        charges = self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
+        return charges + self.rate_charges(block)[:, 0] if self.rates else charges
+
+    @cached_property
+    def rate_cells(self) -> Floats:
+        """(actions, labels): what the rates add to the costs of a choice."""
+        cells = [gauge.cells(each.price, each.rebate) for gauge, each in self.rates if isinstance(gauge, CellGauge)]
+        return sum(cells, np.zeros((len(self.spec.actions), len(self.spec.output.labels))))
 
     def charges_at(self, rows: int, variables: Inputs, texts: Mapping[str, Texts]) -> Floats:
+        """For the batch limits alone."""
         charges = np.zeros((len(self.spec.actions), 1 if self._is_flat else rows))
         for tariff in self._tariffs:
             price = tariff.price(texts)
@@ -67,7 +109,7 @@ class PricedHead(Head):
         return self.risks(block) + self.charges(block)
 
     def fast_path(self) -> FastPath | None:
-        if not self._is_flat:
+        if not self._is_flat or self.rates:
             return None
         return self.action_loss.priced_fast_path(self.charges_at(1, {}, {}))
 
@@ -95,4 +137,6 @@ def _at(table: Floats, picks: Ints) -> Floats:
 
 
 def head_of(spec: Spec, engine: Engine = "auto") -> Head:
-    return PricedHead(spec, engine) if spec.policy else Head(spec, engine)
+    if spec.policy is None:
+        return Head(spec, engine)
+    return (PricedHead if spec.is_single else PricedStructure)(spec, engine)

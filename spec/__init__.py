@@ -4,7 +4,7 @@ from decispec.spec.constraints import AnyOf, Count, Excludes, Implies, Linear, P
 from decispec.spec.forbid import Forbid
 from decispec.spec.losses import FBeta, Hamming, HFBeta, Matrix, NodeLoss, OrdinalLoss, ZeroOne
 from decispec.spec.model import Spec
-from decispec.spec.outputs import Choice, Hierarchy, Matching, Sequence, Subset, Tree
+from decispec.spec.outputs import Choice, Hierarchy, Matching, Sequence, Shortlist, Subset, Tree
 from decispec.spec.scores import Isotonic, Platt, Prior, Scores, Temperature
 from decispec.spec.sections import (
     Budget,
@@ -20,13 +20,14 @@ from decispec.spec.sections import (
     Training,
 )
 from decispec.spec.sections.batch import Parity
+from decispec.spec.sections.guarantee import Guarantee, Rate, Selection
 from decispec.spec.sections.inputs import Input
 from decispec.spec.sections.policy import Policy
 
 __all__ = [
     "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation", "FBeta",
-    "Forbid", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input", "Isotonic", "Linear",
-    "Matching", "Matrix", "NearestCode", "NodeLoss", "OrdinalLoss", "Parity", "Pattern", "PlainRule", "Platt",
-    "Policy", "Prior", "Scores", "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold",
-    "Training", "Transitions", "Tree", "ZeroOne",
+    "Forbid", "Guarantee", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input", "Isotonic",
+    "Linear", "Matching", "Matrix", "NearestCode", "NodeLoss", "OrdinalLoss", "Parity", "Pattern", "PlainRule",
+    "Platt", "Policy", "Prior", "Rate", "Scores", "Scoring", "Selection", "Sequence", "Shortlist", "Spec", "Subset",
+    "Table", "Temperature", "Threshold", "Training", "Transitions", "Tree", "ZeroOne",
 ]  # fmt: skip

@@ -93,6 +93,17 @@ class InfeasibleError(RowError):
     """No output obeys the constraints."""
 
 
+class GuaranteeError(DecispecError):
+    """Nothing could be certified. `rows_needed`, among the rate's rows, is set where too few are the cause."""
+
+    def __init__(self, cause: str, rows_needed: int | None = None) -> None:
+        super().__init__(cause, rows_needed)
+        self.cause, self.rows_needed = cause, rows_needed
+
+    def __str__(self) -> str:
+        return printable(self.cause)
+
+
 class MissingExtraError(DecispecError, ImportError):
     """An optional dependency is not installed."""
 

@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from decispec.spec.arithmetic import syntax_tree
 from decispec.spec.model import Spec
 from decispec.spec.sections.batch import BatchLimit
+from decispec.spec.sections.guarantee import Guarantee
 
 
 def _digest(data: object) -> str:
@@ -39,6 +40,18 @@ def _limit(spec: Spec, limit: BatchLimit) -> object:
     }
 
 
+def _promise(spec: Spec, guarantee: Guarantee) -> dict[str, str]:
+    """Only a guarantee prices a structure, whose decisions depend on all of its output and its loss."""
+    rates = [rate.model_dump(exclude={"name"}, exclude_defaults=True) for rate in guarantee.rates]
+    parts = {"rates": _digest([guarantee.confidence, rates]), "ties": _digest(spec.ties)}
+    if not spec.traits.has_actions:
+        output = spec.output.model_dump(exclude={"constraints": {"__all__": {"name"}}}, exclude_defaults=True)
+        kinds = [spec.form, *(each.kind for each in spec.output.constraints)]
+        parts["outputs"] = _digest([output, kinds])
+        parts["losses"] = _digest(spec.loss and not spec.cells and spec.loss.model_dump(exclude_defaults=True))
+    return parts
+
+
 def fingerprint(spec: Spec) -> dict[str, str]:
     labels = spec.output.labels
     cells = spec.loss.cells(spec.output) if spec.loss else []
@@ -52,6 +65,7 @@ def fingerprint(spec: Spec) -> dict[str, str]:
         "costs": _digest([sorted(labels), sorted(spec.actions), costs or (spec.loss and spec.loss.kind)]),
         "forbidden actions": _digest(sorted(map(_digest, forbids))),
         "limits": _digest(sorted(_digest(_limit(spec, limit)) for limit in spec.batch)),
+        **(_promise(spec, spec.guarantee) if spec.guarantee else {}),
     }
 
 

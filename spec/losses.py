@@ -14,8 +14,9 @@ from decispec.spec.arithmetic import Cell, evaluate
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fields import OR_FILE, NonNegative, PerLabel, Vector, entries, for_each, in_order, to_number
 from decispec.spec.kinds import Kind, OneOf
-from decispec.spec.outputs import Hierarchy, Output, Subset
+from decispec.spec.outputs import Hierarchy, Output
 from decispec.spec.outputs.base import Decision
+from decispec.spec.outputs.subset import LabelSet
 from decispec.spec.references import Axis, Faults, grid, idle, one_each
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6), BeforeValidator(to_number)]
@@ -184,10 +185,10 @@ class Hamming(Loss):
 
     def faults(self, output: Output) -> Faults:
         for key, cost in (("false_positive", self.false_positive), ("false_negative", self.false_negative)):
-            if isinstance(output, Subset):
+            if isinstance(output, LabelSet):
                 yield from one_each(("loss", key), cost, output.labels)
             elif cost != 1:
-                yield idle(("loss", key), "is for subsets")
+                yield idle(("loss", key), "is for subsets and shortlists")
 
 
 def _f_measure(chosen: set[Hashable], true: set[Hashable], beta: float) -> float:

@@ -24,6 +24,7 @@ from decispec.spec.scores import Scores
 from decispec.spec.sections import Expectation, Scoring, Table, Training
 from decispec.spec.sections.batch import BATCH_LIMITS, BatchLimit
 from decispec.spec.sections.deployed import DEPLOYED, Deployed
+from decispec.spec.sections.guarantee import Guarantee
 from decispec.spec.sections.inputs import Input, Inputs
 from decispec.spec.sections.policy import Policy
 from decispec.spec.source import Source
@@ -51,8 +52,9 @@ class Spec(Model):
     ties: Literal["first", "last"] = "first"
     """Which declared action wins among equal risks."""
     batch: Annotated[Many[Annotated[BatchLimit, BATCH_LIMITS]], BeforeValidator(_as_list), OrOne()] = ()
+    guarantee: Guarantee | None = None
     policy: Annotated[Policy, OR_FILE] | None = None
-    """Prices in the place of the batch limits, from `decispec fit`."""
+    """Prices in the place of the batch limits and the guarantee's rates, from `decispec fit`."""
     table: Table = Table()
     deployed: Annotated[Deployed, DEPLOYED] | None = None
     """The rule in production."""
@@ -202,6 +204,7 @@ class Spec(Model):
         for i, example in enumerate(self.expect):
             yield from example.faults(("expect", i), self.declared_inputs, self.columns)
         yield from self._batch_faults()
+        yield from self._guarantee_faults()
         yield from self.table.faults(output, self.columns)
         yield from self.table.naming_faults(output, self.scores)
         if self.deployed:
@@ -230,7 +233,7 @@ class Spec(Model):
     def policy_faults(self) -> Faults:
         """Asked only of a policy that was fitted for this spec: any other is stale, whatever it names."""
         if self.policy:
-            yield from self.policy.faults(self.actions, self.declared_inputs)
+            yield from self.policy.faults(self.actions, self.declared_inputs, self.guarantee)
             labels = self.output.labels if self.supply.has_probabilities else None
             for at, formula in self.policy.formulas():
                 yield from self._variables.formula_faults(at, formula, labels)
@@ -242,6 +245,16 @@ class Spec(Model):
         for i, limit in enumerate(self.batch):
             yield from limit.faults(("batch", i), self.actions, self.declared_inputs)
 
+    def _guarantee_faults(self) -> Faults:
+        if not self.guarantee:
+            return
+        yield from self.guarantee.faults(self.output, bool(self.batch))
+        if self.supply is Supply.VALUES:
+            yield idle(("guarantee",), "puts prices on probabilities, and needs scores that give them")
+        if self.loss and self.loss.kind == "zero_one" and not self.is_single:
+            message = f"a price on each part cannot be added to `zero_one` on a {self.output.noun}"
+            yield Fault(("guarantee",), message, "use `hamming`")
+
     def finding(self, code: str, severity: Severity, fault: Fault) -> Finding:
         """The fault, placed in the file that this spec came from."""
         return self._source.finding(code, severity, fault)
@@ -249,7 +262,7 @@ class Spec(Model):
     def scores_alone(self) -> Spec:
         """Without all that reads a row's inputs, for work that needs only the probabilities. It has no loss."""
         output = self.output.model_copy(update={"constraints": ()}) if self.output.forbids else self.output
-        return self.replace(output=output, loss=None, inputs=(), batch=(), policy=None, expect=())
+        return self.replace(output=output, loss=None, inputs=(), batch=(), guarantee=None, policy=None, expect=())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as YAML or JSON, by the extension, with the content of every file that it names."""

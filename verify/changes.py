@@ -41,6 +41,9 @@ def _flat(path: str, value: object) -> Iterator[tuple[str, object]]:
 
 
 def _prices(policy: Policy) -> Iterator[tuple[str, object]]:
+    for rate in policy.rates:
+        yield f"price of {rate.name!r}", rate.price
+        yield f"price of {rate.name!r}, its rebate", rate.rebate
     for charge in policy.charges:
         for each in charge.prices:
             group = "".join(f", {name} = {value}" for name, value in zip(charge.per, each.group, strict=True))
@@ -64,6 +67,8 @@ def _settings(spec: Spec) -> dict[str, object]:
     for name, values in spec.text_inputs.items():
         data[f"inputs.{name}"] = {"kind": "text", "values": frozenset(values) if values else None}
     data["policy"] = dict(_prices(spec.policy)) if spec.policy else {}
+    if spec.guarantee:
+        data["guarantee"]["rates"] = _unordered(data["guarantee"]["rates"])
     data["batch"] = _unordered(data["batch"])
     output["constraints"] = _unordered(output.get("constraints", ()))
     if "edges" in output:

@@ -32,8 +32,9 @@ def cutoffs(context: Context) -> Iterator[str]:
     if len(spec.output.labels) != 2 or not context.has_cost_table:
         return
     if spec.policy:
-        yield from _under_policy(context, spec.policy)
-    elif context.matrix is not None:
+        if spec.traits.has_actions:
+            yield from _under_policy(context, spec.policy)
+    elif context.matrix is not None and not spec.guarantee:
         yield _worded(context, context.matrix, "")
 
 
@@ -50,7 +51,7 @@ def _under_policy(context: Context, policy: Policy) -> Iterator[str]:
             yield "Skipped: the cut-offs under the policy, since a spend is not linear in the probabilities."
             return
         where = ", ".join([*(f"{name} = {value}" for name, value in group.items()), *at])
-        if np.isfinite(matrix := context.matrix_at(numbers) + charges).all():
+        if np.isfinite(matrix := context.matrix_at(numbers) + charges + head.rate_cells).all():
             yield _worded(context, matrix, " under the policy" + (f", at {where}" if where else ""))
     if (more := prod(map(len, axes.values())) - _MOST_GROUPS) > 0:
         yield f"Not shown: the cut-offs in {more:,} more groups."

@@ -33,7 +33,10 @@ def meaning(context: Context) -> Iterator[str]:
     if scores.prior:
         yield "Assumed: only the class shares change in deployment, not what each class looks like."
     if spec.policy:
-        yield "Assumed: the rows to come are like those that the policy was fitted on. Its limits hold on average."
+        on_average = " Its limits hold on average." if spec.batch else ""
+        yield f"Assumed: the rows to come are like those that the policy was fitted on.{on_average}"
+    if spec.policy and spec.guarantee:
+        yield from spec.guarantee.promises()
     yield from cutoffs(context)
 
 

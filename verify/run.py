@@ -67,9 +67,9 @@ class _Run:
         """Leave out the optional sections that are malformed. False if one that all else rests on is."""
         faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
         optional = {"expect": (), "batch": (), "ignore": ()} | dict.fromkeys(
-            ("training", "policy", *_UNUSED_BY_DECODERS)
+            ("training", "guarantee", "policy", *_UNUSED_BY_DECODERS)
         )
-        faulty |= {"policy"} if "batch" in faulty else set()
+        faulty |= {"policy"} if faulty & {"batch", "guarantee"} else set()
         if dropped := {key: empty for key, empty in optional.items() if key in faulty}:
             self.context = Context(self.context.spec.replace(**dropped))
         return not faulty & _CORE

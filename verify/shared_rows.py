@@ -48,6 +48,14 @@ def _charges(spec: Spec) -> list[Charge]:
     ]
 
 
+def _rates(spec: Spec) -> list[object]:
+    """What each price of a guarantee is on, and its size."""
+    if not (spec.guarantee and spec.policy):
+        return []
+    pairs = zip(spec.guarantee.rates, spec.policy.rates, strict=True)
+    return [(rate.of, rate.among, rate.min is None, each.price, each.rebate) for rate, each in pairs]
+
+
 class SharedRows:
     """`apart` names the inputs for which there is no value that both accept."""
 
@@ -94,7 +102,7 @@ class SharedRows:
         if self.are_costs_all:
             return True
         old, new = (
-            (spec.cells, spec.actions, spec.output.labels, spec.ties, spec.scores, _charges(spec))
+            (spec.cells, spec.actions, spec.output.labels, spec.ties, spec.scores, _charges(spec), _rates(spec))
             for spec in (self._old, self._new)
         )
         with suppress(UndecidedError):

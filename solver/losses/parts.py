@@ -13,7 +13,7 @@ from decispec.solver.losses.tables import CostTable
 from decispec.solver.objectives import Costs, Objective
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.sequence.space import SequenceSpace
-from decispec.solver.outputs.subset import SubsetSpace
+from decispec.solver.outputs.subset import LabelSetSpace
 from decispec.solver.rows import Inputs
 from decispec.solver.scores.belief import Belief, Distribution, Emissions, Marginals
 from decispec.spec.fields import for_each
@@ -40,7 +40,7 @@ class WrongParts(ExpectedLoss):
         return self.space.costs_of_parts(taken=false, left_out=true)
 
 
-@LOSSES.register("hamming", on=SubsetSpace)
+@LOSSES.register("hamming", on=LabelSetSpace)
 class WrongLabels(ExpectedLoss):
     """The same, with two costs for each label."""
 

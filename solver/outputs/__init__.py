@@ -1,12 +1,12 @@
 """One module or folder for each kind of output. Importing one registers its spaces."""
 
-from decispec.solver.outputs import choice, matching, subset, tree
+from decispec.solver.outputs import choice, matching, shortlist, subset, tree
 from decispec.solver.outputs.base import SPACES, Space
 from decispec.solver.outputs.hierarchy import spaces as hierarchy_spaces
 from decispec.solver.outputs.sequence import space as sequence_space
 from decispec.spec.model import Spec
 
-__all__ = ["SPACES", "Space", "choice", "hierarchy_spaces", "matching", "sequence_space", "space_of", "subset", "tree"]
+__all__ = ["SPACES", "Space", "choice", "hierarchy_spaces", "matching", "sequence_space", "shortlist", "space_of", "subset", "tree"]
 
 
 def space_of(spec: Spec) -> Space:

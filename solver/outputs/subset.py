@@ -57,17 +57,8 @@ class LabelProbing(Probing):
         return np.where(picks, max(0.9, threshold), min(0.1, threshold / 2))
 
 
-@SPACES.register("subset")
-class SubsetSpace(SetSpace):
-    """Any set of the labels."""
-
-    @cached_property
-    def layout(self) -> Layout:
-        return DrawnRows(self.spec) if self.spec.supply is Supply.DRAWS else Vector(self.spec)
-
-    @cached_property
-    def probing(self) -> Probing:
-        return LabelProbing(self.label_count)
+class LabelSetSpace(SetSpace):
+    """Any set of the labels is well formed."""
 
     @property
     def method(self) -> str:
@@ -82,6 +73,19 @@ class SubsetSpace(SetSpace):
             return super().reach()
         least, most = self.sizes
         return Reach(least <= most, range(self.label_count) if max(least, 1) <= most else (), is_complete=True)
+
+
+@SPACES.register("subset")
+class SubsetSpace(LabelSetSpace):
+    """Any number of the labels may be true."""
+
+    @cached_property
+    def layout(self) -> Layout:
+        return DrawnRows(self.spec) if self.spec.supply is Supply.DRAWS else Vector(self.spec)
+
+    @cached_property
+    def probing(self) -> Probing:
+        return LabelProbing(self.label_count)
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         """An array with a mark for each label. Where labels are called 0 or 1, only booleans are marks."""

@@ -60,6 +60,11 @@ class Output(Kind):
         """The constraints that depend on a row's inputs."""
         return ()
 
+    @property
+    def rate_kinds(self) -> Sequence[str]:
+        """What a guarantee's rates may be `of`."""
+        return ()
+
     # Its names.
 
     @property

@@ -46,6 +46,10 @@ class Choice(Output):
         return self.constraints
 
     @property
+    def rate_kinds(self) -> Sequence[str]:
+        return ("rows", "wrong")
+
+    @property
     def noun(self) -> str:
         return "action"
 

@@ -81,6 +81,10 @@ class Hierarchy(Output):
         return _TRAITS[self.predict]
 
     @property
+    def rate_kinds(self) -> Sequence[str]:
+        return ("covered",) if self.predict == "node" else ()
+
+    @property
     def form(self) -> str:
         return self.predict
 

@@ -33,6 +33,10 @@ class Sequence(Output):
     )
 
     @property
+    def rate_kinds(self) -> Many[str]:
+        return ("covered",) if self.scheme and "O" in self.labels else ()
+
+    @property
     def setting(self) -> str:
         return f"the scheme {self.scheme}" if self.scheme else ""
 

@@ -11,7 +11,24 @@ from decispec.spec.outputs.base import Output, Traits
 from decispec.spec.supply import Supply
 
 
-class Subset(Output):
+class LabelSet(Output):
+    """An output whose decisions are any sets of its labels."""
+
+    @property
+    def rate_kinds(self) -> Sequence[str]:
+        return ("covered",)
+
+    def malformations(self, decision: Sequence[str], width: int) -> list[str]:
+        return []
+
+    def occurrences(self, decision: Sequence[str]) -> Occurrences:
+        return Occurrences(self.labels, decision)
+
+    def parts(self, decision: Sequence[str]) -> set[Hashable]:
+        return set(decision)
+
+
+class Subset(LabelSet):
     """A set of labels."""
 
     kind: Literal["subset"] = "subset"
@@ -28,12 +45,3 @@ class Subset(Output):
     @property
     def noun(self) -> str:
         return "label set"
-
-    def malformations(self, decision: Sequence[str], width: int) -> list[str]:
-        return []
-
-    def occurrences(self, decision: Sequence[str]) -> Occurrences:
-        return Occurrences(self.labels, decision)
-
-    def parts(self, decision: Sequence[str]) -> set[Hashable]:
-        return set(decision)

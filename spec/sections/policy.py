@@ -1,4 +1,4 @@
-"""`policy`: the prices that stand for a spec's limits, so that each row can be decided alone."""
+"""`policy`: the prices that stand for a spec's limits and rates, so that each row can be decided alone."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from pydantic import Field
 
 from decispec.spec.arithmetic import Cell
 from decispec.spec.errors import Fault, KeyPath
-from decispec.spec.fields import ByName, Label, Many, Model, Number, Version, Whole
+from decispec.spec.fields import ByName, Label, Many, Model, NonNegative, Number, Version, Whole
 from decispec.spec.fitted_on import RowsDigest
 from decispec.spec.references import Faults, repeats, unknown
+from decispec.spec.sections.guarantee import Guarantee
 from decispec.spec.sections.inputs import Input
 
 
@@ -47,6 +48,17 @@ class Charge(Model):
                 yield from unknown(where, value, listed.get(name, [value]), f"value of {name!r}")
 
 
+class RatePrice(Model):
+    """A decision pays `price` times the chance that it counts against the rate.
+
+    It earns `rebate` times the chance that it puts the row among the rate's rows.
+    """
+
+    name: Label
+    price: NonNegative
+    rebate: NonNegative = 0.0
+
+
 class Policy(Model):
     """What `decispec fit` writes."""
 
@@ -59,6 +71,8 @@ class Policy(Model):
     typical_inputs: ByName[Number] = Field(default_factory=dict)
     """Their medians, at which `check` shows the cut-offs."""
     charges: Many[Charge]
+    rates: Many[RatePrice] = ()
+    """In the order of the guarantee's."""
     digest: RowsDigest | None = None
     """Of the rows that it was fitted on, so that they are known if they come again."""
 
@@ -68,6 +82,8 @@ class Policy(Model):
                 if isinstance(cell, str):
                     yield ("policy", "charges", i, "use", action), cell
 
-    def faults(self, actions: Sequence[str], inputs: Mapping[str, Input]) -> Faults:
+    def faults(self, actions: Sequence[str], inputs: Mapping[str, Input], guarantee: Guarantee | None) -> Faults:
+        if len(self.rates) != (count := len(guarantee.rates) if guarantee else 0):
+            yield Fault(("policy", "rates"), f"expected a price for each of {count} rates", "fit it again")
         for i, charge in enumerate(self.charges):
             yield from charge.faults(("policy", "charges", i), actions, inputs)

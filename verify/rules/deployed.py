@@ -43,6 +43,8 @@ def deployed_suboptimal(context: Context) -> Outcomes:
             _AT, f"`{deployed.kind}` reads probabilities, and {spec.scores.kind} give none", "calibrate them"
         )
         return
+    if spec.guarantee:
+        yield "The deployed rule is judged by the loss alone, apart from the guarantee and its prices."
     if spec.batch:
         yield "The deployed rule is judged row by row, apart from the batch limits and their prices, which it ignores."
     baseline = baseline_of(context.head, deployed)

@@ -18,7 +18,7 @@ def _scores_fit(spec: Spec) -> bool:
 def _order_suffices(spec: Spec) -> bool:
     """Only the likeliest label can be read off an order."""
     is_zero_one = spec.loss is None or spec.loss.kind == "zero_one"
-    return is_zero_one and spec.traits.order_suffices and not (spec.scores.prior or spec.batch)
+    return is_zero_one and spec.traits.order_suffices and not (spec.scores.prior or spec.batch or spec.guarantee)
 
 
 @rule("scores-not-probabilities", "error", "fit")
@@ -36,6 +36,7 @@ def scores_not_probabilities(context: Context) -> Outcomes:
     if spec.supply is not Supply.ORDER or _order_suffices(spec):
         return
     what = "a prior" if spec.scores.prior else "a batch limit" if spec.batch else "this loss"
+    what = "a guarantee" if spec.guarantee else what
     yield Fault(
         ("scores", "kind"),
         f"{spec.scores.kind} give only an order, and {what} needs probabilities: "

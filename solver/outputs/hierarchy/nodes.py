@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
@@ -58,6 +60,24 @@ class Nodes:
         from decispec.solver.kernels.hierarchy import masses
 
         return masses(leaves, self.arrays)
+
+    @cached_property
+    def _leaf_runs(self) -> tuple[Ints, Ints]:
+        """The leaves under a node are a run of `leaf_order`: where each node's starts, and where it ends."""
+        arrays = self.arrays
+        return arrays.leaves_before[self._places], arrays.leaves_before[arrays.after[self._places]]
+
+    def masses_outside(self, leaves: Floats) -> Floats:
+        """The sum over the other leaves. As a difference it would round to 0."""
+        (starts, ends), ordered = self._leaf_runs, leaves[:, self.arrays.leaf_order]
+        before = np.pad(ordered.cumsum(1), ((0, 0), (1, 0)))
+        after = np.pad(ordered[:, ::-1].cumsum(1)[:, ::-1], ((0, 0), (0, 1)))
+        return np.asarray(before[:, starts] + after[:, ends])
+
+    def are_above(self, nodes: Ints, others: Ints) -> Mask:
+        """Whether each node is the other, or one of its ancestors."""
+        place = self._places[nodes]
+        return np.asarray((place <= self._places[others]) & (self._places[others] < self.arrays.after[place]))
 
     def member_masses(self, weights: Floats, members: Mask) -> Floats:
         """The probability of each member of each row's set, row after row."""

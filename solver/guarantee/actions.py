@@ -1,0 +1,105 @@
+"""The priced rules where a decision is one action. Each row's risks are lines in the price, and it follows the lowest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.batch.system import System
+from decispec.solver.guarantee.curves import Switches
+from decispec.solver.guarantee.family import Family, charges_of
+from decispec.solver.head import Head
+from decispec.solver.objectives import Ties
+from decispec.solver.rates import Gauge, gauges_of
+from decispec.solver.rows import Block
+
+_PARALLEL = 1e-11  # lines whose slopes differ by less than this share stay within the tolerance for ties
+_DEAREST = 1e100  # a price, which must leave room for sums
+
+
+@dataclass(frozen=True)
+class ActionFamily(Family):
+    """Arrays are (rows, actions). A row with no action left counts as such under any prices."""
+
+    gauges: Sequence[Gauge]
+    ties: Ties
+    risks: Floats
+    tables: Sequence[Floats | None]
+    truth: Ints  # (rows, 1)
+    has_action: Mask  # (rows,)
+    limits: System | None = None
+
+    @staticmethod
+    def of(head: Head, blocks: Sequence[Block], truths: Sequence[Ints], limits: System | None = None) -> ActionFamily:
+        gauges, beliefs = gauges_of(head.space), [head.belief(block) for block in blocks]
+        tables = []
+        for expected in (each for gauge in gauges for each in (gauge.expected_against, gauge.expected_among)):
+            parts = [part[:, 0] for belief in beliefs if (part := expected(belief)) is not None]
+            tables.append(np.concatenate(parts) if parts else None)
+        risks = np.concatenate([head.risks(block) for block in blocks])
+        has_action = np.isfinite(risks) @ np.ones(risks.shape[1], bool)
+        risks[~has_action, 0] = 0.0
+        return ActionFamily(gauges, head.action_loss.ties, risks, tables, np.concatenate(truths), has_action, limits)
+
+    def __len__(self) -> int:
+        return len(self.risks)
+
+    @property
+    def price_count(self) -> int:
+        return super().price_count + (len(self.limits.bounds) if self.limits else 0)
+
+    def take(self, rows: Mask) -> ActionFamily:
+        places = np.flatnonzero(rows)
+        return replace(
+            self,
+            risks=self.risks.take(places, 0),
+            tables=[None if table is None else table.take(places, 0) for table in self.tables],
+            truth=self.truth.take(places, 0),
+            has_action=self.has_action[places],
+            limits=self.limits and self.limits.sampled(places),
+        )
+
+    def may_count(self) -> Mask:
+        return np.array([gauge.may_count(self.truth) for gauge in self.gauges])
+
+    def charges(self, prices: Floats) -> Floats:
+        charges = charges_of(self.tables, prices)
+        return charges + self.limits.charges(prices[len(self.tables) :]) if self.limits else charges
+
+    def _counted(self, picks: Ints, rows: Ints | slice) -> Floats:
+        return self.counted(np.where(self.has_action[rows], picks, -1)[:, None], self.truth[rows])
+
+    def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
+        heights = self.risks + self.charges(origin) if origin.any() else self.risks
+        picks = self.ties.pick(heights).picks[:, 0]
+        counted = self._counted(picks, slice(None))
+        first, found = counted.sum(-1), []
+        rows, reached, slopes = np.arange(len(self) if end else 0), np.zeros(len(self)), self.charges(direction)
+        while len(rows):
+            crossings = _crossings(heights, slopes, picks)
+            picks = self._soonest(crossings)
+            reached = np.maximum(reached, _at(crossings, picks))
+            going = np.flatnonzero(reached < min(end, _DEAREST))
+            rows, picks, reached, heights, slopes = (x.take(going, 0) for x in (rows, picks, reached, heights, slopes))
+            before, counted = counted.take(going, -1), self._counted(picks, rows)
+            found.append(Switches(first, rows, reached, before, counted))
+        return Switches.joined(first, found)
+
+    def _soonest(self, crossings: Floats) -> Ints:
+        last = crossings.shape[1] - 1
+        return np.asarray(last - crossings[:, ::-1].argmin(1) if self.ties.last else crossings.argmin(1))
+
+
+def _at(table: Floats, picks: Ints) -> Floats:
+    return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
+
+
+def _crossings(heights: Floats, slopes: Floats, picks: Ints) -> Floats:
+    """(rows, actions): where each line passes under that of the row's pick, or infinity."""
+    own = _at(slopes, picks)[:, None]
+    drops = own - slopes
+    with np.errstate(all="ignore"):
+        return np.where(drops > _PARALLEL * np.abs(own), (heights - _at(heights, picks)[:, None]) / drops, np.inf)

@@ -1,0 +1,65 @@
+"""How the counts of the rates change along a line of prices."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Ints
+
+_SAME = 1e-9  # switches that are closer than this, as a share, are one that rounding has parted
+_STEP_IN = 1e-7  # likewise: far above the tolerance for ties, and far below any other effect
+
+
+@dataclass(frozen=True)
+class Switches:
+    """Each time that a row changes its decision. A count is (rates, 2): against the rate, and among its rows."""
+
+    first: Floats  # (rates, 2): over all the rows, at the start of the line
+    rows: Ints  # (switches,)
+    at: Floats  # (switches,): how far along the line
+    before: Floats  # (rates, 2, switches): of that row
+    after: Floats
+
+    @staticmethod
+    def joined(first: Floats, parts: list[Switches]) -> Switches:
+        none = np.zeros((*first.shape, 0))
+        parts = [Switches(first, np.zeros(0, int), np.zeros(0), none, none), *parts]
+        columns = zip(*((part.rows, part.at, part.before, part.after) for part in parts), strict=True)
+        return Switches(first, *(np.concatenate(column, -1) for column in columns))
+
+    def never_rising(self) -> Switches:
+        """For one rate: each row counts as much as it does anywhere further along, as conformal prediction needs."""
+        if (self.after <= self.before).all():
+            return self
+        before, after = self.before.copy(), self.after.copy()
+        worst: dict[int, float] = {}
+        for i in np.argsort(-self.at, kind="stable").tolist():
+            after[0, 0, i] = worst.get(self.rows[i], after[0, 0, i])
+            before[0, 0, i] = worst[self.rows[i]] = max(before[0, 0, i], after[0, 0, i])
+        last = self.first + (self.after - self.before).sum(-1)
+        return replace(self, first=last - (after - before).sum(-1), before=before, after=after)
+
+    def curve(self) -> Curve:
+        changes = self.after - self.before
+        order = np.flatnonzero(changes.any((0, 1)))
+        order = order[np.argsort(self.at[order])]
+        at, counts = self.at[order], self.first[..., None] + changes[..., order].cumsum(-1)
+        is_last = np.diff(at, append=np.inf) > _SAME * at
+        return Curve(at[is_last], np.concatenate([self.first[..., None], counts[..., is_last]], -1))
+
+
+class Curve(NamedTuple):
+    """A step function. Step 0 is the start of the line, and step i begins just after `at[i - 1]`."""
+
+    at: Floats  # (steps - 1,), rising
+    counts: Floats  # (rates, 2, steps)
+
+    def inside(self, step: int, end: float) -> list[float]:
+        """Two places on this step: as near its start as is safe from ties, and its middle."""
+        start = float(self.at[step - 1]) if step else 0.0
+        stop = float(self.at[step]) if step < len(self.at) else min(end, 4 * start or 1.0)
+        half = (stop - start) / 2
+        return [start + min(_STEP_IN * (start or half), half) * bool(step), start + half]

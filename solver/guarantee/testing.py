@@ -1,0 +1,73 @@
+"""Testing priced rules in a fixed order, from safe to cheap, up to the first that fails."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from decispec.solver.arrays import Floats, Mask
+from decispec.solver.guarantee.curves import Curve
+from decispec.solver.guarantee.evidence import Standard
+from decispec.solver.guarantee.family import Family
+
+_AT_ONCE = 8192  # steps
+_FALLBACKS = 8  # steps
+
+
+class Leg(NamedTuple):
+    """The prices `origin + t * direction`, tested as t falls from `end` to 0."""
+
+    origin: Floats
+    direction: Floats
+    end: float
+
+
+class Tested(NamedTuple):
+    """The counts under the first rule, and the cheapest of the prices that passed, cheapest first."""
+
+    safest: Floats  # (rates, 2)
+    passed: list[Floats]
+
+
+def ray(family: Family) -> list[Leg]:
+    """Every price of one rate."""
+    return [Leg(np.zeros(family.price_count), np.eye(family.price_count)[0], math.inf)]
+
+
+def legs_through(path: Sequence[Floats]) -> list[Leg]:
+    return [Leg(cheap, safe - cheap, 1.0) for safe, cheap in pairwise(path)] or [Leg(path[0], 0 * path[0], 0.0)]
+
+
+def all_pass(standards: Sequence[Standard], counts: Floats) -> Mask:
+    """For each step of `counts`, (rates, 2, steps)."""
+    return np.asarray(np.all([each.passes(*own) for each, own in zip(standards, counts, strict=True)], 0))
+
+
+def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequence[Leg]) -> Tested:
+    """Every price on the way is tested, so the order can be followed to just before a row's switch."""
+    family = family if (rows := family.may_count().any(0)).all() else family.take(rows)
+    safest, passed = None, list[Floats]()
+    for leg in legs:
+        switches = family.switches(*leg)
+        curve = (switches.never_rising() if standards[0].confidence == "average" else switches).curve()
+        safest = curve.counts[..., -1] if safest is None else safest
+        cheapest = _cheapest_step(curve, standards)
+        places = [t for step in range(cheapest, len(curve.at) + 1)[:_FALLBACKS] for t in curve.inside(step, leg.end)]
+        passed = [*(leg.origin + t * leg.direction for t in places), *passed]
+        if cheapest:
+            break
+    assert safest is not None
+    return Tested(safest, passed[: 2 * _FALLBACKS])
+
+
+def _cheapest_step(curve: Curve, standards: Sequence[Standard]) -> int:
+    """From which all the later ones pass."""
+    for stop in range(len(curve.at) + 1, 0, -_AT_ONCE):
+        start = max(stop - _AT_ONCE, 0)
+        if len(failed := np.flatnonzero(~all_pass(standards, curve.counts[..., start:stop]))):
+            return start + int(failed[-1]) + 1
+    return 0
