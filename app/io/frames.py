@@ -60,6 +60,8 @@ def as_rows(
     is_one_column = records is None and column_names(scores) is None
 
     def read(used: list[int], count: int | None = None) -> Records:
+        if single := [names[at] for at in used if isinstance(columns[at][1], str)]:
+            raise ScoreError(f"expected a value of {single[0]!r} for each row, found one text")
         arrays = {str(at): to_arrow(columns[at][1] if count is None else _head(columns[at][1], count)) for at in used}
         return Records(pa.table(arrays), names, "row {}".format)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from decispec.solver.scores.named import Beside, Binder, is_list, is_number, is_
 from decispec.spec.errors import ScoreError, listing
 
 SURVEYED_ROWS = 100
+_DEEPEST = 8  # records within records
 Sample = Mapping[int, list[Any]]  # the first cells of some columns, by their position in the header
 
 
@@ -21,6 +22,7 @@ class Packing:
 
     in_cells: bool = False  # a cell holds many scores
     names: int | None = None  # the column that lists their names
+    names_within: tuple[str, ...] = ()  # the keys that lead to that list, if the column holds records
     is_record: bool = False  # the score columns are the fields of one record
     is_long: bool = False  # a cell holds one position of a sequence
 
@@ -33,7 +35,9 @@ class Packing:
         if self.names is None:
             return cells
         pairs = zip(read(self.names), cells, strict=True)
-        return [None if numbers is None else Beside(names, numbers) for names, numbers in pairs]
+        return [
+            None if numbers is None else Beside(_field(cell, self.names_within), numbers) for cell, numbers in pairs
+        ]
 
 
 def is_container(cell: object) -> bool:
@@ -51,22 +55,46 @@ def record_fields(layout: Layout, header: Sequence[str], sample: Sample) -> list
     return fields if any(binder.is_named(row) and _fits(layout, binder.row, row) for row in rows) else []
 
 
-def names_column(layout: Layout, header: Sequence[str], scores: list[Any], sample: Sample) -> int | None:
-    """The column of lists that names these cells' scores."""
+def _field(cell: Any, keys: Sequence[str]) -> Any:
+    for key in keys:
+        cell = cell.get(key) if isinstance(cell, Mapping) else None
+    return cell
+
+
+def _ways_to_names(cells: list[Any], keys: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The cells themselves, and the fields inside them that are titled as names."""
+    if not keys or is_title_of_names(keys[-1]):
+        yield keys
+    record = next((cell for cell in cells if isinstance(cell, Mapping)), {})
+    for key in record if len(keys) < _DEEPEST else ():
+        if isinstance(key, str) and is_container(record[key]):
+            yield from _ways_to_names([_field(cell, [key]) for cell in cells], (*keys, key))
+
+
+def in_cells(layout: Layout, header: Sequence[str], scores: list[Any], sample: Sample) -> Packing:
+    """With the column of lists that names these cells' scores, if there is one."""
     binder = Binder(layout)
     widths = [_width(cell) for cell in scores]
-    ranks = {at: _rank(layout, binder, header[at], cells, widths) for at, cells in sample.items()}
-    best = [at for at, rank in ranks.items() if rank and rank == max(ranks.values())]
+    lists = {
+        (at, keys): [_field(cell, keys) for cell in cells]
+        for at, cells in sample.items()
+        for keys in _ways_to_names(cells)
+    }
+    ranks = {
+        (at, keys): _rank(layout, binder, keys[-1] if keys else header[at], cells, widths)
+        for (at, keys), cells in lists.items()
+    }
+    best = [way for way, rank in ranks.items() if rank and rank == max(ranks.values())]
 
-    def places(at: int) -> object:
-        return tuple(tuple(map(binder.labels.find, cell)) if is_list(cell) else None for cell in sample[at])
+    def places(cells: list[Any]) -> object:
+        return tuple(tuple(map(binder.labels.find, cell)) if is_list(cell) else None for cell in cells)
 
-    if len(set(map(places, best))) > 1:
+    if len({places(lists[way]) for way in best}) > 1:
         raise ScoreError(
-            f"any of the columns {listing(header[at] for at in best)} could name the scores; "
+            f"any of the columns {listing('.'.join((header[at], *keys)) for at, keys in best)} could name the scores; "
             "keep one, or name the truth with `table.truth`"
         )
-    return best[0] if best else None
+    return Packing(True, *best[0]) if best else Packing(in_cells=True)
 
 
 def _width(cell: Any) -> int | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from decispec.io.arrow import as_one_array
 from decispec.io.columns import Columns
-from decispec.io.packing import SURVEYED_ROWS, Packing, holds_positions, names_column, record_fields
+from decispec.io.packing import SURVEYED_ROWS, Packing, holds_positions, in_cells, record_fields
 from decispec.io.predicted import of_predicted
 from decispec.io.records import Records
 from decispec.solver.arrays import Array, Floats
@@ -40,8 +40,7 @@ def settled(spec: Spec, columns: Columns, sample: Callable[[list[int]], Records]
         packing = Packing(in_cells=True, is_record=True)
     elif records.holds_many(scores[0]) or (len(layout.table_labels) != 1 and not _has_a_number(records, scores[0])):
         cells = {at: records.cells(at, {}) for at in columns.beside if records.holds_many(at)}
-        names = names_column(layout, header, records.cells(scores[0], {}), cells) if cells else None
-        packing = Packing(in_cells=True, names=names)
+        packing = in_cells(layout, header, records.cells(scores[0], {}) if cells else [], cells)
     else:
         packing = Packing()
     if packing.in_cells and spec.traits.is_ordered:

@@ -13,6 +13,7 @@ import numpy as np
 from decispec.solver.arrays import Ints
 from decispec.spec.conditions import Among
 from decispec.spec.errors import ScoreError
+from decispec.spec.loading.tables.dialect import composed
 from decispec.spec.model import Spec
 from decispec.spec.texts import Texts
 
@@ -51,13 +52,13 @@ def as_text(value: object) -> str:
 
 def _bare(text: str) -> str:
     """Without what depends on the tool that saved it."""
-    text = text.strip()
+    text = composed(text.strip())
     if padded := _PADDED.fullmatch(text):
         return padded[1] or padded[2]
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
-def _named(spec: Spec, name: str) -> Collection[str]:
+def named_values(spec: Spec, name: str) -> Collection[str]:
     """The values of this input that the spec speaks of."""
     tests = (test for ban in spec.bans for test in ban.condition.tests() if isinstance(test, Among))
     return set(spec.text_inputs[name] or (value for test in tests if test.name == name for value in test.values))
@@ -107,7 +108,7 @@ def read_texts(spec: Spec, name: str, column: Any, size: int) -> Texts:
     else:
         codes, values = np.arange(size), list(column)
     try:
-        texts = _spelled(list(map(as_text, values)), _named(spec, name))
+        texts = _spelled(list(map(as_text, values)), named_values(spec, name))
     except ScoreError as error:
         raise ScoreError(f"the values of {name!r} cannot be read: {error.cause}") from None
     places: dict[str, int] = {}

@@ -61,6 +61,8 @@ class _EdgeFile:
         rows = max(by_cells, by_spaces, key=self._labels_in_pairs)
         is_one_column = by_cells and all(row.width == 1 or row.is_comment for row in by_cells)
         paths = _uncommented([row.cells[0] for row in by_cells] if is_one_column else list(map(self._node, lines)))
+        if all(label == composed(label) for label in self._labels):
+            paths = list(map(composed, paths))
         if self._are_paths(paths, self._labels_in_pairs(rows)):
             return paths
         if no_table and not self._labels_in_pairs(rows):

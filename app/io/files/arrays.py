@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,8 +12,13 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from decispec.solver.arrays import Array
+from decispec.solver.outputs import space_of
+from decispec.solver.scores.named import is_title_of_names
+from decispec.solver.scores.names import Names
 from decispec.spec.errors import ScoreError, listing
 from decispec.spec.model import Spec
+
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -73,6 +79,33 @@ class ArrayFile:
                 keys[role] = key
         parts = {role: self.array(key) for role, key in keys.items()}
         return {role: part.astype(str) if part.dtype.kind == "S" else part for role, part in parts.items()}
+
+    def in_order_of_labels(self, spec: Spec, scores: Array) -> Array:
+        """A key such as `classes` names the last axis, once or for each row."""
+        labels, table = Names(space_of(spec).layout.table_labels), spec.table
+        taken = (self.scores_key(spec), table.truth, table.id, table.predicted, *spec.inputs)
+        if scores.ndim < 2 or len(labels) < 2 or scores.shape[-1] != len(labels):
+            return scores
+        for key in (key for key in self.keys if is_title_of_names(key) and key not in taken):
+            try:
+                names = self.array(key)
+            except ScoreError:  # scikit-learn's `classes_` are Python objects
+                _log.warning("%s: %r cannot be read, so the scores are taken in the labels' order", self.name, key)
+                continue
+            is_per_row = names.shape == scores.shape and names.dtype.kind == "U"
+            if not (is_per_row or names.shape == scores.shape[-1:]) or not any(map(labels.has, names.flat)):
+                continue
+            distinct, codes = np.unique(names, return_inverse=True)
+            places = np.array([labels.require(name) for name in distinct])[codes.reshape(names.shape)]
+            may_be_truth = names.shape == scores.shape[:1] and "label" in key.lower()
+            if (np.sort(places) != np.arange(len(labels))).any():
+                if may_be_truth:
+                    continue
+                raise ScoreError(f"{key!r} gives a label twice")
+            if may_be_truth and (np.diff(places) < 0).any():
+                raise ScoreError(f"{key!r} may name the scores or be the truth; call it `classes` or `truth`")
+            return np.take_along_axis(scores, np.broadcast_to(np.argsort(places), scores.shape), -1)
+        return scores
 
     def scores_key(self, spec: Spec) -> str:
         named = spec.table.scores

@@ -18,8 +18,8 @@ from decispec.solver.arrays import Ints, Mask
 from decispec.spec.errors import listing
 from decispec.spec.loading.tables.cells import Batch, text_table
 from decispec.spec.loading.tables.grid import Grid
-from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names, is_one_list
-from decispec.spec.loading.tables.numbers import Stored, decimal_mark, is_number
+from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, are_default_names, counts_rows, is_one_list
+from decispec.spec.loading.tables.numbers import Stored, decimal_mark
 
 _SAMPLE_ROWS = 1000
 _log = logging.getLogger(__name__)
@@ -62,9 +62,9 @@ class Delimited(TableFile):
             return ["scores"]
         sample = list(self._sample(SAMPLE_ROWS))
         trailing = int(width > max(len(scores), 1) and not any(cells[-1].strip() for cells in sample))
-        firsts, width = [cells[0] for cells in sample], width - trailing
+        width -= trailing
         is_declared = self._expected.has_header is False and width == len(scores)
-        index = int(width > 1 and len(firsts) > 2 and are_default_names(firsts) and not is_declared)
+        index = int(width > 1 and not is_declared and _has_index(sample, has_room=width == len(scores) + 1))
         if scores and width - index != len(scores):
             found = f"{width - index} column{'s' * (width - index != 1)}{' after an index' * index}"
             cause = f"there is no header, and {found}; expected one for each of {listing(scores)}, or a header"
@@ -145,21 +145,24 @@ class Delimited(TableFile):
 
     def _body(self) -> Iterator[tuple[Batch, Mask]]:
         """Each batch, and which of its rows are not empty."""
+        gap = None  # the first empty line
         for batch in self._sheet_batches() if self.grid.is_workbook else self.grid.body_batches():
             is_filled = _filled_rows(batch.table)
             for row, cells in batch.misfits.items():
                 is_filled[row] = any(cell.strip() for cell in cells)
             if len(self.grid.header) == 1:
                 is_filled |= np.isin(batch.lines[:-1], self.grid.empty_cell_lines)
-                self._note_gap(batch.lines[:-1][is_filled])
+            if gap is None and not is_filled.all():
+                gap = int(batch.lines[is_filled.argmin()])
+            if gap is not None and (batch.lines[:-1][is_filled] > gap).any():
+                self._note_gap(gap)
             yield batch, is_filled
 
-    def _note_gap(self, lines: Ints) -> None:
-        """In a file of one column, an empty line may have been a row."""
-        gaps = lines[:-1][np.diff(lines) > 1]
-        if len(gaps) and not self._has_noted_gap and self.numbering is None and is_number(next(self._sample(1))[0]):
+    def _note_gap(self, line: int) -> None:
+        """With no ids, an empty line may have been a row whose scores are all missing."""
+        if not self._has_noted_gap and not Header(self.header).mentions(self._expected.id):
             self._has_noted_gap = True
-            _log.warning("%s:%s: empty lines are skipped, and are not counted as rows", self.name, gaps[0] + 1)
+            _log.warning("%s:%s: empty lines are skipped, and are not counted as rows", self.name, line)
 
     def _misshapen(self, batch: Batch, is_filled: Mask) -> dict[int, str]:
         """The rows with too few or too many cells, and the cause."""
@@ -193,6 +196,16 @@ class Delimited(TableFile):
                 fits = found[MISSHAPEN].is_null()
                 found |= {str(at): pc.if_else(fits, table[at], "") for at in columns if at not in kept}
             yield pa.table(found) if is_filled.all() else pa.table(found).filter(is_filled)
+
+
+def _has_index(rows: Sequence[list[str]], has_room: bool) -> bool:
+    """Whether the first column counts the rows. In one or two rows, that may be chance."""
+    firsts = [cells[0] for cells in rows]
+    if len(rows) > 2:
+        return counts_rows(firsts)
+    others = (cell for cells in rows for cell in cells[1:])
+    is_told_apart = (len(rows) == 2 or (has_room and len(rows[0]) > 2)) and all(map(FRACTION.fullmatch, others))
+    return are_default_names(firsts) and is_told_apart
 
 
 def _taken(table: pa.Table, rows: Ints) -> Iterator[tuple[int, dict[str, str]]]:

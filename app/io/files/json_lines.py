@@ -107,4 +107,4 @@ class JsonLines(TableFile):
 
 
 def _is_called_lines(grid: Grid) -> bool:
-    return any(suffix in grid.path.name for suffix in (".jsonl", ".ndjson"))
+    return any(suffix in grid.path.name.lower() for suffix in (".jsonl", ".ndjson"))

@@ -68,7 +68,7 @@ def _by_content(path: Path, name: str, expected: Expected) -> Source:
 def _is_json(grid: Grid) -> bool:
     """A file that is called JSON is so even below a remark, which is then told as the fault."""
     lines = [] if grid.is_workbook else list(islice(filter(None, map(str.strip, grid.lines())), 3))
-    if ".json" in grid.path.name:
+    if ".json" in grid.path.name.lower():
         return any(line.startswith(("{", "[")) for line in lines)
     return bool(lines) and (lines[0].startswith("{") or (lines[0].startswith("[") and lines[0][-1] in "[]{"))
 
@@ -78,7 +78,7 @@ def _folder(path: Path, name: str, expected: Expected) -> Source:
     if not files:
         raise ScoreError("the folder holds no Parquet files, and no other table", place=name)
     if all(map(is_parquet, files)):
-        return Parquet(path, name, files)
+        return Parquet(path, name, files, expected.names)
     parts = []
     for file in files:
         part = _by_content(file, str(file), expected)

@@ -12,10 +12,13 @@ import pyarrow as pa
 
 from decispec.io.arrow import as_text, decoded
 from decispec.spec.errors import listing, printable
+from decispec.spec.loading.tables.grid import Grid
 
 _PARQUET = {".parquet", ".parq", ".pq"}
 _TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".xlsx", ".npy", ".npz"}
 _REMARKS = {".md", ".rst", ".log", ".html", ".yaml", ".yml", ".png", ".crc"}
+_FEW_BYTES = 100  # fewer than any array or workbook has
+_MARKS = {"", ".crc"}  # of the hidden files that writers leave
 
 
 def is_parquet(file: Path) -> bool:
@@ -36,11 +39,16 @@ def data_files(folder: Path, name: str) -> list[Path]:
         return file.suffix.lower() not in _REMARKS
 
     kept = dict.fromkeys(filter(is_data, shown))
-    skipped = [file for file in files if file not in kept and (file not in hidden or _is_called_a_table(file))]
+    skipped = [file for file in files if file not in kept and not (file in hidden and file.suffix in _MARKS)]
     if skipped:
         names = listing(file.relative_to(folder) for file in skipped)
         logging.getLogger(__name__).warning(printable(f"{name}: not read, as hidden or no table: {names}"))
-    return [file for file in kept if file.stat().st_size or is_parquet(file)]  # an empty text has no rows to lose
+    return [file for file in kept if is_parquet(file) or not _is_blank(file)]
+
+
+def _is_blank(file: Path) -> bool:
+    """As Spark and pandas write a part with no rows and no header, gzipped or not."""
+    return file.stat().st_size < _FEW_BYTES and not Grid(file).text().strip()
 
 
 def _is_called_a_table(file: Path) -> bool:

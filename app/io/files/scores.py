@@ -33,7 +33,7 @@ from decispec.spec.model import Spec
 
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
-_TOTALS = ("total", "totals", "grand_total", "sum")
+_TOTALS = {"total", "totals", "grand_total", "sum"}
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,8 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
     load = partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
     pending: list[pa.Table] = []
     first = count = 0
-    for batch in source.batches(columns.used or [0]):
+    used = sorted({0, *columns.used}) if isinstance(source, Delimited) else columns.used  # for a row of totals
+    for batch in source.batches(used or [0]):
         pending.append(batch)
         count += batch.num_rows
         while count > rows:
@@ -132,8 +133,9 @@ def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) ->
 
 
 def _refuse_totals(source: Delimited, columns: Columns, last: pa.Table, record: int) -> None:
-    """A spreadsheet's row of totals would pass for logits. It is told by its id, and then by its sum."""
-    if columns.id is None or record < 2 or fold(str(last[str(columns.id)][0])).rstrip(":") not in _TOTALS:
+    """A spreadsheet's row of totals would pass for logits. It is told by its id or first cell, and by its sum."""
+    titles = (fold(str(last[str(at)][0])).rstrip(":") for at in (0, columns.id or 0))
+    if record < 2 or _TOTALS.isdisjoint(titles):
         return
     at, mark = columns.scores[0], source.mark(columns.scores)
 
@@ -158,6 +160,8 @@ def _array_chunks(spec: Spec, source: ArrayFile, with_truth: bool, rows: int | N
             )
     if "id" in parts and parts["id"].dtype.kind not in "iufUM":
         raise ScoreError(f"the ids are {parts['id'].dtype}, not text or numbers", place=source.name)
+    with in_file(source.name):
+        scores = source.in_order_of_labels(spec, scores)
     unread: dict[int, str] = {}
     if "predicted" in parts:
         if scores.size != len(scores) or parts["predicted"].ndim > 1:

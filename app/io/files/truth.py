@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from decispec.io.truth_cells import read_truth_columns
 from decispec.solver.outputs import space_of
 from decispec.solver.outputs.names import spelling
 from decispec.solver.rows import Rows
+from decispec.solver.scores.names import value_of
 from decispec.spec.errors import ScoreError
 from decispec.spec.model import Spec
 
@@ -58,10 +59,18 @@ class TruthFile:
             raise ScoreError(cause, place=self.name)
         return self
 
+    @cached_property
+    def _ids(self) -> set[str]:
+        return {value_of(each) for each in self.entries.ids or ()}
+
+    def _has_ids_of(self, data: Rows) -> bool:
+        """A column that is not called the ids is so if it holds those of the scores."""
+        return self.entries.are_ids_named or all(value_of(str(each)) in self._ids for each in data.ids.to_pylist())
+
     def of(self, data: Rows, first: int) -> Rows:
         """These rows with their truth, which starts at this entry. Where both have ids, they must agree."""
         window = slice(first, first + len(data.scores))
-        if self.entries.ids is not None and data.ids is not None:
+        if self.entries.ids is not None and data.ids is not None and self._has_ids_of(data):
             for row, (own, given) in enumerate(zip(self.entries.ids[window], data.ids.to_pylist(), strict=True)):
                 if spelling(given, [own]) is None:
                     cause = f"the id is {own!r}, and that of the same row of scores is {str(given)!r}; sort both alike"
@@ -73,12 +82,14 @@ class TruthFile:
 
 
 def read_truth(spec: Spec, path: Path) -> TruthFile:
-    if path.suffix == ".npy":
-        values = np.array(ArrayFile(path, str(path), is_archive=False).array(), ndmin=1)
+    if (suffix := path.suffix.lower()) in (".npy", ".npz"):
+        arrays = ArrayFile(path, str(path), is_archive=suffix == ".npz")
+        values = np.array(arrays.array(arrays.keys[0] if len(arrays.keys) == 1 else truth_columns(spec)[0]), ndmin=1)
         is_column = spec.traits.has_one_true_label and values.shape[1:] == (1,)
         return TruthFile(str(path), Entries(values[:, 0] if is_column else values))
     if not (path.is_dir() or (path.is_file() and _is_stored_table(path))):
-        return TruthFile(str(path), read_entries(spec, path))
+        with in_file(str(path)):
+            return TruthFile(str(path), read_entries(spec, path))
     with opened(path) as source, in_file(str(path)):
         if not isinstance(source, TableFile):
             raise ScoreError("expected a table of true outputs, and found an array")
@@ -86,14 +97,14 @@ def read_truth(spec: Spec, path: Path) -> TruthFile:
 
 
 def _is_stored_table(path: Path) -> bool:
-    return is_parquet(path) or bool({".json", ".jsonl", ".ndjson"}.intersection(path.suffixes))
+    return is_parquet(path) or bool({".json", ".jsonl", ".ndjson"}.intersection(map(str.lower, path.suffixes)))
 
 
 def _stored_entries(spec: Spec, source: TableFile) -> Entries:
     """From the columns that the spec names, or else from the only one beside the ids."""
     header, names = Header(source.header), truth_columns(spec)
     ids = header.find(spec.table.id or "id")
-    others = [at for at in range(len(source.header)) if at != ids]
+    others = [at for at, name in enumerate(source.header) if at != ids and not name.startswith("__index_level_")]
     columns = others if len(others) == len(names) == 1 else header.require(names, "table.truth")
     tables = list(source.batches([*columns, *([] if ids is None else [ids])]))
     if not tables:

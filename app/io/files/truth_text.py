@@ -20,7 +20,7 @@ from decispec.solver.outputs.names import spelling
 from decispec.spec.errors import listing
 from decispec.spec.loading.tables.cells import Row, text_table
 from decispec.spec.loading.tables.grid import Grid
-from decispec.spec.loading.tables.header import SAMPLE_ROWS, are_default_names
+from decispec.spec.loading.tables.header import SAMPLE_ROWS, are_default_names, counts_rows
 from decispec.spec.loading.tables.numbers import is_number
 from decispec.spec.model import Spec
 
@@ -36,6 +36,7 @@ class Entries:
     ids: Sequence[str] | None = None
     header: str = ""  # what was skipped because it is no label
     may_have_header: bool = False  # the first entry is a label, and also what pandas calls a column with no name
+    are_ids_named: bool = True  # or else they are the one other column, which may hold anything
 
     def without_first(self) -> Entries:
         return Entries(self.values[1:], self.lines[1:])
@@ -115,7 +116,13 @@ def _from_table(spec: Spec, grid: Grid, is_label: IsLabel) -> Entries:
     is_named = ids is not None or len(named) < len(grid.header)
     if grid.top.is_header and holds_truth(grid.header[columns[0]]) and not is_named:
         rows.insert(0, (grid.top.line, grid.header))  # there is no header
-    return _from_columns(spec, grid, grid.header, rows, columns, ids)
+    entries = _from_columns(spec, grid, grid.header, rows, columns, ids)
+    if grid.top.is_header and grid.header == ["0"]:  # the number of rows will tell, if it could be a label
+        return replace(entries, may_have_header=True) if is_label("0") else replace(entries, header="0")
+    others = [cells[1 - columns[0]] for _, cells in rows] if ids is None and len(grid.header) == 2 else []
+    if len(set(others)) == len(others) > 0 and not counts_rows(others):
+        return replace(entries, ids=others, are_ids_named=False)
+    return entries
 
 
 def _is_mark(cell: str) -> bool:

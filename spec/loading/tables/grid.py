@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import io
+import logging
 import re
 import zipfile
 import zlib
@@ -16,18 +17,26 @@ from typing import IO, cast
 
 import numpy as np
 
-from decispec.spec.errors import ScoreError
+from decispec.spec.errors import ScoreError, listing
 from decispec.spec.loading.tables.cells import LINE_END, Batch, Dialect, OpenQuoteError, Row, batches
 from decispec.spec.loading.tables.dialect import bare_lines, filled, find_delimiter, fold
 from decispec.spec.loading.tables.encoding import encoding_of
 from decispec.spec.loading.tables.header import FRACTION, SAMPLE_ROWS, Top, find_top
-from decispec.spec.loading.tables.workbook import sheet_rows
+from decispec.spec.loading.tables.workbook import best_sheets, sheet_rows
 
 MAX_LINE_BYTES = 64 << 20  # one cell may hold the scores of a whole tree
 MAX_JSON_ARRAY_BYTES = 512 << 20  # all the rows may stand on one line
 _BLOCK_BYTES = 1 << 20
 _FIRST_BLOCK = 1 << 13  # characters; those who want the first rows should not wait for more
 _OPENS_ARRAY = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*\[")  # after any BOM, and in any of the encodings
+_NOT_READ = {
+    b"\xd0\xcf\x11\xe0": "an old Excel workbook; save it as .xlsx or CSV",
+    b"ARROW1": "a Feather file; save it as Parquet",
+    b"BZh91AY": "packed with bzip2; unpack it, or use gzip",
+    b"\xfd7zXZ": "packed with xz; unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "packed with Zstandard; unpack it, or use gzip",
+}
+_log = logging.getLogger(__name__)
 
 
 def _first_line_length(block: bytes) -> int:
@@ -54,11 +63,12 @@ class Grid:
         self._expected = {fold(column) for column in expected}
         self._has_header, self._width = has_header, width
         with path.open("rb") as file:
-            magic = file.read(4)
-        self.is_workbook = magic == b"PK\x03\x04"
+            magic = file.read(8)
+        self.is_workbook = magic.startswith(b"PK\x03\x04")
         self.is_gzip = magic.startswith(b"\x1f\x8b")
-        if magic == b"\xd0\xcf\x11\xe0":
-            raise self.error("this is an old Excel workbook; save it as .xlsx or CSV")
+        for start, what in _NOT_READ.items():
+            if magic.startswith(start):
+                raise self.error(f"this is {what}")
 
     def error(self, cause: str, line: int | None = None) -> ScoreError:
         return ScoreError(cause, place=f"{self.name}:{line}" if line else self.name)
@@ -153,12 +163,26 @@ class Grid:
         for batch in self._batches(dialect, width):
             yield from (row for row in batch.rows() if row[0] > skipped and filled(row[1]))
 
-    def _sheet(self) -> Iterator[Row]:
+    @contextmanager
+    def _open_workbook(self) -> Iterator[IO[bytes]]:
         with self.path.open("rb") as file:
             try:
-                yield from (row for row in sheet_rows(file, self._expected, self.name) if filled(row[1]))
+                yield file
             except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError, OSError) as error:
                 raise self.error(f"not a readable .xlsx workbook: {error}") from None
+
+    @cached_property
+    def _sheet_title(self) -> str | None:
+        with self._open_workbook() as file:
+            titles = best_sheets(file, self._expected, self.name)
+        if len(titles) > 1:
+            _log.warning("%s: only the sheet %r is read, and not %s", self.name, titles[0], listing(titles[1:]))
+        return titles[0] if titles else None
+
+    def _sheet(self) -> Iterator[Row]:
+        if (title := self._sheet_title) is not None:
+            with self._open_workbook() as file:
+                yield from (row for row in sheet_rows(file, title, self.name) if filled(row[1]))
 
     @cached_property
     def _first_rows(self) -> list[Row]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from decispec.spec.loading.tables.cells import Row
 from decispec.spec.loading.tables.dialect import filled, fold
@@ -18,6 +18,7 @@ _LIST = re.compile(r"\s*[\[{].*\d.*[,\s]")
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?", "#div/0!", "#value!", "#ref!", "#num!", "#name?")
 _MAY_BE_SCORES = "this row could be scores, and is taken for the header; if it is not, say `table: {header: false}`"
 _MAY_BE_TITLE = "this row is taken for the header, and the next for scores; if it is a title, remove it"
+_MAY_BE_NAMES = "this row could name the columns, and is taken for scores; if it does, write its numbers without `.0`"
 _IS_SHORT = "the header is one cell short, so each row starts with its name"
 
 
@@ -37,6 +38,11 @@ def are_default_names(names: Sequence[str]) -> bool:
     return bool(names) and [name.strip() for name in names] == [str(i) for i in range(len(names))]
 
 
+def counts_rows(cells: Sequence[str]) -> bool:
+    """From 0 as pandas does, or from 1 as R does."""
+    return are_default_names(cells) or are_default_names(["0", *cells])
+
+
 def is_one_list(cells: Sequence[str]) -> bool:
     """Whether a row is one cell with a list of numbers."""
     return len(cells) == 1 and bool(re.fullmatch(r"\s*\[[-+\d\s.,eE\[\]]*\]\s*", cells[0]))
@@ -46,13 +52,27 @@ def _is_numeric(cells: Sequence[str]) -> bool:
     return is_one_list(cells) or all(is_number(cell) or cell.strip().lower() in _MISSING for cell in cells)
 
 
+def _names_in_another_dialect(cells: list[str], expected: Collection[str], width: int) -> list[str]:
+    """NumPy writes a header as it is given, whatever parts the numbers. Empty if this is no such header."""
+    is_spaced = cells[0].strip() == "#"
+    if width < 2 or not (is_spaced or filled(cells) == 1):
+        return []
+    text = " ".join(cells).strip().removeprefix("#").strip()
+    for delimiter in (r"\s*[,;|\t]\s*", r"\s+"):
+        names = re.split(delimiter, text)
+        hits = sum(fold(name) in expected for name in names)
+        if len(names) > 1 and (2 * hits > len(names) or (len(names) == width and (is_spaced or 2 * hits == width))):
+            return names
+    return []
+
+
 def _uncommented(cells: list[str], expected: Collection[str], width: int) -> list[str]:
     """Without the `#` that NumPy puts before a header."""
     first = cells[0].lstrip()
+    if first.startswith("#") and (names := _names_in_another_dialect(cells, expected, width)):
+        return names
     if first == "#" and len(cells) == width + 1:
         return cells[1:]
-    if first == "#" and len(names := re.split(r"\s*[,;]\s*", " ".join(cells[1:]))) == width > 1:
-        return names  # it writes them as they are given, whatever parts the numbers
     name = first.removeprefix("#").lstrip()
     if fold(first) not in expected and (first.startswith("# ") or (name != first and fold(name) in expected)):
         return [name, *cells[1:]]
@@ -99,7 +119,8 @@ class _Opening:
         above = first - 1  # a header that an empty line sets off is no title
         if first and self._is_wide(above) and len(self._cells[above]) == self._width and not self._is_remark(above):
             return self._headed(above)
-        return self._headless(first)
+        may_be_names = len(named) > 1 and are_default_names([name.strip().removesuffix(".0") for name in named])
+        return replace(self._headless(first), doubt=_MAY_BE_NAMES * may_be_names)
 
     def _under_words(self, first: int) -> Top:
         """The first row that is no title holds words. A later one displaces it only by holding more expected names."""

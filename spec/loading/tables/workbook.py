@@ -31,17 +31,23 @@ def _rows(sheet: Worksheet) -> Iterator[Row]:
         yield line, [_text(cell) for cell in cells]
 
 
-def sheet_rows(file: IO[bytes], expected: Collection[str], name: str) -> Iterator[Row]:
-    """Of the visible sheet whose header holds the most expected names, else of the first that holds anything."""
+def _sheets(file: IO[bytes], name: str) -> list[Worksheet]:
     try:
         import openpyxl
     except ImportError:
         raise missing_extra("xlsx", f"reading {name}") from None
-
-    def merit(sheet: Worksheet) -> int:
-        top = [row for row in islice(_rows(sheet), SAMPLE_ROWS) if filled(row[1])]
-        return find_top(top, expected).hits if top else -1
-
     sheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-    if visible := [sheet for sheet in sheets if sheet.sheet_state == "visible"]:
-        yield from _rows(max(visible, key=merit))
+    return [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+
+
+def best_sheets(file: IO[bytes], expected: Collection[str], name: str) -> list[str]:
+    """The titles of the visible sheets, among those that hold anything, whose headers hold the most expected names."""
+    hits = {}
+    for sheet in _sheets(file, name):
+        if top := [row for row in islice(_rows(sheet), SAMPLE_ROWS) if filled(row[1])]:
+            hits[sheet.title] = find_top(top, expected).hits
+    return [title for title, count in hits.items() if count == max(hits.values())]
+
+
+def sheet_rows(file: IO[bytes], title: str, name: str) -> Iterator[Row]:
+    return _rows(next(sheet for sheet in _sheets(file, name) if sheet.title == title))
