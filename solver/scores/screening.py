@@ -22,7 +22,7 @@ from decispec.spec.sections.inputs import Input
 from decispec.spec.texts import Texts
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-# 15/01/2024 or 15 Jan 2024, with any time after it; Jan 15, 2024; a spreadsheet's serial number, 20240115, milliseconds.
+# 15/01/2024 or 15 Jan 2024, with any time after it; Jan 15, 2024; 45306 in a spreadsheet; 20240115; milliseconds.
 _ANY_DATE = re.compile(r"\d+[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d+.*|[A-Za-z]{3,9} \d\d?,? \d{4}|\d{5}|\d{8}|\d{13}")
 
 

@@ -116,3 +116,17 @@ def test_ids_in_an_index(cli, loans, index):
     for name in ("s.parquet", "s.csv"):
         assert cli("decode", "loans.json", name, "--chunk-rows", 1).column("id") == list(map(str, index))
     assert Decoder(loans).decode(frame).to_frame()["id"].tolist() == list(index)
+
+
+def test_blank_parts_are_passed_over_and_hidden_ones_are_told(cli, loans, write):
+    Path("parts").mkdir()
+    for name, content in {
+        "a.csv": "\n",
+        "b.csv.gz": gzip.compress(b""),
+        "_c.txt": "1,0",
+        "d.csv": "p_good,p_bad\n1,0",
+    }.items():
+        write(f"parts/{name}", content)
+    outcome = cli("decode", "loans.json", "parts")
+    assert outcome.column("decision") == ["approve"]
+    assert "not read, as hidden or no table: '_c.txt'" in outcome.err

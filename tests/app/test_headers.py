@@ -42,6 +42,12 @@ READ = {
     "comment": (AB, "# b a\n0.9 0.1\n0.2 0.8\n", "ba"),
     "comment_with_commas": (AB, "# run 3\n# b,a\n0.9,0.1\n0.2,0.8\n", "ba"),
     "comment_in_another_dialect": (AB, "# b,a\n0.9 0.1\n0.2 0.8\n", "ba"),
+    "comment_with_spaces_over_commas": (AB, "# b a\n0.9,0.1\n0.2,0.8\n", "ba"),
+    "comment_with_spaces_over_tabs": (AB, "# b a\n0.9\t0.1\n0.2\t0.8\n", "ba"),
+    "comment_with_semicolons_over_commas": (AB, "# b;a\n0.9,0.1\n0.2,0.8\n", "ba"),
+    "comment_with_padded_commas_over_spaces": (AB, "# b, a\n0.9 0.1\n0.2 0.8\n", "ba"),
+    "r_with_no_header": (AB, '"1" 0.9 0.1\n"2" 0.2 0.8\n"3" 0.2 0.8\n', "abb"),
+    "index_and_one_row": (AB, "0,0.1,0.9\n", "b"),
     "lists": (AB, '"[0.9, 0.1]"\n"[0.2, 0.8]"\n', "ab"),
     "default_names_and_one_label": (ONE, ",0,1\n0,0.9,0.1\n1,0.2,0.8\n", "ab"),
     "remark": (AB, "# scores of run 3\n0.9 0.1\n0.2 0.8\n", "ab"),
@@ -71,6 +77,15 @@ def test_forms_that_are_read(decode, name):
 REFUSED = {
     "too_wide": (AB, "0.5,0.2,0.3\n", "s.csv:1: there is no header, and 3 columns; expected one for each of 'a', 'b'"),
     "index": (choice("ab", kind="logits"), "0,2.5\n1,-1\n2,3\n", "1 column after an index"),
+    "index_of_two_rows": (choice("ab", kind="logits"), "0,2.5\n1,-1.0\n", "1 column after an index"),
+    "index_from_one": (choice("ab", kind="logits"), "1,2.5\n2,-1\n3,3\n", "1 column after an index"),
+    "comment_with_too_few_names": (choice("abc"), "# b a\n0.5,0.25,0.25\n", "'c'"),
+    "totals_with_no_ids": (
+        choice("ab", kind="logits"),
+        "who,a,b\nx,1,2\ny,3,1\nTotal,4,3\n",
+        "s.csv:4: this row holds",
+    ),
+    "feather": (AB, b"ARROW1\0\0\xff", "this is a Feather file; save it as Parquet"),
     "missing_first_score": (ONE, "NA\n0.9\n", "s.csv:1: column 'b': 'NA' is not a number"),
     "spreadsheet_error": (ONE, "#DIV/0!\n0.9\n", "s.csv:1: column 'b': '#DIV/0!' is not a number"),
     "no_name_and_no_number": (ONE, "0.9-\n0.9\n", "s.csv:1: found '0.9-'"),
@@ -110,6 +125,26 @@ def test_no_row_of_one_column_is_lost_in_silence(decode):
     saved = pd.Series([0.9, None, 0.1]).to_csv(index=False)
     assert decode(ONE, saved, "--on-error", "mark").column("decision") == ["b", "", "a"]
     assert decode(ONE, "0.9\n\n0.1\n").err.count("note: s.csv:2: empty lines are skipped") == 1
+
+
+def test_a_row_with_no_id_and_no_scores_is_not_lost_in_silence(decode):
+    frame = pd.DataFrame({"a": [1, None, 0], "b": [0, None, 1]})
+    assert decode(AB, frame.to_csv(index=False)).err.count("note: s.csv:3: empty lines are skipped") == 1
+    assert "note" not in decode(AB, "id,a,b\nx,1,0\n,,\ny,0,1\n").err + decode(AB, "a,b\n1,0\n,\n\n").err
+
+
+def test_classes_that_are_floats_get_a_note(decode):
+    assert "s.csv:1: this row could name the columns" in decode(choice("01"), "0.0,1.0\n0.8,0.2\n").err
+
+
+def test_a_second_sheet_of_scores_gets_a_note(decode):
+    file = io.BytesIO()
+    with pd.ExcelWriter(file) as book:
+        for name, columns in {"About": ["x", "y"], "May": ["a", "b"], "June": ["b", "a"]}.items():
+            pd.DataFrame([[1, 0]], columns=columns).to_excel(book, sheet_name=name)
+    outcome = decode(AB, file.getvalue())
+    assert outcome.column("decision") == ["a"]
+    assert outcome.err.count("only the sheet 'May' is read, and not 'June'") == 1
 
 
 def test_default_names_in_a_frame():

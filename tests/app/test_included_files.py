@@ -148,3 +148,10 @@ def test_paths_are_relative_to_the_spec(write, loans):
 def test_specs_saved_on_windows(write, loans, name, encoding):
     content = json.dumps(loans | {"name": "crédit"}, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     assert decispec.load(write(name, content.encode(encoding))).name == "crédit"
+
+
+def test_paths_with_accents_stored_apart(write):
+    edges = {"file": write("paths.txt", "all > a\nall > the\u0301\n")}
+    output = {"kind": "hierarchy", "predict": "leaf", "labels": ["a", "th\u00e9"], "edges": edges}
+    spec = {"decispec": 1, "scores": {"kind": "logits"}, "output": output, "loss": {"kind": "tree_distance"}}
+    assert decispec.Decoder(decispec.load(write("spec.json", spec))).decode([[0, 1]]).outputs == ["th\u00e9"]

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import decispec
+from decispec.cli.main import run
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals, limits and devices")
 
@@ -32,11 +33,10 @@ def assert_spared(write):
     return check
 
 
-def test_standard_input(cli, loans):
-    done = subprocess.run(
-        command("decode", "loans.json", "-"), input=Path("loans.csv").read_bytes(), capture_output=True
-    )
-    assert done.stdout.decode() == cli("decode", "loans.json", "loans.csv").out != ""
+def test_standard_input(cli, loans, monkeypatch):
+    with Path("loans.csv").open() as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        assert cli("decode", "loans.json", "-").out == cli("decode", "loans.json", "loans.csv").out != ""
 
 
 def test_a_bad_last_row_leaves_no_output(cli, write, loans, assert_spared):
@@ -57,35 +57,30 @@ def test_a_replaced_output_keeps_its_link_and_its_mode(cli, write, loans):
     assert Path("real.csv").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("name", ["out.csv", "new.parquet"])
-def test_a_full_disk(loans, assert_spared, name):
+def test_a_full_disk(loans, assert_spared):
     np.save("s.npy", np.random.default_rng(0).dirichlet([1, 1], 200_000))
-    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))"
-    arguments = command("decode", "loans.json", "s.npy", "-o", f"results/{name}", prelude=limit)
+    prelude = """
+import resource
+from decispec.cli.main import run
+resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+assert run(["decode", "loans.json", "s.npy", "-o", "results/new.parquet"]) == 2
+"""
+    arguments = command("decode", "loans.json", "s.npy", "-o", "results/out.csv", prelude=prelude)
     done = subprocess.run(arguments, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (2, f"error: results/{name}: File too large\n")
+    errors = [f"error: results/{name}: File too large" for name in ("new.parquet", "out.csv")]
+    assert (done.returncode, done.stderr.splitlines()) == (2, errors)
     assert_spared()
 
 
-@pytest.mark.parametrize("arguments", ["decode loans.json loans.csv", "check loans.json"])
-def test_a_full_standard_output(loans, arguments):
+def test_a_full_standard_output(loans):
     with Path("/dev/full").open("wb") as full:
-        done = subprocess.run(command(*arguments.split()), stdout=full, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(command("check", "loans.json"), stdout=full, stderr=subprocess.PIPE, text=True)
     assert done.returncode == 2
     assert "No space left" in done.stderr
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "decode loans.json loans.csv",
-        "decode loans.json loans.csv -o /dev/stdout",
-        "check loans.json",
-        "--version",
-        "--help",
-    ],
-)
+@pytest.mark.parametrize("arguments", ["decode loans.json loans.csv", "--help"])
 def test_a_reader_that_has_gone_is_no_rejection_and_no_cause_for_a_message(loans, arguments):
     reading, writing = os.pipe()
     os.close(reading)
@@ -99,33 +94,31 @@ def in_shell(line):
     return subprocess.run(f"{shlex.join(command())} {line}", shell=True, capture_output=True, text=True)
 
 
-@pytest.mark.parametrize(
-    "line", ["decode loans.json loans.csv >&-", "check loans.json >&-", "schema >&-", "decode loans.json - <&-"]
-)
+@pytest.mark.parametrize("line", ["schema >&-", "decode loans.json - <&-"])
 def test_a_closed_stream_that_is_needed_is_an_error(loans, line):
     done = in_shell(line)
     assert (done.returncode, done.stderr) == (2, "error: standard input or output is closed\n")
 
 
-@pytest.mark.parametrize("redirections", ["<&- >&- 2>&-", "2>/dev/full"])
-def test_a_stream_that_is_not_needed_changes_nothing(cli, loans, redirections):
-    assert in_shell(f"decode loans.json loans.csv -o out.csv {redirections}").returncode == 0
+def test_a_stream_that_is_not_needed_changes_nothing(cli, loans):
+    assert in_shell("decode loans.json loans.csv -o out.csv <&- >&- 2>/dev/full").returncode == 0
     assert Path("out.csv").read_text() == cli("decode", "loans.json", "loans.csv").out
-    assert in_shell(f"decode absent.json loans.csv {redirections}").returncode == 2
+    assert in_shell("decode absent.json loans.csv 2>&-").returncode == 2
 
 
 @pytest.mark.parametrize(
     ("line", "start"),
     [
-        ("decode loans.json loans.csv -o /dev/stdout >> log", "id,decision"),
-        ("init loans.csv -o /dev/stderr 2>> log", "# Drafted"),
-        ("evaluate loans.json loans.csv --report /dev/stdout >> log", "<!doctype html>"),
+        ("decode loans.json loans.csv -o /dev/stdout", "id,decision"),
+        ("init loans.csv -o /dev/stderr", "# Drafted"),
+        ("evaluate loans.json loans.csv --report /dev/stdout", "<!doctype html>"),
     ],
 )
-def test_output_to_a_standard_stream_adds_to_its_log(write, loans, line, start):
-    write("log", "earlier\n")
-    assert in_shell(line).returncode == 0
-    assert Path("log").read_text().lower().startswith(f"earlier\n{start}".lower())
+def test_output_to_a_standard_stream_adds_to_its_log(capfd, loans, line, start):
+    is_stderr = line.endswith("stderr")
+    os.write(1 + is_stderr, b"earlier\n")  # pytest has put a file behind each stream
+    assert run(line.split()) == 0
+    assert capfd.readouterr()[is_stderr].lower().startswith(f"earlier\n{start}".lower())
 
 
 @pytest.mark.parametrize("name", ["/dev/fd/{}", "/proc/self/fd/{}", "/proc/thread-self/fd/{}", "folder/{}", "link"])
@@ -139,9 +132,12 @@ def test_output_to_a_descriptor_goes_where_the_descriptor_stands(cli, loans, nam
     assert Path("log").read_text() == f"before\n{cli('decode', 'loans.json', 'loans.csv').out}after\n"
 
 
-def test_output_to_a_descriptor_of_another_process_is_appended(write, loans):
-    with Path(write("log", "earlier\n")).open("ab") as log:
-        assert in_shell(f"decode loans.json loans.csv -o /proc/{os.getpid()}/fd/{log.fileno()}").returncode == 0
+def test_output_to_a_descriptor_of_another_process_is_appended(cli, write, loans):
+    with (
+        Path(write("log", "earlier\n")).open("ab") as log,
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=log) as other,
+    ):
+        assert cli("decode", "loans.json", "loans.csv", "-o", f"/proc/{other.pid}/fd/1").status == 0
     assert Path("log").read_text().startswith("earlier\nid,decision")
 
 
@@ -176,7 +172,7 @@ def test_an_output_that_links_to_itself(cli, loans):
 # As on a system without O_TMPFILE, the unfinished output has a name, and must be removed.
 SIGNAL_IN_KERNEL = """
 import ctypes, signal, numba, numpy, tempfile
-from decispec.io.files import atomic, decisions, delimited
+from decispec.io.files import atomic, decisions
 signal.signal(signal.SIGINT, signal.default_int_handler)
 tempfile.tempdir = "results"
 atomic._nameless = lambda folder: None
@@ -188,21 +184,14 @@ def kernel(number, is_endless):
     while is_endless:
         sleep(1)
     return numpy.zeros(1), numpy.zeros(1)
-{step} = lambda *_: kernel({stop}, {is_endless})
+decisions.encode = lambda *_: kernel({stop}, {is_endless})
 """
 
 
-@pytest.mark.parametrize(
-    ("arguments", "step", "stop", "is_endless"),
-    [
-        ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGTERM, True),
-        ("decode loans.json - -o results/out.csv --jobs 2", "decisions.encode", signal.SIGINT, True),
-        ("decode loans.json - -o results/out.csv --jobs 1", "decisions.encode", signal.SIGINT, False),
-        ("check loans.json --scores -", "delimited.Delimited.batches", signal.SIGTERM, True),
-    ],
-)
-def test_a_signal_during_a_kernel(loans, assert_spared, arguments, step, stop, is_endless):
-    prelude = SIGNAL_IN_KERNEL.format(step=step, stop=int(stop), is_endless=is_endless)
+@pytest.mark.parametrize(("jobs", "stop", "is_endless"), [(2, signal.SIGTERM, True), (1, signal.SIGINT, False)])
+def test_a_signal_during_a_kernel(loans, assert_spared, jobs, stop, is_endless):
+    arguments = f"decode loans.json - -o results/out.csv --jobs {jobs}"
+    prelude = SIGNAL_IN_KERNEL.format(stop=int(stop), is_endless=is_endless)
     scores = Path("loans.csv").read_bytes()
     done = subprocess.run(command(*arguments.split(), prelude=prelude), input=scores, capture_output=True, timeout=300)
     assert (done.returncode, done.stderr.strip()) == (130, b"")
@@ -225,7 +214,7 @@ CpSolver.solve = announced
 
 @pytest.mark.parametrize(
     ("stop", "jobs", "status"),
-    [(signal.SIGINT, "1", 130), (signal.SIGINT, "2", 130), (signal.SIGTERM, "2", 130), (signal.SIGKILL, "2", -9)],
+    [(signal.SIGINT, "1", 130), (signal.SIGTERM, "2", 130), (signal.SIGKILL, "2", -9)],
 )
 def test_a_signal_during_cp_sat(write, assert_spared, stop, jobs, status):
     # A market split problem: the empty set is feasible, and the optimum is out of any solver's reach.

@@ -114,3 +114,21 @@ def test_parts_in_different_formats_share_their_groups(cli, loans, write, tmp_pa
     for suffix, save in SAVERS.items():
         save(table(pd.to_datetime(DAYS)), f"parts/s.{suffix}")
     assert cli("decode", "spec.json", "parts").column("decision").count("approve") == 2
+
+
+def test_an_accent_matches_however_it_is_stored(banning):
+    assert list(banning("s\u00fcd").decode(table(["su\u0308d", "s\u00fcd", "sud", "x"])).outputs) == BANNED
+
+
+@pytest.mark.parametrize("day", ["05/01/2024", "5 Jan 2024", "Jan 5, 2024", "45296", "2024-01-05 10:30"])
+def test_a_rule_about_a_date_does_not_pass_over_another_form(banning, day):
+    with pytest.raises(ScoreError, match=r"row 2: .* dates such as 2024-01-05"):
+        banning("2024-01-05").decode(table(["2024-01-05", "unknown", day, day]))
+    assert list(banning(day).decode(table([day, day, "2024-01-05", "unknown"])).outputs) == BANNED
+
+
+def test_the_folders_of_a_partitioned_table_hold_inputs_and_ids(cli, banning):
+    banning("a/b")
+    table(["a/b", "a/b", "c", "c"]).assign(id=["007", "x", "y", "z"]).to_parquet("s", partition_cols=["group", "id"])
+    decided = cli("decode", "spec.json", "s")
+    assert (decided.column("id"), decided.column("decision")) == (["007", "x", "y", "z"], BANNED)

@@ -160,3 +160,22 @@ def test_trees_in_conll_u(evaluate, make_problem, cli):
         lines += [f"{i}\tw\t_\t_\t_\t_\t{head}\t{label}\t_\t_" for i, (head, label) in enumerate(arcs, 1)] + [""]
     own = cli("evaluate", "problem.json", "problem.jsonl", "--format", "json")
     assert realised(evaluate(problem.spec, "\n".join(lines), "problem.jsonl")) == realised(own)
+
+
+def test_the_truth_as_frames_and_numpy_save_it(cli, loans, write):
+    write("spec.json", loans | {"table": {"scores": "p_{label}", "truth_values": {"0": "good", "1": "bad"}}})
+    codes = pd.Series([0, 1, 0], index=[9, 2, 4])
+    codes.to_excel("t.xlsx", index=False)
+    codes.to_frame("y").to_parquet("t.parquet")
+    codes.to_frame("y").to_json("t.JSONL", orient="records", lines=True)
+    np.savez("t.npz", truth=codes, other=1 - codes)
+    expected = cli("evaluate", "spec.json", "loans.csv", "--format", "json").json
+    for name in ("t.xlsx", "t.parquet", "t.JSONL", "t.npz"):
+        assert cli("evaluate", "spec.json", "loans.csv", "--truth", name, "--format", "json").json == expected, name
+
+
+@pytest.mark.parametrize("header", ["", ",0\n", "customer,outcome\n"])
+def test_ids_in_another_order_are_told_whatever_their_column_is_called(cli, loans, write, header):
+    arguments = "evaluate", "loans.json", "loans.csv", "--truth"
+    assert "sort both alike" in cli(*arguments, write("t.csv", header + "NA,bad\n007,good\nZoë,good\n")).err
+    assert cli(*arguments, write("t.csv", header + "x,good\ny,bad\nz,good\n")).status == 0

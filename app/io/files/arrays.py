@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,11 @@ from numpy.lib.npyio import NpzFile
 
 from decispec.solver.arrays import Array
 from decispec.solver.outputs import space_of
-from decispec.solver.scores.named import is_title_of_names
 from decispec.solver.scores.names import Names
 from decispec.spec.errors import ScoreError, listing
 from decispec.spec.model import Spec
 
+_NAMES = re.compile(r"(labels|classes|names|categories|tags)_?$", re.IGNORECASE)
 _log = logging.getLogger(__name__)
 
 
@@ -86,7 +87,7 @@ class ArrayFile:
         taken = (self.scores_key(spec), table.truth, table.id, table.predicted, *spec.inputs)
         if scores.ndim < 2 or len(labels) < 2 or scores.shape[-1] != len(labels):
             return scores
-        for key in (key for key in self.keys if is_title_of_names(key) and key not in taken):
+        for key in (key for key in self.keys if _NAMES.search(key) and key not in taken):
             try:
                 names = self.array(key)
             except ScoreError:  # scikit-learn's `classes_` are Python objects
@@ -97,13 +98,13 @@ class ArrayFile:
                 continue
             distinct, codes = np.unique(names, return_inverse=True)
             places = np.array([labels.require(name) for name in distinct])[codes.reshape(names.shape)]
-            may_be_truth = names.shape == scores.shape[:1] and "label" in key.lower()
+            may_be_truth = names.shape == scores.shape[:1] and "classes" not in key.lower()
             if (np.sort(places) != np.arange(len(labels))).any():
                 if may_be_truth:
                     continue
                 raise ScoreError(f"{key!r} gives a label twice")
             if may_be_truth and (np.diff(places) < 0).any():
-                raise ScoreError(f"{key!r} may name the scores or be the truth; call it `classes` or `truth`")
+                raise ScoreError(f"{key!r} may name the scores or go with the rows; call it `classes`, `truth` or `id`")
             return np.take_along_axis(scores, np.broadcast_to(np.argsort(places), scores.shape), -1)
         return scores
 
