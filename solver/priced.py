@@ -10,10 +10,10 @@ import numpy as np
 from decispec.solver.answer import Answer, Control, Method
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.charged import charged
-from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
 from decispec.solver.objectives import Risks
+from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.rows import Block, Inputs
 from decispec.solver.search.minimise import Engine
 from decispec.solver.search.ranking import best_k

@@ -65,7 +65,7 @@ class _Run:
 
     def drop_faulty_sections(self) -> bool:
         """Leave out the optional sections that are malformed. False if one that all else rests on is."""
-        faulty = {_section(finding) for finding in self.findings if finding.severity == "error"}
+        faulty = {_section(f) for f in self.findings if f.severity == "error" and f.code != "policy-missing"}
         optional = {"expect": (), "batch": (), "ignore": ()} | dict.fromkeys(
             ("training", "guarantee", "policy", *_UNUSED_BY_DECODERS)
         )
@@ -89,12 +89,13 @@ def _begin(source: SpecLike, never_raises: bool = False) -> tuple[_Run | None, l
     return run, findings, run.drop_faulty_sections()
 
 
-def sound_spec(source: SpecLike) -> Spec:
+def sound_spec(source: SpecLike, needs_policy: bool = True) -> Spec:
     """The spec, if a decoder can be built on it. Raises SpecError with every error if not."""
     run, findings, is_solvable = _begin(source)
     if run is not None and is_solvable and not run.stage("space"):
         run.stage("sound")
     errors = [f for f in findings if f.severity == "error" and _section(f) not in _UNUSED_BY_DECODERS]
+    errors = [f for f in errors if needs_policy or f.code != "policy-missing"]
     if run is None or errors:
         raise SpecError(errors or findings)
     return run.context.spec

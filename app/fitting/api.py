@@ -13,14 +13,24 @@ from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 
 
-def fit(spec: SpecLike, scores: Any, truth: Any = None, *, inputs: Any = None, allowed: Any = None) -> Spec:
-    """The spec with a `policy`: prices under which each row is decided alone, and `batch` holds on average.
+def fit(
+    spec: SpecLike,
+    scores: Any,
+    truth: Any = None,
+    *,
+    lengths: Any = None,
+    inputs: Any = None,
+    allowed: Any = None,
+) -> Spec:
+    """The spec with a `policy`: prices under which each row is decided alone, `batch` holds on average, and the
+    `guarantee` is certified.
 
-    A limit with no `per` takes all these rows as one batch. Batch limits do not depend on the `truth`. It warns where
-    no price meets a limit closely, and raises InfeasibleError where no plan does.
+    A limit with no `per` takes all these rows as one batch. Only a guarantee needs the `truth`.
+    It warns where no price meets a limit closely. It raises InfeasibleError where no plan meets the limits, and
+    GuaranteeError where nothing can be certified.
     """
     sound = without_policy(spec)
-    rows = as_rows(sound, scores, None, inputs)
+    rows = as_rows(sound, scores, lengths, inputs, truth, with_truth=bool(sound.guarantee))
     rows.allowed = allowed
     fitted = fit_policy(sound, rows, Control(jobs=cores()))
     for caution in cautions(fitted):

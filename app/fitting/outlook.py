@@ -1,4 +1,4 @@
-"""What to expect of a fitted policy, in words: its prices, its use of each limit, and what it costs."""
+"""What to expect of a policy under batch limits, in words: its prices, its use of each limit, and what it costs."""
 
 from __future__ import annotations
 
@@ -8,18 +8,39 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decispec.fitting.limits import Limits
 from decispec.fitting.policy import Fit
 from decispec.solver.answer import Control, Status
-from decispec.solver.arrays import Floats
+from decispec.solver.arrays import Floats, Ints
 from decispec.solver.batch.ceilings import Ceiling, CountCeiling, ShareCeiling, SpendCeiling, Tally
 from decispec.solver.batch.groups import worded
 from decispec.solver.batch.limits import Scope
 from decispec.solver.batch.schedule import Schedule
 from decispec.solver.head import Head
 from decispec.spec.kinds import UnknownKindError
+from decispec.spec.model import Spec
+from decispec.verify.reuse import reuses
 
 _ENOUGH_PARTS = 8  # to take the spread from the groups themselves
 _NOTICEABLE = 0.05  # of a limit
+
+
+class Usage(NamedTuple):
+    """What a policy does under the limits, on the rows that it was fitted on. Arrays are in the order of the batch."""
+
+    spec: Spec
+    limits: Limits
+    picks: Ints
+    prices: dict[Tally, float]
+
+
+def usage_of(fit: Fit) -> Usage | None:
+    if not (limits := fit.sample.limits):
+        return None
+    picks = np.empty(len(fit.sample.rows), np.int32)
+    picks[fit.sample.rows] = np.concatenate([answer.picks[:, 0] for answer in fit.answers])
+    prices = fit.prices[len(fit.prices) - len(limits.system.bounds) :]
+    return Usage(fit.spec, limits, picks[limits.batch.rows], limits.by_tally(prices))
 
 
 class Outlook(NamedTuple):
@@ -34,17 +55,17 @@ class Outlook(NamedTuple):
     is_share: bool = False
 
 
-def outlooks(fit: Fit) -> Iterator[Outlook]:
-    for scope, ceiling in fit.ceilings:
+def outlooks(usage: Usage) -> Iterator[Outlook]:
+    for scope, ceiling in usage.limits.ceilings:
         for tally in ceiling.tallies:
-            yield _outlook(fit, scope, ceiling, tally)
+            yield _outlook(usage, scope, ceiling, tally)
 
 
-def _outlook(fit: Fit, scope: Scope, ceiling: Ceiling, tally: Tally) -> Outlook:
+def _outlook(usage: Usage, scope: Scope, ceiling: Ceiling, tally: Tally) -> Outlook:
     title = f"{scope.name}, {worded(tally.group)}" if tally.group else scope.name
-    price, terms = fit.prices.get(tally, 0.0), tally.terms(fit.picks) * tally.unit
-    (action, *_), parts = fit.spec.batch[scope.limit].use, len(scope.parts)
-    averaged = [name for name in fit.spec.batch[scope.limit].per if name not in scope.group]
+    price, terms = usage.prices.get(tally, 0.0), tally.terms(usage.picks) * tally.unit
+    (action, *_), parts = usage.spec.batch[scope.limit].use, len(scope.parts)
+    averaged = [name for name in usage.spec.batch[scope.limit].per if name not in scope.group]
     each = f" for each {' and '.join(averaged)}" if averaged else ""
     match ceiling:
         case ShareCeiling():
@@ -68,34 +89,43 @@ def _spread(terms: Floats, scope: Scope) -> float:
 
 
 def cautions(fit: Fit) -> Iterator[str]:
-    """Where the policy will not do what its limits seem to say."""
-    for _, ceiling in fit.ceilings:
-        miss = ceiling.miss(fit.picks)
-        is_priced = any(fit.prices.get(tally, 0) for tally in ceiling.tallies)
-        found = f"{ceiling.title}: on these rows the policy gives {ceiling.used(fit.picks):,.6g} against {ceiling.text}"
+    """Where the policy will not do what it seems to say."""
+    if usage := usage_of(fit):
+        yield from _limit_cautions(usage)
+    if fit.certificate and reuses(fit.sample.spec, fit.sample.digest):
+        yield "rows-reused: these rows also fitted the calibration, so the promise is not certified; use other rows"
+
+
+def _limit_cautions(usage: Usage) -> Iterator[str]:
+    for _, ceiling in usage.limits.ceilings:
+        miss = ceiling.miss(usage.picks)
+        is_priced = any(usage.prices.get(tally, 0) for tally in ceiling.tallies)
+        found = (
+            f"{ceiling.title}: on these rows the policy gives {ceiling.used(usage.picks):,.6g} against {ceiling.text}"
+        )
         if miss > _NOTICEABLE:
             yield f"{found}. No price meets it: rows that tie all go one way. Finer scores or more rows would help."
-        elif is_priced and miss < -_NOTICEABLE and _is_the_priced_side(fit, ceiling):
+        elif is_priced and miss < -_NOTICEABLE and _is_the_priced_side(usage, ceiling):
             yield f"{found}. A lower price would break it: rows that tie all go one way, or the rows are too few."
-    for charge in fit.spec.policy.charges if fit.spec.policy else ():
-        groups = math.prod(len(fit.spec.text_inputs[name] or ()) for name in charge.per)
-        if unseen := groups - len(fit.batch.groups(charge.per)):
+    for charge in usage.spec.policy.charges if usage.spec.policy else ():
+        groups = math.prod(len(usage.spec.text_inputs[name] or ()) for name in charge.per)
+        if unseen := groups - len(usage.limits.batch.groups(charge.per)):
             named = " and ".join(charge.per)
             yield f"{charge.name}: {unseen:,} of the {groups:,} groups by {named} have no rows here, and so no price."
 
 
-def _is_the_priced_side(fit: Fit, ceiling: Ceiling) -> bool:
+def _is_the_priced_side(usage: Usage, ceiling: Ceiling) -> bool:
     """Of two ceilings on the same tallies, the one with more room is not why there is a price."""
     if isinstance(ceiling, CountCeiling):
-        return fit.prices[ceiling.tally] * ceiling.sign > 0
-    twins = [other for _, other in fit.ceilings if other.tallies == ceiling.tallies]
-    return ceiling is max(twins, key=lambda twin: twin.miss(fit.picks))
+        return usage.prices[ceiling.tally] * ceiling.sign > 0
+    twins = [other for _, other in usage.limits.ceilings if other.tallies == ceiling.tallies]
+    return ceiling is max(twins, key=lambda twin: twin.miss(usage.picks))
 
 
-def against_the_exact_plan(fit: Fit, control: Control) -> str:
-    rows = np.arange(len(fit.picks))
-    priced, free = fit.risks[rows, fit.picks].mean(), fit.risks.min(1).mean()
-    answer = Schedule(fit.batch, fit.risks, Head(fit.spec).action_loss.ties, control).answer()
+def against_the_exact_plan(usage: Usage, control: Control) -> str:
+    rows = np.arange(len(usage.picks))
+    priced, free = usage.limits.risks[rows, usage.picks].mean(), usage.limits.risks.min(1).mean()
+    answer = Schedule(usage.limits.batch, usage.limits.risks, Head(usage.spec).action_loss.ties, control).answer()
     said = f"Mean expected loss: {priced:.6g} under the policy, {free:.6g} with no limits"
     if not answer.decided.all():
         why = "in some groups the limits cannot be met" if Status.INFEASIBLE in answer.status else "time ran out"

@@ -1,40 +1,37 @@
-"""Fitting a policy: a spec's batch limits become prices, from rows that stand for those to come."""
+"""Fitting a policy: a spec's batch limits and rates become prices, from rows that stand for those to come."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decispec.solver.answer import Control, Status
-from decispec.solver.arrays import Floats, Ints
-from decispec.solver.batch.ceilings import Ceiling, Tally
-from decispec.solver.batch.groups import Batch
-from decispec.solver.batch.limits import Scope, ceilings_in, scopes_of
+from decispec.fitting.limits import Limits, stored
+from decispec.solver.answer import Answer, Control
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.priced import head_of
 from decispec.solver.problem import Problem
+from decispec.solver.rates import gauges_of
 from decispec.solver.rows import Rows
-from decispec.solver.scores.bad_rows import OUT_OF_RANGE
-from decispec.solver.scores.blocks import Blocks
-from decispec.spec.errors import Fault, ScoreError, SpecError
+from decispec.solver.truth import Truth
+from decispec.spec.errors import Fault, GuaranteeError, ScoreError, SpecError
 from decispec.spec.fingerprint import fingerprint
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
-from decispec.spec.sections.policy import Charge, GroupPrice, Policy
+from decispec.spec.sections.guarantee import Guarantee
+from decispec.spec.sections.policy import Policy, RatePrice
 from decispec.verify.reuse import Digest
 from decispec.verify.run import sound_spec
 
+if TYPE_CHECKING:  # scipy is slow to load
+    from decispec.solver.guarantee.certifying import Certificate
+    from decispec.solver.guarantee.family import Family
 
-@dataclass(frozen=True)
-class Fit:
-    """A spec with its policy, and what that does on the rows that it was fitted on."""
-
-    spec: Spec
-    batch: Batch
-    risks: Floats  # (rows, actions), in the order of the batch
-    picks: Ints  # (rows,)
-    ceilings: Sequence[tuple[Scope, Ceiling]]
-    prices: dict[Tally, float]
+_MOST_TO_PRICE = 20_000  # rows on which batch limits are priced again and again, beside a guarantee
+_WEIGHTED = "a guarantee counts each row once, and these rows have weights; fit it on a plain random sample"
 
 
 def without_policy(given: SpecLike) -> Spec:
@@ -42,17 +39,16 @@ def without_policy(given: SpecLike) -> Spec:
     spec, findings = read(given, with_policy=False)
     if spec is None or findings:
         raise SpecError(findings)
-    spec = sound_spec(spec)
+    spec = sound_spec(spec, needs_policy=False)
     if faults := [spec.finding("invalid-spec", "error", fault) for fault in _unpriceable(spec)]:
         raise SpecError(faults)
     return spec
 
 
 def _unpriceable(spec: Spec) -> list[Fault]:
-    if not spec.batch:
-        return [
-            Fault((), "there is nothing to fit: the spec has no `batch` limits", "its rows are decided alone already")
-        ]
+    if not (spec.batch or spec.guarantee):
+        message = "there is nothing to fit: the spec has no `batch` limits and no `guarantee`"
+        return [Fault((), message, "its rows are decided alone already")]
     return [
         Fault(
             ("batch", i, "by"),
@@ -65,57 +61,119 @@ def _unpriceable(spec: Spec) -> list[Fault]:
     ]
 
 
+class Sample:
+    """The rows to fit on, screened. They have their truth where a guarantee needs it."""
+
+    def __init__(self, spec: Spec, rows: Rows, control: Control) -> None:
+        if spec.guarantee and (spec.table.weight or rows.weights is not None):
+            raise GuaranteeError(_WEIGHTED)
+        if spec.guarantee and rows.truth is None:
+            raise ScoreError("a guarantee is fitted on labelled rows, and these have no truth")
+        problem = Problem(spec, "plain" if spec.traits.has_actions else "auto")
+        self.spec, self.control, self.head = spec, control, problem.head
+        with rows.placing_errors():
+            self._all = self.head.blocks(rows)
+            self.blocks = list(self.head.screen.passed(self._all))
+            if not self._all.size:
+                raise ScoreError("there are no rows to fit on")
+            self.limits = Limits.of(problem, self.blocks, self._all) if spec.batch else None
+            truth = Truth(self.head, rows.truth, self._all.size) if spec.guarantee else None
+            self.truths = [truth.picks(block) for block in self.blocks] if truth else []
+        self.rows: Ints = np.concatenate([block.rows for block in self.blocks])
+
+    @cached_property
+    def digest(self) -> Digest:
+        digest = Digest()
+        for i, block in enumerate(self.blocks):
+            digest.add(block, self.truths[i] if self.truths else None)
+        return digest
+
+    @cached_property
+    def _unpriced(self) -> Policy:
+        medians = {name: float(np.quantile(own, 0.5, method="lower")) for name, own in self._all.inputs.items()}
+        return Policy(
+            version=1,
+            fitted_for=fingerprint(self.spec),
+            rows=len(self.rows),
+            typical_inputs=medians,
+            charges=[],
+            digest=self.digest.stored(),
+        )
+
+    def priced(self, prices: Floats) -> Spec:
+        """`prices` has a price and a rebate for each rate, and then a price for each inequality of the limits."""
+        titles = self.spec.guarantee.titles if self.spec.guarantee else []
+        own, others = np.split(prices, [2 * len(titles)])
+        rates = [
+            RatePrice(name=title, price=stored(price), rebate=stored(rebate))
+            for title, (price, rebate) in zip(titles, np.maximum(own, 0).reshape(-1, 2).tolist(), strict=True)
+        ]
+        charges = self.limits.charges(others) if self.limits else []
+        return self.spec.replace(policy=self._unpriced.model_copy(update={"rates": rates, "charges": charges}))
+
+    def answers(self, spec: Spec) -> list[Answer]:
+        """For each block. What is certified or reported of a policy is what the decoder makes of it."""
+        head = head_of(spec)
+        return [head.solve(block, Control(jobs=self.control.jobs))[0] for block in self.blocks]
+
+    def counts(self, answers: list[Answer], chosen: Mask) -> Floats:
+        """(rates, 2), over the chosen rows: how many count against each rate, and how many are among its rows."""
+        picks = [np.where(answer.decided[:, None], answer.picks, -1) for answer in answers]
+        counts = []
+        for gauge in gauges_of(self.head.space):
+            counted = [gauge.against(*each) for each in zip(picks, self.truths, strict=True)]
+            counts.append(np.concatenate(counted, 1) @ chosen)
+        return np.array(counts)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A spec with its policy, and the rows that it was fitted on."""
+
+    sample: Sample
+    prices: Floats
+    certificate: Certificate | None = None
+
+    @cached_property
+    def spec(self) -> Spec:
+        return self.sample.priced(self.prices)
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return self.sample.answers(self.spec)
+
+
 def fit_policy(spec: Spec, rows: Rows, control: Control) -> Fit:
-    from decispec.solver.batch.pricing import fitted_prices  # scipy and OR-Tools are slow to load
+    sample = Sample(spec, rows, control)
+    prices: Floats = np.zeros(0)
+    if limits := sample.limits:
+        from decispec.solver.batch.pricing import fitted_prices  # scipy and OR-Tools are slow to load
 
-    problem = Problem(spec)
-    with rows.placing_errors():
-        blocks = problem.head.blocks(rows)
-        batch, risks = _batch_of(problem, blocks)
-    ceilings = [(scope, ceiling) for scope in scopes_of(batch, on_average=True) for ceiling in ceilings_in(scope)]
-    prices = fitted_prices(risks, problem.head.action_loss.ties, [ceiling for _, ceiling in ceilings], control)
-    digest = Digest()
-    for block in blocks:
-        digest.add(block)
-    policy = Policy(
-        version=1,
-        fitted_for=fingerprint(spec),
-        rows=len(batch),
-        typical_inputs={name: float(np.quantile(own, 0.5, method="lower")) for name, own in blocks.inputs.items()},
-        charges=[_charge(spec, i, prices) for i in range(len(spec.batch))],
-        digest=digest.stored(),
+        ceilings = [ceiling for _, ceiling in limits.ceilings]
+        prices = fitted_prices(limits.risks, sample.head.action_loss.ties, ceilings, control)
+    if not spec.guarantee:
+        return Fit(sample, prices)
+    certificate = _certified(sample, spec.guarantee)
+    return Fit(sample, certificate.prices, certificate)
+
+
+def _certified(sample: Sample, guarantee: Guarantee) -> Certificate:
+    from decispec.solver.guarantee.actions import ActionFamily
+    from decispec.solver.guarantee.certifying import Certifier
+    from decispec.solver.guarantee.structures import StructureFamily
+
+    head, blocks, truths, limits = sample.head, sample.blocks, sample.truths, sample.limits
+    family: Family
+    with_limits: Callable[[Floats], Floats] = np.copy
+    if sample.spec.is_single:
+        system = limits.system.among(np.argsort(sample.rows)[limits.batch.rows], len(sample.rows)) if limits else None
+        family = actions = ActionFamily.of(head, blocks, truths, system)
+        if limits:
+            some = np.random.default_rng(1).random(len(actions)) * len(actions) < _MOST_TO_PRICE
+            with_limits = partial((actions if some.all() else actions.take(some)).with_limits, sample.control)
+    else:
+        family = StructureFamily.of(head, gauges_of(head.space), blocks, truths, sample.control)
+    titles = [limit.title(i) for i, limit in enumerate(sample.spec.batch)]
+    return Certifier(guarantee, family, titles, with_limits).certify(
+        lambda prices, tested: sample.counts(sample.answers(sample.priced(prices)), tested)
     )
-    priced = spec.replace(policy=policy)
-    return Fit(priced, batch, risks, _replayed(priced, blocks, control)[batch.rows], ceilings, prices)
-
-
-def _batch_of(problem: Problem, blocks: Blocks) -> tuple[Batch, Floats]:
-    """Rows that no action is left for use nothing, under any prices."""
-    if not (passed := list(problem.head.screen.passed(blocks))):
-        raise ScoreError("there are no rows to fit on")
-    batch, risks = problem.batch_of(passed, blocks)
-    for _, odd, cause in batch.uneven_groups():
-        raise ScoreError(cause, int(batch.rows[odd]), OUT_OF_RANGE)
-    if not (has_action := np.asarray(np.isfinite(risks).any(1))).any():
-        raise ScoreError("no action is left for any of the rows")
-    return batch.take(has_action), risks[has_action]
-
-
-def _charge(spec: Spec, index: int, prices: dict[Tally, float]) -> Charge:
-    limit = spec.batch[index]
-    listed = {name: values for name in (*limit.per, *limit.compared) if (values := spec.text_inputs.get(name))}
-    found = [
-        GroupPrice(group=[tally.group[name] for name in listed], price=float(f"{price:.12g}"))
-        for tally, price in prices.items()
-        if tally.limit == index
-    ]
-    found.sort(key=lambda each: list(each.group))
-    return Charge(name=limit.title(index), use=limit.use, per=list(listed), prices=found)
-
-
-def _replayed(spec: Spec, blocks: Blocks, control: Control) -> Ints:
-    """What is reported of a policy is what the decoder makes of it."""
-    picks = np.zeros(blocks.size, np.int32)
-    for piece in Problem(spec, "plain").decode(blocks, control, mark=True).ranks[0]:
-        picks[piece.rows] = np.where(piece.answer.status == Status.OPTIMAL, piece.answer.picks[:, 0], -1)
-    return picks

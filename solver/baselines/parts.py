@@ -13,6 +13,7 @@ from decispec.solver.losses.parts import PositionMatrix, WrongLabels
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.matching import MatchingSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
+from decispec.solver.outputs.shortlist import ShortlistSpace
 from decispec.solver.outputs.subset import SubsetSpace
 from decispec.solver.outputs.tree import TreeSpace
 from decispec.solver.scores.chain import Chain
@@ -135,6 +136,28 @@ class EachLabelOverThreshold(EachSlotAlone):
             return None
         at, costs = Fraction(self.threshold), zip(loss.false_positive, loss.false_negative, strict=True)
         return [((1 - at) * Fraction(added), at * Fraction(missed)) for added, missed in costs]
+
+
+@BASELINES.register("threshold", on=ShortlistSpace)
+class ListedOverThreshold(EachLabelOverThreshold):
+    """A temperature moves a label's share of a distribution across any threshold."""
+
+    @property
+    def reads_only_order(self) -> bool:
+        return False
+
+
+@BASELINES.register("argmax", on=ShortlistSpace)
+class LikeliestAlone(Baseline):
+    """A list of one."""
+
+    def picks(self, merits: Floats) -> Ints:
+        return np.asarray(merits.argmax(1)[:, None] == np.arange(merits.shape[1]), np.int32)
+
+
+@SHORTCUTS.register("usual", on=ShortlistSpace)
+def _likeliest(head: Head) -> dict[str, Deployed]:
+    return {"argmax": PlainRule(kind="argmax")}
 
 
 @SHORTCUTS.register("usual", on=Space)

@@ -8,7 +8,7 @@ import numpy as np
 
 from decispec.solver.answer import Control
 from decispec.solver.arrays import Floats
-from decispec.solver.batch.ceilings import Ceiling, Tally
+from decispec.solver.batch.ceilings import Ceiling
 from decispec.solver.batch.doubtful import are_out_of_reach
 from decispec.solver.batch.relaxation import prices_of, regrets_of
 from decispec.solver.batch.system import System
@@ -21,15 +21,13 @@ _LAST_RISE = 0.25
 _ROUNDS = 200
 
 
-def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], control: Control) -> dict[Tally, float]:
-    """For each tally, the price of one of the user's own units. Raises InfeasibleError."""
+def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], control: Control) -> Floats:
+    """For each inequality of their system. Raises InfeasibleError."""
     system, regrets = System.of(ceilings, *risks.shape), regrets_of(risks)
     prices = prices_of(regrets, system, control)
     if are_out_of_reach(regrets, system, prices):
         raise InfeasibleError(_why_not(regrets, ceilings, control), code="infeasible-output")
-    prices = _on_the_safe_side(risks, ties, system, prices, control)
-    of_sums = (prices @ system.matrix).tolist()
-    return {tally: price / tally.unit for tally, price in zip(system.tallies, of_sums[:-1], strict=True)}
+    return on_the_safe_side(risks, ties, system, prices, control)
 
 
 def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
@@ -43,7 +41,7 @@ def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> 
     return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}{why}"
 
 
-def _on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, control: Control) -> Floats:
+def on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, control: Control) -> Floats:
     """The relaxation splits the rows that its prices leave tied, and rows decided alone all go one way.
 
     So each limit that is then broken has its price raised, by more each time. The first prices that break least win.

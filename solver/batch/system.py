@@ -87,6 +87,13 @@ class System:
         bounds = np.concatenate([self.bounds, highest, np.negative(lowest)])
         return replace(self, matrix=vstack([self.matrix, own, -own], format="csr"), bounds=bounds)
 
+    def among(self, places: Ints, rows: int) -> System:
+        """With its rows at these places among so many, and the others using nothing."""
+        targets = np.full((len(self.targets), rows), len(self.tallies))
+        weights = np.zeros((len(self.weights), rows, self.weights.shape[2]), np.int64)
+        targets[:, places], weights[:, places] = self.targets, self.weights
+        return replace(self, targets=targets, weights=weights)
+
     def sampled(self, rows: Ints) -> System:
         """A likeness of it on some of the rows."""
         bounds = self.bounds * (len(rows) / self.targets.shape[1])

@@ -1,4 +1,4 @@
-"""The priced rules where a decision is one action. Each row's risks are lines in the price, and it follows the lowest."""
+"""The priced rules where a decision is one action. A row follows the lowest of its lines in the price."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from decispec.solver.answer import Control
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.batch.system import System
 from decispec.solver.guarantee.curves import Switches
@@ -30,6 +31,7 @@ class ActionFamily(Family):
     tables: Sequence[Floats | None]
     truth: Ints  # (rows, 1)
     has_action: Mask  # (rows,)
+    masses: Floats  # (labels,): the sum of each one's probabilities, before any `take`
     limits: System | None = None
 
     @staticmethod
@@ -42,7 +44,9 @@ class ActionFamily(Family):
         risks = np.concatenate([head.risks(block) for block in blocks])
         has_action = np.isfinite(risks) @ np.ones(risks.shape[1], bool)
         risks[~has_action, 0] = 0.0
-        return ActionFamily(gauges, head.action_loss.ties, risks, tables, np.concatenate(truths), has_action, limits)
+        masses = np.sum([np.einsum("ry->y", belief.probabilities()) for belief in beliefs], 0)
+        truth = np.concatenate(truths)
+        return ActionFamily(gauges, head.action_loss.ties, risks, tables, truth, has_action, masses, limits)
 
     def __len__(self) -> int:
         return len(self.risks)
@@ -69,6 +73,24 @@ class ActionFamily(Family):
         charges = charges_of(self.tables, prices)
         return charges + self.limits.charges(prices[len(self.tables) :]) if self.limits else charges
 
+    def with_limits(self, control: Control, prices: Floats) -> Floats:
+        """The same prices for the rates, and those for the batch limits that then keep to them."""
+        from decispec.solver.batch.pricing import on_the_safe_side  # OR-Tools is slow to load
+        from decispec.solver.batch.relaxation import prices_of, regrets_of
+
+        assert self.limits
+        risks = self.risks + charges_of(self.tables, prices)
+        found = on_the_safe_side(
+            risks, self.ties, self.limits, prices_of(regrets_of(risks), self.limits, control), control
+        )
+        return np.append(prices[: len(self.tables)], found)
+
+    def fewest_expected(self) -> float:
+        picks, expected = self.risks.argmin(1), []
+        for gauge, among in zip(self.gauges, self.tables[1::2], strict=True):
+            expected.append(float(self.masses @ gauge.labels if among is None else _at(among, picks).sum()))
+        return min(expected)
+
     def _counted(self, picks: Ints, rows: Ints | slice) -> Floats:
         return self.counted(np.where(self.has_action[rows], picks, -1)[:, None], self.truth[rows])
 
@@ -83,7 +105,8 @@ class ActionFamily(Family):
             picks = self._soonest(crossings)
             reached = np.maximum(reached, _at(crossings, picks))
             going = np.flatnonzero(reached < min(end, _DEAREST))
-            rows, picks, reached, heights, slopes = (x.take(going, 0) for x in (rows, picks, reached, heights, slopes))
+            rows, picks, reached = rows[going], picks[going], reached[going]
+            heights, slopes = heights.take(going, 0), slopes.take(going, 0)
             before, counted = counted.take(going, -1), self._counted(picks, rows)
             found.append(Switches(first, rows, reached, before, counted))
         return Switches.joined(first, found)

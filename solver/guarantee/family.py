@@ -35,6 +35,10 @@ class Family(ABC):
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         """Under the prices `origin + t * direction`, as t goes from 0 to `end`."""
 
+    def fewest_expected(self) -> float:
+        """About how many rows the rarest rate has, by the scores alone. 0 where that is not known."""
+        return 0.0
+
     def counts(self, prices: Floats) -> Floats:
         """(rates, 2)"""
         return self.switches(prices, np.zeros(len(prices)), 0.0).first

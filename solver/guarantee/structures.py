@@ -52,10 +52,10 @@ class _Solved(NamedTuple):
     counted: Floats  # (rows, rates, 2)
 
     def take(self, rows: Mask) -> _Solved:
-        return _Solved(*(column[rows] for column in self))
+        return _Solved._make(column[rows] for column in self)
 
     def join(self, other: _Solved) -> _Solved:
-        return _Solved(*map(np.concatenate, zip(self, other, strict=True)))
+        return _Solved._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
 @dataclass(frozen=True)

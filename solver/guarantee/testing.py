@@ -49,7 +49,8 @@ def all_pass(standards: Sequence[Standard], counts: Floats) -> Mask:
 
 def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequence[Leg]) -> Tested:
     """Every price on the way is tested, so the order can be followed to just before a row's switch."""
-    family = family if (rows := family.may_count().any(0)).all() else family.take(rows)
+    rows = np.asarray(family.may_count().any(0))
+    family = family if rows.all() else family.take(rows)
     safest, passed = None, list[Floats]()
     for leg in legs:
         switches = family.switches(*leg)

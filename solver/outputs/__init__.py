@@ -6,7 +6,18 @@ from decispec.solver.outputs.hierarchy import spaces as hierarchy_spaces
 from decispec.solver.outputs.sequence import space as sequence_space
 from decispec.spec.model import Spec
 
-__all__ = ["SPACES", "Space", "choice", "hierarchy_spaces", "matching", "sequence_space", "shortlist", "space_of", "subset", "tree"]
+__all__ = [
+    "SPACES",
+    "Space",
+    "choice",
+    "hierarchy_spaces",
+    "matching",
+    "sequence_space",
+    "shortlist",
+    "space_of",
+    "subset",
+    "tree",
+]
 
 
 def space_of(spec: Spec) -> Space:

@@ -56,6 +56,9 @@ def action_never_optimal(context: Context) -> Outcomes:
     spec = context.spec
     if not spec.traits.has_actions or not isinstance(spec.loss, Matrix):
         return
+    if spec.guarantee:
+        yield "Skipped: whether each action can be optimal, since the guarantee's prices may bring any in."
+        return
     ranges, last, work = read_by(spec.input_ranges, spec.cells), spec.ties == "last", Steps(budgets.ACTIONS_STEPS)
     doubtful = set(range(len(spec.actions))) - _needed_as_fallbacks(spec, ranges, work)
     try:

@@ -26,8 +26,8 @@ def policy_missing(context: Context) -> Outcomes:
 def policy_stale(context: Context) -> Outcomes:
     """The policy was fitted for another spec.
 
-    A price is right only for the scores, costs, forbidden actions, limits and rates that it was fitted with. After a change to
-    any of them, to a param that they read or to the calibration, those would no longer hold.
+    A price is right only for the scores, costs, forbidden actions, limits and rates that it was fitted with.
+    After a change to any of them, to a param that they read or to the calibration, those would no longer hold.
     `witness["changed"]` names the parts. Names, `table`, `expect` and `deployed` may change freely.
 
     Fix: run `decispec fit` again. It is not stopped by the old policy.
