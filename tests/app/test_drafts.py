@@ -123,7 +123,7 @@ def test_a_named_truth_is_no_input(cli, payments):
     ("options", "message"),
     [
         (["--scores", "scor"], "did you mean 'score'"),
-        (["--truth", "fraud"], "did you mean 'is_fraud'"),
+        (["--truth", "is_frad"], "did you mean 'is_fraud'"),
         (["--scores", "q_{label}"], "no column of numbers fits"),
         (["--scores", "note"], "must hold numbers"),
         (["--scores", "score", "--truth", "score"], "both a score and the truth"),

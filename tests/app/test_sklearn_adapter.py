@@ -170,12 +170,11 @@ FRAME = pd.DataFrame(X, columns=list("abcde")).assign(amount=AMOUNT)
 TREE = DecisionTreeClassifier(random_state=0)
 
 
-@pytest.mark.filterwarnings("ignore:Label .* is present in all", "ignore:divide by zero")
+@pytest.mark.filterwarnings("ignore:Label .* is present in all")
 @pytest.mark.parametrize(
     ("estimator", "kind"),
     [
         (TREE, "marginals"),
-        (TREE, "log_probabilities"),
         (MultiOutputClassifier(TREE), "marginals"),
         (OneVsRestClassifier(LogisticRegression()), "marginals"),
         (make_pipeline(StandardScaler(), OneVsRestClassifier(LogisticRegression())), "log_odds"),

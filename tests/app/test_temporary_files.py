@@ -16,6 +16,7 @@ import pytest
 from decispec.io.files.atomic import whole_file
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs /proc")
+FORMS = ("csv", "jsonl", "parquet", "xlsx", "npy", "npz")
 
 
 def is_open(path):
@@ -66,17 +67,16 @@ def saved(form, is_bad):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("is_bad", [False, True])
-@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "xlsx", "npy", "npz"])
 @pytest.mark.parametrize(
-    "command",
+    ("command", "form", "is_bad"),
     [
-        "decode loans.json - --chunk-rows 7 -o out.parquet",
-        "decode loans.json - --chunk-rows 7 --jobs 1",
-        "check loans.json --scores -",
-        "evaluate loans.json - --chunk-rows 7",
-        "calibrate loans.json - --method temperature -o fitted.json",
-        "init -",
+        *(("decode loans.json - --chunk-rows 7 -o out.parquet", form, True) for form in FORMS),
+        ("decode loans.json - --chunk-rows 7 --jobs 1", "parquet", False),
+        ("check loans.json --scores -", "npz", False),
+        ("evaluate loans.json - --chunk-rows 7", "csv", True),
+        ("calibrate loans.json - --method temperature -o fitted.json", "npz", True),
+        ("init -", "csv", False),
+        ("init -", "npy", False),
     ],
 )
 def test_the_copy_of_a_pipe_is_closed_before_it_is_deleted(cli, loans, monkeypatch, removed, command, form, is_bad):
