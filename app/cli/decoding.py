@@ -179,10 +179,14 @@ def _on_cluster(
         window = 2 * max(1, sum(client.nthreads().values()))
         pending: deque[Any] = deque()
         try:
-            for table in plan(decoder, partitions, **options).tables:
-                pending.append(client.compute(table))
-                if len(pending) > window:
-                    yield pending.popleft().result()
+            tables = plan(decoder, partitions, **options).tables
+            if decoder.spec.decides_together:  # in one graph, so that a group that spans partitions is solved once
+                pending.extend(client.compute(tables))
+            else:
+                for table in tables:
+                    pending.append(client.compute(table))
+                    if len(pending) > window:
+                        yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         except KilledWorker as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -13,8 +14,8 @@ import pyarrow as pa
 from dask import config
 from dask.delayed import Delayed, delayed
 
-from decispec.dask.partitions import Plan, plan
-from decispec.dask.sources import Partitions, of_frame, of_parquet, open_parquet
+from decispec.dask.partitions import Plan, Task, numbered, plan
+from decispec.dask.sources import Partitions, columns_of, of_frame, of_parquet, open_parquet
 from decispec.decoder import Decoder, OnError
 from decispec.io.result_table import to_pandas
 from decispec.spec.loading.reading import SpecLike
@@ -69,18 +70,41 @@ def _stored_index(source: Partitions) -> tuple[pd.Index, list[Delayed]] | None:
 def _lazy_frame(
     decoder: Decoder, planned: Plan, index: tuple[pd.Index, list[Delayed]] | None, divisions: tuple[Any, ...] | None
 ) -> Any:
-    """It has the partitions of the scores, so that its columns can be assigned to their frame."""
-    spans = list(pairwise(accumulate(planned.sizes, initial=0)))
-    tables = planned.tables
-    if len(tables) < len(spans):
-        tables = [tables[0].slice(start, stop - start) for start, stop in spans]
+    """It has the partitions of the scores, and their divisions."""
     if index is None or planned.is_long:
+        spans = pairwise(accumulate(planned.sizes, initial=0))
         index, divisions = (pd.RangeIndex(0), [delayed(pd.RangeIndex)(*span) for span in spans]), None
     meta = _meta(decoder, planned.id_type, index[0])
-    parts = [delayed(_frame)(table, own) for table, own in zip(tables, index[1], strict=True)]
+    parts = [delayed(_frame)(table, own) for table, own in zip(planned.tables, index[1], strict=True)]
     # Dask would otherwise turn every column of objects into text, lists too.
     with config.set({"dataframe.convert-string": False}):
         return dd.from_delayed(parts, meta, divisions, verify_meta=False)
+
+
+def _size(part: pd.DataFrame) -> pd.Series:
+    return pd.Series([len(part)])
+
+
+def _decoded_alone(task: Task, id_type: pa.DataType, part: pd.DataFrame, end: pd.Series) -> pd.DataFrame:
+    table = numbered(columns_of(part, task.columns.used), end.item() - len(part))
+    return _frame(task.run(id_type, table), part.index)
+
+
+def _looked_up(part: pd.DataFrame, end: pd.Series, decided: pa.Table) -> pd.DataFrame:
+    return _frame(decided.slice(end.item() - len(part), len(part)), part.index)
+
+
+def _mapped_frame(decoder: Decoder, planned: Plan, scores: Any) -> Any:
+    """Without divisions, Dask lines a column up with its frame only if it was mapped from that frame.
+
+    Otherwise it shuffles both by their index, which mixes up the rows that share one, as those of several files do.
+    Dask may yet merge the partitions, so each learns its place only when it is computed.
+    """
+    ends = scores.map_partitions(_size, meta=(None, "int64")).cumsum()
+    options = {"meta": _meta(decoder, planned.id_type, scores._meta.index), "enforce_metadata": False}
+    if decoder.spec.decides_together:
+        return scores.map_partitions(_looked_up, ends, delayed(pa.concat_tables)(planned.tables), **options)
+    return scores.map_partitions(partial(_decoded_alone, planned.task, planned.id_type), ends, **options)
 
 
 def decode(
@@ -94,8 +118,8 @@ def decode(
     """A Dask frame with the columns of `decispec decode`, in the order of the rows and with their index.
 
     `scores` is a Dask frame, or the path or URL of Parquet files; `storage_options` go to the URL's file system. A
-    frame, or a table of sequences, is gone through once at the call, to number its rows and to find the sequences that
-    span partitions.
+    frame, a table of sequences or a batch with limits is gone through once at the call, to number its rows and to find
+    the sequences and groups that span partitions.
     """
     decoder = spec if isinstance(spec, Decoder) else Decoder(spec)
     if on_error not in ("raise", "mark"):
@@ -106,12 +130,14 @@ def decode(
     elif isinstance(scores, dd.DataFrame):
         if storage_options:
             raise ValueError("storage_options are for a URL, not for a frame")
-        scores = scores.optimize()  # which may merge partitions, and so change the divisions
-        parts = scores.to_delayed(optimize_graph=False)
+        optimized = scores.optimize()  # which may merge partitions, and so change the divisions
+        parts = optimized.to_delayed(optimize_graph=False)
         source = of_frame(parts, scores._meta)
         index = scores._meta.index, [part.index for part in parts]
-        divisions = scores.divisions if scores.known_divisions else None
+        divisions = optimized.divisions if optimized.known_divisions else None
     else:
         raise TypeError(f"scores must be a Dask frame or the path of Parquet files, not {type(scores).__name__}")
     planned = plan(decoder, source, mark=on_error == "mark", time_limit=time_limit)
+    if source.is_frame and divisions is None and not planned.is_long:
+        return _mapped_frame(decoder, planned, scores)
     return _lazy_frame(decoder, planned, index, divisions)

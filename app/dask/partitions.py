@@ -1,11 +1,11 @@
-"""The graph that decodes a table in parts: rows are numbered, and sequences and batches are kept whole."""
+"""The graph that decodes a table in parts: rows are numbered, and sequences and groups are kept whole."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from dask.base import compute
 from dask.delayed import Delayed, delayed
 
+from decispec.dask.groups import Key, homes_of, places_by_key
 from decispec.dask.sources import Partitions
 from decispec.decoder import Decoder, decide
 from decispec.io.columns import Columns, locate
@@ -23,6 +24,9 @@ from decispec.io.records import Records
 from decispec.io.score_cells import settled
 from decispec.io.table_rows import to_rows
 from decispec.solver.answer import Control
+from decispec.solver.arrays import Ints
+from decispec.solver.batch.turns import has_words, in_turn
+from decispec.solver.rows import Rows
 from decispec.spec.errors import ScoreError
 
 _ROW = "row"  # each record's number in the whole table; other columns are named by position
@@ -35,6 +39,8 @@ class Survey:
     size: int
     id_type: pa.DataType | None = None
     sequences: Sequence[Any] = ()  # their ids, in a table with a row for each position
+    groups: Mapping[Key, int] = field(default_factory=dict)  # their numbers of rows, under batch limits
+    has_words: bool = False  # among its ids, so that ties are served in the order of texts
 
 
 @dataclass(frozen=True)
@@ -51,11 +57,19 @@ class Task:
     details: bool = False
 
     def survey(self, table: pa.Table) -> Survey:
+        groups = {key: len(places) for key, places in self._groups(table).items()}
         if self.columns.id is None or not table.num_rows:
-            return Survey(table.num_rows)
+            return Survey(table.num_rows, groups=groups)
         ids = _ids(table, self.columns.id)
         id_type = None if ids.null_count == len(ids) else ids.type
-        return Survey(table.num_rows, id_type, ids.unique().to_pylist() if self._is_long(table) else ())
+        sequences = ids.unique().to_pylist() if self._is_long(table) else ()
+        return Survey(table.num_rows, id_type, sequences, groups, bool(groups) and has_words(ids))
+
+    def _groups(self, table: pa.Table) -> dict[Key, Ints]:
+        spec = self.decoder.spec
+        if not (spec.decides_together and table.num_rows):
+            return {}
+        return places_by_key(spec, to_rows(spec, self.columns, Records(table, self.header, str)))
 
     def _is_long(self, table: pa.Table) -> bool:
         """Whether rows of one id are one sequence. The reader is asked, with the first row given twice."""
@@ -67,22 +81,42 @@ class Task:
         except ScoreError:  # it is raised again, with its place, when the row is decoded
             return True
 
-    def run(self, id_type: pa.DataType, *parts: pa.Table) -> pa.Table:
-        filled = [part for part in parts if part.num_rows] or parts[:1]  # an empty part's types say nothing
-        table = pa.concat_tables(filled, promote_options="permissive")
+    def _rows(self, table: pa.Table, id_type: pa.DataType) -> Rows:
         numbers = table[_ROW].to_numpy()
         prefix = f"{self.name}, " if self.name else ""
         records = Records(table, self.header, lambda row: f"{prefix}row {numbers[row]}")
         rows = to_rows(self.decoder.spec, self.columns, records)
         rows.ids = pa.array(numbers) if rows.ids is None else widened(rows.ids, id_type)
+        return rows
+
+    def _decided(self, rows: Rows) -> pa.Table:
         results = decide(self.decoder, rows, Control(self.time_limit), self.top or 1, self.mark)
         return pa.concat_tables(results.tables(details=self.details, ranked=self.top is not None))
+
+    def run(self, id_type: pa.DataType, *pieces: pa.Table) -> pa.Table:
+        return self._decided(self._rows(_joined(pieces), id_type))
+
+    def split(self, table: pa.Table, homes: Mapping[Key, int]) -> dict[int, pa.Table]:
+        """The rows for each home."""
+        destinations = np.empty(table.num_rows, np.int64)
+        for key, places in self._groups(table).items():
+            destinations[places] = homes[key]
+        return {home: table.filter(destinations == home) for home in set(homes.values())}
+
+    def run_together(self, id_type: pa.DataType, among_words: bool, *pieces: pa.Table) -> pa.Table:
+        """Decisions with their rows' numbers. Ties are served as they would be in the whole table."""
+        table = _joined(pieces)
+        rows = self._rows(table, id_type)
+        turns = np.argsort(in_turn(np.arange(table.num_rows), rows.ids, among_words))
+        decided = self._decided(replace(rows, ids=pa.array(turns)))
+        return decided.set_column(0, "id", rows.ids).append_column(_ROW, table[_ROW])
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Delayed tables of decisions: one for each partition, or one in all under batch limits."""
+    """A delayed table of decisions for each partition."""
 
+    task: Task
     tables: list[Delayed]
     sizes: list[int]  # how many decisions each partition gives
     is_long: bool  # a decision stands for several rows
@@ -93,15 +127,35 @@ def _ids(table: pa.Table, at: int) -> pa.Array:
     return Records(table, (), str).ids(at)
 
 
-def _share(
-    table: pa.Table, first: int, at: int | None = None, ids: list[Any] | None = None, keep: bool = True
-) -> pa.Table:
-    """The partition's numbered rows; with `ids`, only those that have one of them, or only the others."""
-    table = table.append_column(_ROW, pa.array(np.arange(first, first + table.num_rows)))
-    if at is None or not ids:
-        return table
+def numbered(table: pa.Table, first: int) -> pa.Table:
+    return table.append_column(_ROW, pa.array(np.arange(first, first + table.num_rows)))
+
+
+def _joined(pieces: Sequence[pa.Table]) -> pa.Table:
+    """The partitions of a frame may differ in their types. An empty one's say nothing."""
+    filled = [piece for piece in pieces if piece.num_rows] or pieces[:1]
+    if len({piece.schema for piece in filled}) == 1:
+        return pa.concat_tables(filled)
+    columns = {}
+    for name in filled[0].column_names:
+        wide = widest([piece[name].type for piece in filled])
+        columns[name] = pa.chunked_array([widened(piece[name].combine_chunks(), wide) for piece in filled])
+    return pa.table(columns)
+
+
+def _with_ids(table: pa.Table, at: int, ids: list[Any], keep: bool = True) -> pa.Table:
+    """The rows that have one of the ids, or only the others."""
     listed = pc.is_in(_ids(table, at), pa.array(ids, _ids(table, at).type))
     return table.filter(listed if keep else pc.invert(listed))
+
+
+def _between(decided: pa.Table, start: int, stop: int) -> pa.Table:
+    """A copy, so that no more than these rows is sent."""
+    return decided.take(np.arange(*np.searchsorted(decided[_ROW].to_numpy(), [start, stop])))
+
+
+def _in_order(*pieces: pa.Table) -> pa.Table:
+    return pa.concat_tables(pieces).sort_by(_ROW).drop_columns(_ROW)
 
 
 def _id_type(source: Partitions, at: int | None, surveys: Sequence[Survey]) -> pa.DataType:
@@ -120,31 +174,62 @@ def _first_rows(source: Partitions, columns: list[int]) -> Records:
     return Records(next(filter(len, heads), empty), source.header, "row {}".format)
 
 
-def plan(decoder: Decoder, source: Partitions, **options: Any) -> Plan:
-    """A sequence is decoded in the partition where it first appears. The options are those of `Task`."""
-    spec = decoder.spec
-    columns = locate(spec, source.header, False, spec.inputs, is_frame=source.is_frame, may_search=True)
-    columns = settled(spec, columns, partial(_first_rows, source))
-    work = delayed(Task(decoder, source.header, columns, source.name, **options))
-    parts, at = source.read(columns.used), columns.id
-    if source.sizes is None or (at is not None and spec.traits.is_ordered):
-        surveys = compute(*(work.survey(part) for part in parts))
-    else:
-        surveys = [Survey(size) for size in source.sizes]
+def _by_sequence(
+    work: Delayed, parts: list[Delayed], surveys: Sequence[Survey], id_type: pa.DataType, at: int | None
+) -> tuple[list[Delayed], list[int]]:
+    """Each partition's decisions, and how many they are. A sequence is decoded where it first appears."""
     homes: dict[Any, int] = {}
-    shares: list[list[Delayed]] = []
-    sizes, firsts = [], accumulate((survey.size for survey in surveys), initial=0)
-    for i, (part, survey, first) in enumerate(zip(parts, surveys, firsts, strict=False)):
+    pieces: list[list[Delayed]] = []
+    sizes = []
+    for i, (part, survey) in enumerate(zip(parts, surveys, strict=True)):
         away: dict[int, list[Any]] = {}
         for each in survey.sequences:
             if (home := homes.setdefault(each, i)) != i:
                 away.setdefault(home, []).append(each)
         for home, theirs in away.items():
-            shares[home].append(delayed(_share)(part, first, at, theirs))
+            pieces[home].append(delayed(_with_ids)(part, at, theirs))
         leaving = [each for theirs in away.values() for each in theirs]
-        shares.append([delayed(_share)(part, first, at, leaving, keep=False)])
+        pieces.append([delayed(_with_ids)(part, at, leaving, keep=False) if leaving else part])
         sizes.append(len(survey.sequences) - len(leaving) if survey.sequences else survey.size)
-    if spec.batch:  # the limits hold for the whole batch, so one worker gets all of it
-        shares = [[share for own in shares for share in own]]
-    id_type = _id_type(source, at, surveys)
-    return Plan([work.run(id_type, *own) for own in shares], sizes, bool(homes), id_type)
+    return [work.run(id_type, *own) for own in pieces], sizes
+
+
+def _by_group(
+    work: Delayed, parts: list[Delayed], surveys: Sequence[Survey], id_type: pa.DataType, homes: Mapping[Key, int]
+) -> list[Delayed]:
+    """Each partition's rows go to the homes of their groups, and its decisions come back from there."""
+    pieces: dict[int, list[Delayed]] = {}
+    routes = [{key: homes[key] for key in survey.groups} for survey in surveys]
+    for part, route in zip(parts, routes, strict=True):
+        split = work.split(part, delayed(route, traverse=False))
+        for home in set(route.values()):
+            pieces.setdefault(home, []).append(split[home])
+    among_words = any(survey.has_words for survey in surveys)
+    decided = {home: work.run_together(id_type, among_words, *own) for home, own in pieces.items()}
+    if not decided:  # there are no rows at all
+        return [work.run(id_type, part) for part in parts]
+    spans = pairwise(accumulate((survey.size for survey in surveys), initial=0))
+    return [
+        delayed(_in_order)(*(delayed(_between)(decided[home], *span) for home in set(route.values()) or [min(decided)]))
+        for route, span in zip(routes, spans, strict=True)
+    ]
+
+
+def plan(decoder: Decoder, source: Partitions, **options: Any) -> Plan:
+    """The options are those of `Task`."""
+    spec = decoder.spec
+    columns = locate(spec, source.header, False, spec.inputs, is_frame=source.is_frame, may_search=True)
+    columns = settled(spec, columns, partial(_first_rows, source))
+    task = Task(decoder, source.header, columns, source.name, **options)
+    work, parts, at = delayed(task), source.read(columns.used), columns.id
+    if source.sizes is None or spec.decides_together or (at is not None and spec.traits.is_ordered):
+        surveys = compute(*(work.survey(part) for part in parts))
+    else:
+        surveys = [Survey(size) for size in source.sizes]
+    sizes, id_type = [survey.size for survey in surveys], _id_type(source, at, surveys)
+    parts = list(map(delayed(numbered), parts, accumulate(sizes, initial=0)))
+    if spec.decides_together:
+        tables = _by_group(work, parts, surveys, id_type, homes_of(spec, [survey.groups for survey in surveys]))
+    else:
+        tables, sizes = _by_sequence(work, parts, surveys, id_type, at)
+    return Plan(task, tables, sizes, any(survey.sequences for survey in surveys), id_type)

@@ -33,7 +33,7 @@ class Partitions:
     schema: pa.Schema | None = None  # likewise
 
 
-def _columns_of(frame: Any, columns: list[int]) -> pa.Table:
+def columns_of(frame: Any, columns: list[int]) -> pa.Table:
     """The levels of the index follow the columns."""
     width = frame.shape[1]
     found = {at: frame.iloc[:, at] if at < width else frame.index.get_level_values(at - width) for at in columns}
@@ -45,7 +45,7 @@ def of_frame(parts: Sequence[Delayed], empty: Any) -> Partitions:
     header = [str(name) for name in empty.columns]
     if all(name is not None and str(name) not in header for name in empty.index.names):
         header += [str(name) for name in empty.index.names]
-    return Partitions("", header, lambda columns: [delayed(_columns_of)(part, columns) for part in parts], True)
+    return Partitions("", header, lambda columns: [delayed(columns_of)(part, columns) for part in parts], True)
 
 
 class RemoteParquet:

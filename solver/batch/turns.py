@@ -15,10 +15,30 @@ from decispec.solver.batch.system import System
 from decispec.solver.scaling import quarter_gaps
 
 
-def in_turn(rows: Ints, ids: Any) -> Ints:
+def _trimmed(ids: Any) -> Any:
+    """None unless the ids are text."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not (pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type)):
+        return None
+    text = pc.utf8_trim_whitespace(ids)
+    return pc.if_else(pc.equal(text, ""), None, text)
+
+
+def has_words(ids: Any) -> bool:
+    """Whether some id is text that is no number."""
+    import pyarrow.compute as pc
+
+    text, number = _trimmed(ids), r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+    return text is not None and not pc.all(pc.match_substring_regex(text, number), min_count=0).as_py()
+
+
+def in_turn(rows: Ints, ids: Any, among_words: bool = False) -> Ints:
     """The order that sorts `rows` by their ids, and then by position. Missing ids come last.
 
     Text is compared as numbers if it all is, so that a CSV file gives the order that its frame does.
+    `among_words` says that these ids are part of a batch in which it is not.
     """
     if ids is None:
         return np.argsort(rows)
@@ -26,10 +46,9 @@ def in_turn(rows: Ints, ids: Any) -> Ints:
     import pyarrow.compute as pc
 
     keys = {"id": ids, "row": np.arange(len(ids))}
-    if pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type):
-        text = pc.utf8_trim_whitespace(ids)
-        keys["id"] = text = pc.if_else(pc.equal(text, ""), None, text)
-        if pc.all(pc.match_substring_regex(text, r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")).as_py():
+    if (text := _trimmed(ids)) is not None:
+        keys["id"] = text
+        if not (among_words or has_words(ids)):
             keys = {"number": text.cast(pa.float64()), **keys}
     order: Ints = pc.sort_indices(pa.table(keys).take(rows), [(key, "ascending") for key in keys]).to_numpy()
     return order.astype(np.int64)
