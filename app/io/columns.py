@@ -42,9 +42,9 @@ def expected_of(spec: Spec) -> Expected:
     table, labels = spec.table, _labels(spec)
     scores = _expand(table.scores or "{label}", labels) or ["scores"]
     id_, position = table.id or "id", table.position or "position"
-    texts = [id_, *truth_columns(spec), *filter(None, [table.predicted])]
+    texts = [id_, *truth_columns(spec), *filter(None, [table.predicted]), *spec.text_inputs]
     undeclared = [] if table.scores else ["scores", *spec.output.labels]
-    names = [*scores, *undeclared, *texts, *spec.inputs, position]
+    names = [*scores, *undeclared, *texts, *spec.input_ranges, position]
     may_be_long = spec.traits.is_ordered and len(scores) == len(labels)
     return Expected(names, scores, texts, id_, position, table.header, may_be_long)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -73,6 +74,9 @@ def as_rows(
         may_search=True,
         scores_at=0 if is_one_column else None,
     )
+    # Texts are passed on as they are, since Arrow has no type for a mix of dates, numbers and words.
+    texts = {name: columns[at][1] for name, at in found.inputs.items() if name in spec.text_inputs}
+    found = replace(found, inputs={name: at for name, at in found.inputs.items() if name not in texts})
     try:
         count = len(columns[found.scores[0]][1]) if found.scores else None
         found = found.without([at for at in found.beside if not _is_column(columns[at][1], count)])
@@ -85,8 +89,7 @@ def as_rows(
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_rows(spec, found, table)
     data.lengths = lengths
-    if inputs is not None:
-        data.inputs = inputs
+    data.inputs = ({**(data.inputs or {}), **texts} or None) if inputs is None else inputs
     if truth is not None:
         data.truth, data.truth_place = truth, None
     return data

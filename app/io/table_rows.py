@@ -20,7 +20,10 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
         raise records.error(unread[min(unread)], min(unread))
     columns = settled(spec, columns, lambda _: records)
     rows = Rows(read_scores(space.layout, columns, records, unread), place=records.place, unread=unread)
-    rows.inputs = {name: records.numbers(at, unread) for name, at in columns.inputs.items()} or None
+    rows.inputs = {
+        name: records.column(at) if name in spec.text_inputs else records.numbers(at, unread)
+        for name, at in columns.inputs.items()
+    } or None
     rows.ids = None if columns.id is None else records.ids(columns.id)
     is_flat = isinstance(rows.scores, np.ndarray) and rows.scores.ndim == 2
     is_long = is_flat and spec.traits.is_ordered  # a row of the table for each position

@@ -83,8 +83,8 @@ class Blocks:
         self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
         self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.input_ranges}
         self.texts = {
-            name: read_texts(name, column_of(name, rows.inputs), self.size, listed)
-            for name, listed in layout.spec.text_inputs.items()
+            name: read_texts(layout.spec, name, column_of(name, rows.inputs), self.size)
+            for name in layout.spec.text_inputs
         }
         self.allowed: Callable[[Ints, Sizes], Mask] | None = None  # from some rows and their dense shape
 

@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import datetime
 import numbers
-from collections.abc import Sequence
+import re
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from decispec.solver.arrays import Ints
+from decispec.spec.conditions import Among
 from decispec.spec.errors import ScoreError
+from decispec.spec.model import Spec
 from decispec.spec.texts import Texts
 
 _FEW = 256  # values; up to here a Python loop is quicker than a call to Arrow
+# What frames add when they save a whole number that stands beside a gap, and a date.
+_PADDED = re.compile(r"(-?(?:0|[1-9]\d*))\.0|(\d{4}-\d\d-\d\d)[ T]00:00:00(?:\.0+)?", re.ASCII)
 
 
 def column_of(name: str, inputs: Any) -> Any:
@@ -23,7 +28,7 @@ def column_of(name: str, inputs: Any) -> Any:
         raise ScoreError(f"the input {name!r} is missing; pass inputs={{{name!r}: ...}}") from None
 
 
-def as_text(value: object, listed: Sequence[str] = ()) -> str:
+def as_text(value: object) -> str:
     """As it would be written in a spec. A missing value is the empty text."""
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]").item()
@@ -32,8 +37,7 @@ def as_text(value: object, listed: Sequence[str] = ()) -> str:
     if value is None or str(value) in ("nan", "NaN", "NaT", "<NA>", "--"):
         return ""
     if isinstance(value, bool | np.bool_):
-        word = str(value).lower()
-        return next((name for name in listed if name.lower() == word), word)
+        return str(value).lower()
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():  # how frames hold a date
         return value.date().isoformat()
     if isinstance(value, float | np.floating) and float(value).is_integer():  # and whole numbers beside a gap
@@ -43,6 +47,35 @@ def as_text(value: object, listed: Sequence[str] = ()) -> str:
     if isinstance(value, numbers.Number | datetime.date | datetime.time) or not hasattr(value, "__len__"):
         return str(value)
     raise ScoreError(f"a {type(value).__name__} is no text")
+
+
+def _bare(text: str) -> str:
+    """Without what depends on the tool that saved it."""
+    text = text.strip()
+    if padded := _PADDED.fullmatch(text):
+        return padded[1] or padded[2]
+    return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
+
+
+def _named(spec: Spec, name: str) -> Collection[str]:
+    """The values of this input that the spec speaks of."""
+    tests = (test for ban in spec.bans for test in ban.condition.tests() if isinstance(test, Among))
+    return set(spec.text_inputs[name] or (value for test in tests if test.name == name for value in test.values))
+
+
+def _spelled(texts: list[str], named: Collection[str]) -> list[str]:
+    """As the spec has each, where only one of its values fits."""
+    owners: dict[str, str] = {}
+    for name in named:
+        bare = _bare(name)
+        owners[bare] = bare if bare in owners else name
+
+    def spelled(text: str) -> str:
+        if text in named:
+            return text
+        return text.strip() if text.strip() in named else owners.get(bare := _bare(text), bare)
+
+    return list(map(spelled, texts))
 
 
 def _encoded_by_arrow(column: Any) -> tuple[Ints, list[object]] | None:
@@ -60,7 +93,7 @@ def _encoded_by_arrow(column: Any) -> tuple[Ints, list[object]] | None:
     return encoded.indices.cast(pa.int64()).fill_null(len(distinct)).to_numpy(), [*distinct, None]
 
 
-def read_texts(name: str, column: Any, size: int, listed: Sequence[str] | None) -> Texts:
+def read_texts(spec: Spec, name: str, column: Any, size: int) -> Texts:
     """One value stands for all the rows."""
     is_one = isinstance(column, str | bytes) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0
     codes: Ints
@@ -73,9 +106,10 @@ def read_texts(name: str, column: Any, size: int, listed: Sequence[str] | None) 
         codes, values = encoded
     else:
         codes, values = np.arange(size), list(column)
-    places: dict[str, int] = {}
     try:
-        merged = [places.setdefault(as_text(value, listed or ()), len(places)) for value in values]
+        texts = _spelled(list(map(as_text, values)), _named(spec, name))
     except ScoreError as error:
         raise ScoreError(f"the values of {name!r} cannot be read: {error.cause}") from None
+    places: dict[str, int] = {}
+    merged = [places.setdefault(text, len(places)) for text in texts]
     return Texts(codes if len(places) == len(merged) else np.array(merged, np.int64)[codes], list(places))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import math
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 
 from decispec.io.arrow import cell_text
-from decispec.io.columns import Header
+from decispec.io.columns import Expected, Header
 from decispec.io.files.tables import TableFile, batch_rows
 from decispec.io.literals import STRICT_JSON
 from decispec.spec.loading.tables.grid import MAX_JSON_ARRAY_BYTES, Grid
@@ -27,9 +28,10 @@ class JsonLines(TableFile):
 
     may_lack_cells = True
 
-    def __init__(self, grid: Grid, expected: Iterable[str] = ()) -> None:
+    def __init__(self, grid: Grid, expected: Expected) -> None:
         self.grid, self.name = grid, grid.name
-        self._is_document = self._is_one_document(list(expected))
+        self._is_document = self._is_one_document(list(expected.names))
+        self._texts = Header(expected.texts)
         if self._is_document and grid.is_larger_than(MAX_JSON_ARRAY_BYTES):
             raise grid.error(f"a JSON array has at most {MAX_JSON_ARRAY_BYTES >> 20} MiB; save it as JSON Lines")
         self._is_whole: dict[str, bool] = {}  # for each key: whether it holds nothing but whole numbers
@@ -95,9 +97,11 @@ class JsonLines(TableFile):
         key = self.header[at]
         if self._is_whole.get(key):
             return pa.array([row.get(key) for row in rows], pa.int64())
-        cells = [cell_text(row.get(key) if isinstance(row, dict) else "null" if row is None else row) for row in rows]
+        cells = [row.get(key) if isinstance(row, dict) else "null" if row is None else row for row in rows]
+        if self._texts.mentions(key):  # Python writes a frame's gaps as NaN
+            cells = [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in cells]
         try:
-            return pa.array(cells, pa.string())
+            return pa.array(map(cell_text, cells), pa.string())
         except UnicodeEncodeError as error:
             raise self.grid.error(f"{error.object[:60]!r} holds half of a surrogate pair, which is not text") from None
 

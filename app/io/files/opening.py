@@ -62,7 +62,7 @@ def _by_content(path: Path, name: str, expected: Expected) -> Source:
     if path.suffix == ".npz" or (magic.startswith(b"PK") and _holds_arrays(path)):
         return ArrayFile(path, name, is_archive=True)
     grid = Grid(path, expected.names, name, expected.has_header, len(expected.scores))
-    return JsonLines(grid, expected.names) if _is_json(grid) else Delimited(grid, expected)
+    return JsonLines(grid, expected) if _is_json(grid) else Delimited(grid, expected)
 
 
 def _is_json(grid: Grid) -> bool:

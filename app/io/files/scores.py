@@ -108,7 +108,7 @@ def load_records(
 
 
 def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
-    numeric = [*columns.scores, *columns.inputs.values()]
+    numeric = [*columns.scores, *(columns.inputs[name] for name in spec.input_ranges)]
     load = partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
     pending: list[pa.Table] = []
     first = count = 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import IO, TYPE_CHECKING
@@ -19,6 +20,8 @@ if TYPE_CHECKING:  # an extra
 def _text(cell: object) -> str:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         return Stored(cell)
+    if isinstance(cell, datetime.datetime) and cell.time() == datetime.time():  # how a workbook holds a date
+        return cell.date().isoformat()
     return "" if cell is None else str(cell)
 
 
