@@ -12,6 +12,7 @@ from decispec.solver.batch.groups import Batch
 from decispec.solver.rows import Rows
 from decispec.solver.scores.inputs import read_texts
 from decispec.spec.model import Spec
+from decispec.spec.texts import Texts
 
 Key = tuple[str, ...]  # the values of all the inputs that limits are `per`
 
@@ -25,22 +26,23 @@ def _grouping_inputs(spec: Spec) -> list[str]:
     return sorted({name for limit in spec.batch for name in limit.per})
 
 
-def _batch(spec: Spec, inputs: Mapping[str, object], size: int) -> Batch:
-    """Numbers are grouped by their text too, which tells them apart as well, and makes NaN one value."""
-    texts = {name: read_texts(name, inputs[name], size, spec.text_inputs.get(name)) for name in _grouping_inputs(spec)}
-    return Batch(spec, np.arange(size), {}, texts)
-
-
 def places_by_key(spec: Spec, rows: Rows) -> dict[Key, Ints]:
-    batch, names = _batch(spec, rows.inputs, len(rows.scores)), _grouping_inputs(spec)
+    names, size = _grouping_inputs(spec), len(rows.scores)
+    numbers = {name: rows.inputs[name] for name in names if name not in spec.text_inputs}
+    texts = {name: read_texts(spec, name, rows.inputs[name], size) for name in names if name in spec.text_inputs}
+    batch = Batch(spec, np.arange(size), numbers, texts)
     return {tuple(batch.group_at(places[0], names).values()): places for places in batch.groups(names)}
 
 
 def _linked(spec: Spec, keys: Sequence[Key]) -> list[list[Key]]:
-    if not (names := _grouping_inputs(spec)) or not keys:
-        return [list(keys)] if keys else []
-    batch = _batch(spec, dict(zip(names, zip(*keys, strict=True), strict=True)), len(keys))
-    return [[keys[at] for at in part] for part in batch.linked_parts()]
+    """The sets of keys that share no limit with each other. Each key stands as one row of a batch."""
+    if not keys:
+        return []
+    texts = {}
+    for at, name in enumerate(_grouping_inputs(spec)):
+        codes: dict[str, int] = {}
+        texts[name] = Texts(np.array([codes.setdefault(key[at], len(codes)) for key in keys]), list(codes))
+    return [[keys[at] for at in part] for part in Batch(spec, np.arange(len(keys)), {}, texts).linked_parts()]
 
 
 def homes_of(spec: Spec, counts: Sequence[Mapping[Key, int]]) -> dict[Key, int]:

@@ -28,7 +28,7 @@ def inputs_of(spec: Spec, X: Any, given: Any, original: Any = None) -> Any:
         return X
     if column_names(given) is not None:
         return given
-    values = np.atleast_1d(as_array(given, "inputs"))
+    values = np.atleast_1d(np.asarray(given, object) if spec.text_inputs else as_array(given, "inputs"))
     columns = values.reshape(len(values), -1).T
     if len(columns) != len(spec.inputs):
         raise ScoreError(f"expected a column for each of the inputs {listing(spec.inputs)}, found {len(columns)}")

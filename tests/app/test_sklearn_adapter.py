@@ -325,3 +325,26 @@ def test_true_inputs_are_read_in_silence(by_amount):
         declined = risk * AMOUNT > 1 - risk
         assert (model.predict(FRAME, **given) == "decline").tolist() == declined.tolist()
         assert loss_scorer(by_amount)(model, FRAME, Y, **given) == pytest.approx(-cost(declined, AMOUNT))
+
+
+@pytest.mark.parametrize("rule", ["alone", "batch", "policy"])
+def test_text_inputs_forbidden_actions_and_policies(by_amount, rule):
+    inputs = pd.DataFrame({"amount": AMOUNT, "region": np.where(np.arange(200) % 3, "north", "south")})
+    ban = {"kind": "forbid", "action": "approve", "when": "region == 'south' and amount < 5"}
+    spec = by_amount | {"inputs": {"amount": {}, "region": {"values": ["north", "south"]}}}
+    spec["output"] = spec["output"] | {"constraints": [ban]}
+    scores = np.column_stack([1 - RISK, RISK])
+    if rule != "alone":
+        spec["batch"] = {"kind": "capacity", "action": "decline", "max_share": 0.4, "per": ["region"]}
+    if rule == "policy":
+        spec = decispec.fit(spec, scores, inputs=inputs)
+    expected = decispec.Decoder(spec).decode(scores, inputs=inputs).outputs
+    loss = pytest.approx(-cost(np.array(expected) == "decline", AMOUNT))
+    model = DecisionClassifier(LogisticRegression(), spec).fit(X, Y)
+    for given in (inputs, inputs.to_numpy(), inputs.to_numpy().tolist()):
+        assert model.predict(X, inputs=given).tolist() == expected
+        assert loss_scorer(spec)(model, X, Y, inputs=given) == loss_scorer(spec)(PLAIN, X, Y, inputs=given) == loss
+    frame = FRAME.assign(region=inputs["region"])
+    features = make_column_transformer(("passthrough", list("abcde")))
+    model = DecisionClassifier(make_pipeline(features, LogisticRegression()), spec).fit(frame, Y)
+    assert (model.predict(frame).tolist(), loss_scorer(spec)(model, frame, Y)) == (expected, loss)

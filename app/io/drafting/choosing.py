@@ -34,7 +34,28 @@ def score_columns(columns: Sequence[Column], truths: Sequence[Column]) -> list[C
     has_marks = marks_template(columns, group, names.templates(_names(group))[0].labels(_names(group)))
     if len(group) > 1 and (not is_binary or is_pair or has_marks):
         return group
-    return [max(reals, key=lambda column: (column.is_share, -column.size if not column.is_share else 0))]
+    if shares := [column for column in reals if column.is_share]:
+        # An interest rate is a share too, but says less of the truth.
+        pairs = [truth for truth in truths if len(truth.values) == 2]
+        return [max(shares, key=lambda column: max((_closeness(truth, column) for truth in pairs), default=0))]
+    return [min(reals, key=lambda column: column.size)]
+
+
+def whole_score(columns: Sequence[Column]) -> Column | None:
+    """A score in points, such as 0 to 999, where the only fractions are those of amounts."""
+    reals = [column for column in columns if column.has_fractions]
+    if any(names.is_score(column.name) or column.size <= _LARGEST_LOGIT for column in reals):
+        return None
+    named = [column for column in columns if "score" in names.words(column.name) and len(column.values) > 2]
+    return named[0] if len(named) == 1 else None
+
+
+def _closeness(truth: Column, score: Column) -> float:
+    """The share of the score's variance that the classes explain."""
+    _, classes = np.unique(truth.cells, return_inverse=True)
+    values = np.nan_to_num(score.floats, nan=0, posinf=0, neginf=0).clip(-1e9, 1e9)
+    means = np.bincount(classes, values) / np.bincount(classes)
+    return float(means[classes].var() / (values.var() or 1))
 
 
 def _names(columns: Sequence[Column]) -> list[str]:
@@ -124,12 +145,6 @@ def likeliest_truths(candidates: Sequence[Column], scores: Sequence[Column]) -> 
         is_named = bool(scored & (set(names.words(column.name)) - {"is"}))
         return names.truth_rank(column.name) > 1 or is_named, names.truth_rank(column.name)
 
-    def closeness(column: Column) -> float:
-        """The variance of the first score that the column's classes explain."""
-        _, classes = np.unique(column.cells, return_inverse=True)
-        values = np.nan_to_num(scores[0].floats, nan=0, posinf=0, neginf=0).clip(-1e9, 1e9)
-        means = np.bincount(classes, values) / np.bincount(classes)
-        return float(means[classes].var())
-
     best = max(map(rank, candidates), default=None)
-    return sorted((column for column in reversed(candidates) if rank(column) == best), key=closeness, reverse=True)
+    likeliest = [column for column in reversed(candidates) if rank(column) == best]
+    return sorted(likeliest, key=lambda column: _closeness(column, scores[0]), reverse=True)

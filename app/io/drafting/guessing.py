@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from decispec.io.drafting import names
-from decispec.io.drafting.choosing import holds_labels, likeliest_truths, marks_template, score_columns
+from decispec.io.drafting.choosing import holds_labels, likeliest_truths, marks_template, score_columns, whole_score
 from decispec.io.drafting.sample import SAMPLE_ROWS, Column, as_bit, has_fractions, sample
 from decispec.io.files.arrays import ArrayFile
 from decispec.io.files.opening import Source
@@ -181,6 +181,8 @@ class _Table:
     def _likeliest_scores(self) -> list[Column]:
         numbers = [each for each in self._rest if each.numbers is not None]
         numbers = [each for each in numbers if each.has_fractions or names.truth_rank(each.name) < 2]
+        if points := whole_score(numbers):
+            return [points]
         if not any(each.has_fractions for each in numbers):
             raise ScoreError(
                 "no column looks like scores: none holds fractions; name them with --scores", place=self._file
@@ -192,15 +194,14 @@ class _Table:
 
         def is_binary(column: Column) -> bool:
             is_named = names.truth_rank(column.name) or set(names.words(column.name)) & set(names.words(score.name))
-            return column.is_flag or (
-                len(column.values) == 2 and bool(is_named or self._named_in(score, column.values))
-            )
+            is_pair = len(column.values) == 2 and (is_named or self._named_in(score, column.values))
+            return bool(column.is_flag or column.off_and_on or is_pair)
 
         candidates = [each for each in self._truths([score]) if is_binary(each) or names.truth_rank(each.name) > 1]
         truths = [self._truth] if self._truth else likeliest_truths(candidates, [score])
         guess.labels, guess.positive = ["negative", "positive"], FILL_IN
-        if truths and truths[0].is_flag:
-            guess.labels = sorted(truths[0].values, key=as_bit) if len(truths[0].values) == 2 else ["0", "1"]
+        if truths and (truths[0].is_flag or truths[0].off_and_on):
+            guess.labels = truths[0].off_and_on or ["0", "1"]
             guess.positive = guess.labels[1]
         elif truths and len(truths[0].values) == 2:
             guess.labels = truths[0].values
@@ -210,8 +211,11 @@ class _Table:
 
     @staticmethod
     def _named_in(score: Column, labels: Sequence[str]) -> str | None:
-        """The one label that the column is named after, as `p_spam` is."""
-        own = [word for word in names.words(score.name) if not names.is_marker(word)]
+        """The one label that the column is named after, as `p_spam` and `P (Class=spam)` are."""
+        stated = score.name.partition("=")[2].removesuffix(")")
+        if stated in labels:
+            return stated
+        own = [word for word in names.words(stated or score.name) if not names.is_marker(word)]
         return next((label for label in labels if own and own in (names.words(label), [as_bit(label)])), None)
 
     def _several_columns(self, guess: Guess, scores: list[Column]) -> list[Column]:

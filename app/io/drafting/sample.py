@@ -15,6 +15,7 @@ from decispec.spec.errors import ScoreError
 
 SAMPLE_ROWS = 2000
 _BITS = {"0": "0", "1": "1", "false": "0", "true": "1"}
+_SWITCHES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"))
 
 
 def has_fractions(values: Floats) -> bool:
@@ -74,6 +75,13 @@ class Column:
     @property
     def is_flag(self) -> bool:
         return bool(self.values) and set(map(as_bit, self.values)) <= {"0", "1"}
+
+    @cached_property
+    def off_and_on(self) -> list[str]:
+        """Its two values, if they say no and yes in one of the usual ways."""
+        by_word = {as_bit(value).lower(): value for value in self.values}
+        switch = next((each for each in _SWITCHES if set(each) == set(by_word)), ())
+        return [by_word[word] for word in switch]
 
     @cached_property
     def lists(self) -> list[object]:
