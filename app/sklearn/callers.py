@@ -23,6 +23,14 @@ def is_called_by_sklearn() -> bool:
 
 
 def given_to_pipelines() -> list[Any]:
-    """The X of each Pipeline that is at work."""
+    """The X of each Pipeline that is at work. None where a step may have overwritten it."""
     scopes = (frame.f_locals for frame in _frames())
-    return [scope["X"] for scope in scopes if isinstance(scope.get("self"), Pipeline) and "X" in scope]
+    at_work = [
+        (scope["self"], scope["X"]) for scope in scopes if isinstance(scope.get("self"), Pipeline) and "X" in scope
+    ]
+    return [None if _works_in_place(pipeline) else X for pipeline, X in at_work]
+
+
+def _works_in_place(pipeline: Pipeline) -> bool:
+    settings = Pipeline(pipeline.steps[:-1]).get_params()
+    return any(key.endswith("__copy") and value is False for key, value in settings.items())

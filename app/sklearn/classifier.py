@@ -146,7 +146,8 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         """The decoder's whole Result."""
         fitted = self._fitted()
         spec = fitted.decoder_.spec
-        return fitted.decoder_.decode(fitted._scores(spec, X), inputs=inputs_of(spec, X, inputs))
+        inputs = inputs_of(spec, X, inputs)  # before the estimator can change X
+        return fitted.decoder_.decode(fitted._scores(spec, X), inputs=inputs)
 
     def predict(self, X: Any, inputs: Any = None) -> Array:
         """Classes, where every action is one; else the actions' names. A set is a row of 0 and 1."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from decispec.spec.model import Spec
 def inputs_of(spec: Spec, X: Any, given: Any, original: Any = None) -> Any:
     """By name from a mapping or a frame, by position from an array, or else from the columns of X.
 
-    `original` is X as it was before any transformer, where the caller has it.
+    `original` holds the inputs as they were before any transformer, where the caller has them. Columns of X are
+    copied, since a transformer may work in place.
     """
     if not spec.inputs:
         return None
@@ -25,7 +27,7 @@ def inputs_of(spec: Spec, X: Any, given: Any, original: Any = None) -> Any:
         if not column_names(X):
             return None
         _warn_of_changes(spec, X, [*given_to_pipelines(), *([] if original is None else [original])])
-        return X
+        return {name: deepcopy(X[name]) for name in spec.inputs if has_column(X, name)}
     if column_names(given) is not None:
         return given
     values = np.atleast_1d(np.asarray(given, object) if spec.text_inputs else as_array(given, "inputs"))

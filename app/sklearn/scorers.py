@@ -60,12 +60,13 @@ def _mean(losses: Floats, sample_weight: Any) -> float:
     return float(np.average(losses[counted], weights=weights[counted]))
 
 
-def _own_decisions(model: DecisionClassifier, seen: Any, X: Any, inputs: Any) -> list[Decision]:
+def _own_decisions(model: DecisionClassifier, seen: Any, true_inputs: Any, given: Any) -> list[Decision]:
     """What `predict` decides, given X as the pipelines around the model hand it over."""
     spec = model.decoder_.spec
     # Where the steps drop the inputs' columns, `predict` has to be given the true ones.
-    source = seen if all(has_column(seen, name) for name in spec.inputs) else X
-    return model.decoder_.decode(model._scores(spec, seen), inputs=inputs_of(spec, source, inputs, X)).outputs
+    is_seen = all(has_column(seen, name) for name in spec.inputs)
+    inputs = inputs_of(spec, seen, given, true_inputs) if is_seen else true_inputs
+    return model.decoder_.decode(model._scores(spec, seen), inputs=inputs).outputs
 
 
 class _LossScorer(_Scorer):
@@ -86,8 +87,10 @@ class _LossScorer(_Scorer):
         truth, mark = marks_of(spec, y) if is_multilabel(spec) else (true_places(spec, y), 1)
         columns, true_inputs = named_columns(spec, y), inputs_of(spec, X, inputs)
         if isinstance(model := layers(estimator)[-1], DecisionClassifier):  # its decisions may follow another spec
-            model, seen = model._fitted(), transformed(estimator, X)
-            scores, decided = model._scores(spec, seen), _own_decisions(model, seen, X, inputs)
+            model = model._fitted()
+            own_inputs = inputs_of(model.decoder_.spec, X, inputs)
+            seen = transformed(estimator, X)
+            decided, scores = _own_decisions(model, seen, own_inputs, inputs), model._scores(spec, seen)
             columns = columns or model._columns
         else:
             scores = scores_of(spec, estimator, X, columns=columns, mark=mark)

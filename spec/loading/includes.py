@@ -2,25 +2,20 @@
 
 from __future__ import annotations
 
-import json
-import logging
-import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from decispec.spec.errors import DecispecError, Fault, SpecError, listing
-from decispec.spec.fields import Plain, in_id_order, is_null, one_or_many, told_apart
+from decispec.spec.errors import DecispecError, Fault, SpecError
+from decispec.spec.fields import in_id_order, is_null, one_or_many, told_apart
 from decispec.spec.loading.edges import read_edges
+from decispec.spec.loading.included import MAX_INCLUDED_BYTES, data_in, grid_of, structure_in
+from decispec.spec.loading.labels import read_labels
 from decispec.spec.loading.tables.dialect import fold
-from decispec.spec.loading.tables.encoding import decode_text
-from decispec.spec.loading.tables.grid import Grid
 from decispec.spec.loading.tables.numbers import decimal_mark, parse_number
-from decispec.spec.source import MAX_BYTES, Source
-
-MAX_INCLUDED_BYTES = 8 * MAX_BYTES
+from decispec.spec.source import Source
 
 
 def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
@@ -29,15 +24,15 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
         return []
     # The output comes first: the tables after it are matched against its names.
     readers: dict[tuple[str, ...], Callable[[Path], object]] = {
-        ("output", "labels"): lambda path: told_apart(_labels(path)),
-        ("output", "actions"): _labels,
-        ("output", "rows"): _labels,
-        ("output", "columns"): _labels,
+        ("output", "labels"): lambda path: told_apart(read_labels(path)),
+        ("output", "actions"): read_labels,
+        ("output", "rows"): read_labels,
+        ("output", "columns"): read_labels,
         ("output", "edges"): lambda path: _edges(path, data["output"]),
         ("loss", "values"): lambda path: _table(path, _names(data["output"])),
         ("scores", "transitions"): lambda path: _table(path, _names(data["output"])),
-        ("scores", "calibration"): _data,
-        ("policy",): _data,
+        ("scores", "calibration"): data_in,
+        ("policy",): data_in,
     }
     faults = []
     for at, reader in readers.items():
@@ -59,6 +54,8 @@ def include_files(data: dict[str, Any], source: Source) -> list[Fault]:
             faults.append(Fault(at, f"{first.place}: {first.message}", f"mend {path.name}"))
         except (ValueError, DecispecError) as error:
             faults.append(Fault(at, str(error), f"mend {path.name}"))
+        if faults and faults[-1].keys == at == ("output", "edges"):
+            section["edges"] = []  # the reference would pass for a nested mapping
     return faults
 
 
@@ -69,17 +66,6 @@ def _reference(section: object, key: str) -> str | Path | None:
         return None
     path = value["file"]
     return path if isinstance(path, str | Path) else None
-
-
-def _text(path: Path) -> str:
-    return decode_text(path.read_bytes())
-
-
-def _grid(path: Path, expected: Iterable[str] = ()) -> Grid:
-    grid = Grid(path, expected)
-    if grid.is_gzip and grid.is_larger_than(MAX_INCLUDED_BYTES):
-        raise ValueError(f"{path} unpacks to more than {MAX_INCLUDED_BYTES >> 20} MiB")
-    return grid
 
 
 def _names(output: object, keys: Sequence[str] = ("labels", "actions", "edges", "root")) -> list[str]:
@@ -96,60 +82,11 @@ def _names(output: object, keys: Sequence[str] = ("labels", "actions", "edges", 
     return names
 
 
-def _data(path: Path) -> object:
-    data, _ = Source(str(path), _text(path)).parse()
-    return data
-
-
-def _labels(path: Path) -> Sequence[object]:
-    if path.suffix.lower() == ".json":
-        return _json_labels(path)
-    grid = _grid(path)
-    has_cells = grid.is_workbook or path.name.lower().endswith((".csv", ".csv.gz"))
-    rows = grid.rows() if has_cells else ((line, [text]) for line, text in enumerate(grid.lines(), 1))
-    labels: list[str] = []
-    lines: list[int] = []
-    for line, cells in rows:
-        filled = [cell.strip() for cell in cells if cell.strip()]
-        if filled and not labels and _is_preamble(filled[0], f"{path}:{line}"):
-            continue
-        if len(filled) > 1:
-            raise ValueError(f"{path}:{line}: expected one label a line, found {listing(filled)}")
-        labels += filled
-        lines += [line] * len(filled)
-    if len(lines) > 2 and lines[1] - lines[0] > lines[2] - lines[1] == 1:
-        logging.getLogger(__name__).warning("%s: %r is set off like a title, and is taken for a label", path, labels[0])
-    return labels
-
-
-def _is_preamble(text: str, place: str) -> bool:
-    """Whether a line above the first label is a note such as `# Version: 3`. `#` and `#tag` are labels."""
-    if re.match(r"# .*: ", text):
-        return True
-    if re.match(r"# |```\w*$", text):
-        raise ValueError(f"{place}: {text!r} may be a remark or a label; remove it, or list the labels in a .json file")
-    return False
-
-
-def _json_labels(path: Path) -> Sequence[object]:
-    """A list, or a mapping between ids and names. That may be the `id2label` of a Hugging Face `config.json`."""
-    try:
-        content = json.loads(_text(path), parse_float=Plain)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not JSON: {error}") from None
-    if isinstance(content, dict) and isinstance(content.get("id2label"), dict):
-        content = content["id2label"]
-    if isinstance(content, dict):  # a class index gives a code before each name, as in ["n01440764", "tench"]
-        content = {key: names[-1] if isinstance(names, list) and names else names for key, names in content.items()}
-    with suppress(ValueError):
-        if isinstance(labels := in_id_order(content), list):
-            return labels
-    raise ValueError(f"{path} is not a list, and neither it nor an `id2label` in it has names for the ids 0, 1, 2, ...")
-
-
-def _edges(path: Path, output: dict[str, Any]) -> Sequence[object]:
+def _edges(path: Path, output: dict[str, Any]) -> object:
+    if (written := structure_in(path)) is not None:
+        return written
     root = None if is_null(output.get("root")) else str(output["root"])
-    return read_edges(_grid(path, expected=("parent", "child")), _names(output, ["labels"]), root)
+    return read_edges(grid_of(path, expected=("parent", "child")), _names(output, ["labels"]), root)
 
 
 def _respeller(names: set[str]) -> Callable[[str], str]:
@@ -177,7 +114,7 @@ def _table(path: Path, names: list[str]) -> dict[str, dict[str, float | str]]:
     """A table with names in its first row and column, as a mapping by row and then by column."""
     known = set(names)
     respell = _respeller(known)
-    grid = _grid(path, expected=names)
+    grid = grid_of(path, expected=names)
     header = [respell(name) for name in grid.header]
     body = list(grid.body())
 

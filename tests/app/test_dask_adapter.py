@@ -247,7 +247,10 @@ def requests():
     rng = np.random.default_rng(1)
     risk, days = rng.choice([0.1, 0.4, 0.8], 120), np.arange(120) // 20
     columns = {"id": [*map(str, rng.permutation(119)), "x"], "p_good": 1 - risk, "p_bad": risk}
-    columns |= {"day": [date(2024, 1, 1 + day) for day in days], "shift": (days + np.arange(120) % 2 * (days == 2)) * 1.0}
+    columns |= {
+        "day": [date(2024, 1, 1 + day) for day in days],
+        "shift": (days + np.arange(120) % 2 * (days == 2)) * 1.0,
+    }
     columns |= {"region": pd.Categorical(rng.choice(["north", "south"], 120))}
     return pd.DataFrame(columns, index=pd.Index(np.arange(120) * 2, name="key"))
 

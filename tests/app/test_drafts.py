@@ -69,13 +69,17 @@ def test_a_column_named_after_a_label_scores_it(cli, column, label):
 @pytest.mark.parametrize("values", [["No", "Yes"], ["N", "Y"], ["-1", "1"]])
 def test_a_truth_that_says_no_and_yes(cli, write, payments, values):
     spec, text = drafted(cli, {"score": payments["score"], "churn": np.take(values, payments["is_fraud"])})
-    assert (spec["table"]["truth"], spec["output"]["labels"], spec["scores"]["positive"]) == ("churn", values, values[1])
+    assert (spec["table"]["truth"], spec["output"]["labels"], spec["scores"]["positive"]) == (
+        "churn",
+        values,
+        values[1],
+    )
     assert evaluates(cli, write, text)
 
 
 def test_neither_an_amount_nor_a_rate_is_the_score(cli, payments):
     assert drafted(cli, payments | {"score": (999 * payments["score"]).astype(int)})[0]["table"]["scores"] == "score"
-    columns = {"rate": np.linspace(0.05, 0.3, ROWS), "pd": payments["score"], "default": payments["is_fraud"]}
+    columns = {"int_rate": np.linspace(0.05, 0.3, ROWS), "pd": payments["score"], "default": payments["is_fraud"]}
     assert drafted(cli, columns)[0]["table"] == {"scores": "pd", "truth": "default"}
 
 

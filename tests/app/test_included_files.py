@@ -148,3 +148,54 @@ def test_paths_are_relative_to_the_spec(write, loans):
 def test_specs_saved_on_windows(write, loans, name, encoding):
     content = json.dumps(loans | {"name": "crédit"}, indent=2, ensure_ascii=False).replace("\n", "\r\n")
     assert decispec.load(write(name, content.encode(encoding))).name == "crédit"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "- no\n- 1.10\n",
+        "1: 1.10\n0: no\n",
+        "nc: 2\nnames:\n  0: no\n  1: 1.10\n",
+        "{0: 'no',\n 1: '1.10'}",
+        "no\n1.10\n",
+    ],
+)
+def test_labels_in_yaml(write, loans, content):
+    output = {"kind": "choice", "labels": {"file": write("labels.yaml", content)}}
+    assert decispec.Decoder(loans | {"output": output, "loss": {"kind": "zero_one"}}).names == ["no", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("labels.json", '{"0": "good", "1": "fair", "1": "bad"}', "the key '1' is repeated"),
+        ("labels.yaml", "0: good\n1: fair\n1: bad\n", "the key '1' is repeated"),
+        ("labels.txt", "1: bad\n0: good\n", "numbered, and not in that order"),
+        ("labels.tsv", "bad\t1\ngood\t0\n", "numbered, and not in that order"),
+        ("labels.txt", "{0: 'good',\n 1: 'bad'}\n", "a printed list or mapping"),
+        ("labels.txt", '["good",\n"bad"]\n', "a printed list or mapping"),
+    ],
+)
+def test_labels_that_would_be_misread_are_refused(write, loans, name, content, cause):
+    with pytest.raises(decispec.SpecError, match=cause):
+        decispec.load(loans | {"output": loans["output"] | {"labels": {"file": write(name, content)}}})
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("tree.yaml", "A:\n  - x\n  - y\n"),
+        ("tree.json", '{"A": {"x": null, "y": null}}'),
+        ("tree.json", '["A > x", "A > y"]'),
+    ],
+)
+def test_a_hierarchy_in_yaml_or_json(write, loans, name, content):
+    output = {"kind": "hierarchy", "predict": "node", "labels": ["x", "y"], "edges": {"file": write(name, content)}}
+    assert decispec.Decoder(loans | {"output": output, "loss": {"kind": "zero_one"}}).names == ["x", "y", "A"]
+
+
+def test_a_hierarchy_that_cannot_be_read_is_one_fault(loans):
+    output = {"kind": "hierarchy", "predict": "node", "labels": ["x", "y"], "edges": {"file": "absent.txt"}}
+    with pytest.raises(decispec.SpecError, match="cannot open") as raised:
+        decispec.load(loans | {"output": output, "loss": {"kind": "zero_one"}})
+    assert len(raised.value.findings) == 1

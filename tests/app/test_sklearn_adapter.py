@@ -348,3 +348,19 @@ def test_text_inputs_forbidden_actions_and_policies(by_amount, rule):
     features = make_column_transformer(("passthrough", list("abcde")))
     model = DecisionClassifier(make_pipeline(features, LogisticRegression()), spec).fit(frame, Y)
     assert (model.predict(frame).tolist(), loss_scorer(spec)(model, frame, Y)) == (expected, loss)
+
+
+def test_a_scaler_that_works_in_place(by_amount):
+    def scaler(copy=False):
+        return StandardScaler(copy=copy).set_output(transform="pandas")
+
+    scorer = loss_scorer(by_amount)
+    safe = DecisionClassifier(make_pipeline(scaler(copy=True), LogisticRegression()), by_amount).fit(FRAME, Y)
+    inside = DecisionClassifier(make_pipeline(scaler(), LogisticRegression()), by_amount).fit(FRAME.copy(), Y)
+    assert (inside.predict(FRAME.copy()) == safe.predict(FRAME)).all()
+    assert scorer(inside, FRAME.copy(), Y) == scorer(inside.estimator_, FRAME.copy(), Y) == scorer(safe, FRAME, Y)
+    around = make_pipeline(scaler(), DecisionClassifier(LogisticRegression(), by_amount)).fit(FRAME.copy(), Y)
+    with pytest.warns(UserWarning, match="'amount'"):
+        declined = around.predict(FRAME.copy()) == "decline"
+    with pytest.warns(UserWarning, match="'amount'"):
+        assert scorer(around, FRAME.copy(), Y) == pytest.approx(-cost(declined, AMOUNT))
