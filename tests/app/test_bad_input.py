@@ -14,7 +14,7 @@ import pytest
 
 import decispec
 from decispec.io.files import json_lines
-from decispec.spec.loading import includes
+from decispec.spec.loading import included
 from decispec.spec.loading.tables import grid
 
 SCORES = np.array([[0.875, 0.125], [0.25, 0.75]])
