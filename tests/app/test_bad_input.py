@@ -172,7 +172,7 @@ def test_a_json_array_has_a_limit_of_its_own(cli, write, loans, monkeypatch):
 
 
 def test_an_included_gzip_is_limited_by_what_it_unpacks_to(cli, write, loans, monkeypatch):
-    monkeypatch.setattr(includes, "MAX_INCLUDED_BYTES", 1 << 20)
+    monkeypatch.setattr(included, "MAX_INCLUDED_BYTES", 1 << 20)
     write("labels.gz", packed(b"", b"a\n", 2))
     write("listed.json", loans | {"output": loans["output"] | {"labels": {"file": "labels.gz"}}})
     assert "labels.gz unpacks to more than 1 MiB" in cli("check", "listed.json").out

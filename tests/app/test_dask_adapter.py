@@ -305,6 +305,7 @@ def test_a_bad_row_or_group_spoils_no_other(by_region, requests):
         decode(spec, frame.loc[40:79]).compute()
 
 
+@pytest.mark.filterwarnings("ignore:.*on these rows the policy gives")
 def test_under_a_policy_each_partition_is_decided_alone(by_region, requests):
     decoder = decispec.Decoder(decispec.fit(by_region | {"batch": daily(max=3, per=["day", "region"])}, requests))
     frame = dd.from_pandas(requests, npartitions=4)
