@@ -3,6 +3,7 @@
 from decispec.checking import check
 from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, evaluate
+from decispec.exporting.api import export
 from decispec.fitting.api import fit
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
@@ -29,6 +30,7 @@ __all__ = [
     "bounds",
     "check",
     "evaluate",
+    "export",
     "fit",
     "load",
     "misranked_pairs",

@@ -17,7 +17,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import checking, decoding, fitting, labelled, reference, scoring
+from decispec.cli import checking, decoding, exporting, fitting, labelled, reference, scoring
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -35,6 +35,7 @@ for command in (
     labelled.evaluate,
     labelled.calibrate,
     fitting.fit,
+    exporting.export,
     checking.diff,
     scoring.bounds,
     scoring.select,
