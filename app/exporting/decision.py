@@ -44,7 +44,8 @@ PRICES = Stage("prices", "The prices of the policy")
 RISK = Stage("risks", "The risk of each action")
 OFFERS = Stage("offers", "With any prices added. A forbidden action costs infinity")
 BEST = Stage("best", "Whether the row is sound, and the least that an action costs")
-CHOICE = Stage("chosen", "The first action, in the order for ties, that is level with the best")
+LEVEL = Stage("tied", "Up to here an action ties with the best. NULL where the row gets no decision")
+CHOICE = Stage("chosen", "The first such action, in the order for ties")
 
 
 class ExportError(DecispecError):
@@ -156,9 +157,9 @@ def _bans(spec: Spec, steps: Steps, arithmetic: Arithmetic) -> tuple[list[Expr],
 def _choice(steps: Steps, offers: Sequence[Expr], is_valid: Expr, ties: Ties) -> Expr:
     best = steps.add(BEST, "best_offer", least(*offers), always=True)
     level = best + lift(ties.tolerance) * call("abs", best)
+    limit = steps.add(LEVEL, "tie_limit", where(all_of([is_valid, best < math.inf]), level))
     places = range(len(offers))[:: -1 if ties.last else 1]
-    first = case([(offers[place] <= level, literal(place)) for place in places], literal(-1))
-    return steps.add(CHOICE, "choice", where(all_of([is_valid, best < math.inf]), first, literal(-1)))
+    return steps.add(CHOICE, "choice", case([(offers[at] <= limit, literal(at)) for at in places], literal(-1)))
 
 
 def build(head: Head, given: Sequence[Expr], steps: Steps) -> Decision:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from decispec.exporting.decision import Decision, ExportError
-from decispec.exporting.expression import Expr, Op
+from decispec.exporting.expression import UNKNOWN, Expr, Op
 from decispec.spec.errors import missing_extra
 from decispec.spec.model import Spec
 
@@ -72,18 +72,25 @@ class _Graph:
             self._values[expr] = self._worked_out(expr, [self.value(each) for each in expr.args])
         return self._values[expr]
 
+    def _kept(self, number: float) -> str:
+        """As a vector, which onnxruntime's optimiser leaves alone. It takes 1.00000001 for 1, and reorders 1 / x * y."""
+        return self.node("Expand", self.scalar(number), self.node("Shape", SCORES, end=1))
+
     def _folded(self, operator: str, operands: Sequence[str]) -> str:
         return reduce(lambda one, other: self.node(operator, one, other), operands)
 
     def _worked_out(self, expr: Expr, operands: Sequence[str]) -> str:
         node = self.node
+        if expr.op in ("/", "ieee_divide") and expr.args[0].is_constant(1):
+            return node("Div", self._kept(1.0), operands[1])
         if expr.op in _OPERATORS:
             return self._folded(_OPERATORS[expr.op], operands)
         if expr.op in _FUNCTIONS:
             return node(_FUNCTIONS[expr.op], *operands)
         match expr.op:
             case "constant":
-                return self.scalar(expr.value)
+                is_nearly_idle = isinstance(x := expr.value, float) and (0 < abs(x) < 1e-37 or 0 < abs(x - 1) < 1e-6)
+                return self._kept(x) if is_nearly_idle else self.scalar(x)
             case "unknown":
                 return self.scalar(float("nan"))
             case "score":
@@ -103,6 +110,8 @@ class _Graph:
                 return node("And", node("LessOrEqual", low, x), node("LessOrEqual", x, high))
             case "among":
                 return self._folded("Or", [node("Equal", operands[0], self.scalar(text)) for text in expr.value])
+            case "case" if len(operands) == 3 and expr.args[2] is UNKNOWN:  # onnxruntime's Where turns -0 into 0
+                return node("Mul", operands[1], node("Where", operands[0], self.scalar(1.0), operands[2]))
             case "case":
                 branches = reversed(list(zip(operands[:-1:2], operands[1::2], strict=True)))
                 return reduce(lambda otherwise, branch: node("Where", *branch, otherwise), branches, operands[-1])

@@ -100,7 +100,7 @@ class Prober:
             inside = rng.uniform(low, high, count)
         else:
             inside = low + np.abs(values) if np.isfinite(low) else high - np.abs(values)
-        return np.where((low <= values) & (values <= high), values, inside)
+        return np.where((low <= values) & (values <= high), values, inside) + 0.0  # of -0 and 0, `max` may give either
 
     def _texts(self, name: str, count: int) -> Array:
         named = [value for test in self._tests if isinstance(test, Among) for value in test.values]

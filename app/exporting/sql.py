@@ -120,7 +120,8 @@ class Printer:
     def _infix(self, expr: Expr) -> str:
         sign, binding = _INFIX[expr.op]
         first, *others = expr.args
-        text = self._within(first, binding + (expr.op == "or" or binding == _TEST) * 2)
+        tighter = binding + (2 if expr.op == "or" else 1)  # an AND inside an OR is bracketed for the reader
+        text = self._within(first, tighter if expr.op == "or" else binding)
         for other in others:
             if expr.op == "/" and (other.op != "constant" or other.value == 0):
                 text += f" / NULLIF({self.sql(other)}, 0)"
@@ -128,7 +129,7 @@ class Printer:
                 text += f" {'-' if expr.op == '+' else '+'} {self._constant(-other.value)}"
             else:
                 space = _SOFT if expr.op in ("and", "or", "+") else " "
-                text += f"{space}{sign} {self._within(other, binding + 1 + (expr.op == 'or'))}"
+                text += f"{space}{sign} {self._within(other, tighter)}"
         return text
 
     def _case(self, expr: Expr) -> str:
@@ -227,12 +228,9 @@ def _wrapped(item: str, indent: str) -> str:
         return indent + item.replace(_SOFT, " ")
     first, *pieces = item.split(_SOFT)
     lines = [indent + first]
+    has_branches = item.count(f"CASE{_SOFT}") == 1 and item.count(f"{_SOFT}WHEN ") > 1
     for piece in pieces:
-        is_branch = (
-            piece.startswith(("WHEN ", "ELSE "))
-            and item.count(f"{_SOFT}WHEN ") > 1
-            and not lines[-1].endswith(" THEN CASE")
-        )
+        is_branch = has_branches and piece.startswith(("WHEN ", "ELSE "))
         if is_branch or len(lines[-1]) + len(piece) >= _WIDTH:
             lines.append(f"{indent}  {piece}")
         else:
