@@ -59,7 +59,7 @@ class Arithmetic:
         self._steps, self._numbers, self.texts = steps, numbers, texts
         self._cells: dict[str, Number] = {}
 
-    def cell(self, cell: float | str, name: str = "amount") -> Number:
+    def cell(self, cell: float | str, name: str) -> Number:
         """The params are in it already. The same text is worked out once."""
         if not isinstance(cell, str):
             return Number(lift(cell), abs(cell))
@@ -68,6 +68,11 @@ class Arithmetic:
             assert tree is not None
             self._cells[cell] = self._named(self._number(tree, False), name)
         return self._cells[cell]
+
+    def factor(self, cell: float | str, name: str) -> Expr:
+        """A cell that is to be multiplied by a probability or a price."""
+        expr = self.cell(cell, name).expr
+        return call("flush", expr) if isinstance(cell, str) else expr
 
     def _named(self, number: Number, name: str = "part") -> Number:
         return number._replace(expr=self._steps.add(AMOUNTS, name, number.expr))

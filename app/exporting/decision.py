@@ -136,7 +136,7 @@ def _surcharges(spec: Spec, steps: Steps, arithmetic: Arithmetic) -> list[Expr]:
         ]
         price = steps.add(PRICES, f"price_{charge.name}", case(groups, 0), always=bool(groups))
         for action, cell in charge.use.items():
-            terms[action].append(price * arithmetic.cell(with_params(cell, spec.params), "spend").expr)
+            terms[action].append(price * arithmetic.factor(with_params(cell, spec.params), "spend"))
     return [total(each) for each in terms.values()]
 
 

@@ -38,6 +38,7 @@ class Dialect:
     read_figures: str = "CAST({0} AS {text})"  # a text that the column may hold as a number or a time
     number: Callable[[float], str] = _plain
     infinity: str = "CAST('{sign}inf' AS {double})"
+    is_minus_zero: str = "ATAN2({0}, -1) < 0"  # asked only of a zero
     least: str = "LEAST"
     greatest: str = "GREATEST"
     fence: str = ""  # keeps the planner from copying a subquery's formulas into each place that reads them
@@ -85,6 +86,12 @@ DIALECTS = {
     ),
     "bigquery": Dialect("BigQuery", "FLOAT64", "STRING", read_number="SAFE_CAST({0} AS {double})", number=repr),
     "snowflake": Dialect("Snowflake", "DOUBLE", "VARCHAR", name_key=str),
-    # Spark puts a variable's value in the place of ${name}, even between quotes.
-    "spark": Dialect("Spark", "DOUBLE", "STRING", read_number="TRY_CAST({0} AS {double})", unwritable=("\0", "${")),
+    "spark": Dialect(
+        "Spark",
+        "DOUBLE",
+        "STRING",
+        read_number="TRY_CAST({0} AS {double})",
+        is_minus_zero="CAST({0} AS {text}) = '-0.0'",
+        unwritable=("\0", "${"),  # Spark puts a variable's value in the place of ${name}, even between quotes
+    ),
 }

@@ -36,5 +36,5 @@ def _table(spec: Spec, belief: Belief, arithmetic: Arithmetic) -> Sequence[Expr]
     for action, row in zip(spec.actions, spec.cells, strict=True):
         terms = zip(row, belief.names, belief.probabilities, strict=True)
         in_order = sorted(terms, key=lambda term: isinstance(term[0], str))  # as the decoder adds them
-        risks.append(total(arithmetic.cell(cell, f"cost_{action}_{label}").expr * p for cell, label, p in in_order))
+        risks.append(total(arithmetic.factor(cell, f"cost_{action}_{label}") * p for cell, label, p in in_order))
     return risks

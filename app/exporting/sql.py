@@ -25,7 +25,7 @@ except ImportError:
 _WIDTH = 110
 _LONGEST_CHAIN = 60  # engines limit the depth of a sum, and the arguments of a function
 _MOST_CARRIED = 100  # columns; past it, a subquery lists those that are still needed
-_TINY, _TINY_LOG = "1e-200", "-460.0"  # far enough from the least float to be multiplied by a cost
+_TINY, _TINY_LOG = "1e-150", "-345.0"  # a product of two such numbers is not yet 0
 _SOFT = "\0"  # a space at which a long line may be broken; no name or text holds this
 _FIGURES = re.compile(r"-?\d")
 
@@ -183,12 +183,12 @@ class Printer:
             case "exp":
                 return f"CASE WHEN {x} < {_TINY_LOG} THEN 0.0 ELSE EXP({x}) END" if raises else f"EXP({x})"
             case "flush":
-                return f"CASE WHEN {x} < {_TINY} THEN 0.0 ELSE {x} END" if raises else x
+                return f"CASE WHEN ABS({x}) < {_TINY} THEN 0.0 ELSE {x} END" if raises else x
             case "log":
                 return f"CASE WHEN {x} > 0 THEN LN({x}) ELSE {self._constant(-math.inf)} END"
             case "ieee_divide":
                 y, up, down = operands[1], self._constant(math.inf), self._constant(-math.inf)
-                infinity = f"CASE WHEN ATAN2({y}, -1) > 0 THEN {up} ELSE {down} END"  # by the sign of the zero
+                infinity = f"CASE WHEN {self._filled(self.dialect.is_minus_zero, y)} THEN {down} ELSE {up} END"
                 return f"CASE{_SOFT}WHEN {y} = 0 THEN {x} * {infinity}{_SOFT}ELSE {x} / NULLIF({y}, 0) END"
             case "between":
                 return f"{x} BETWEEN {operands[1]} AND {operands[2]}"

@@ -76,7 +76,8 @@ def _draw(rng):
     loss = pick(rng, *["matrix"] * 5, "zero_one", "absolute", "quadratic") if has_probabilities else "zero_one"
     actions = rng.permutation(NAMES)[: rng.integers(2, 5)].tolist() if loss == "matrix" else labels
     forbids = [
-        {"kind": "forbid", "action": pick(rng, *actions), "when": pick(rng, *CONDITIONS)} for _ in range(rng.integers(4))
+        {"kind": "forbid", "action": pick(rng, *actions), "when": pick(rng, *CONDITIONS)}
+        for _ in range(rng.integers(4))
     ]
     spec = {
         "decispec": 1,
