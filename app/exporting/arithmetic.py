@@ -16,12 +16,12 @@ from decispec.exporting.expression import (
     Stage,
     Steps,
     all_of,
-    among,
     any_of,
     call,
     lift,
     where,
 )
+from decispec.exporting.spellings import Text
 from decispec.spec import conditions
 from decispec.spec.arithmetic import chance_of, evaluate, label_in, syntax_tree
 from decispec.spec.kinds import UnknownKindError
@@ -55,7 +55,7 @@ class Verdict(NamedTuple):
 class Arithmetic:
     """Each operation is done as numpy does it, and in the same order."""
 
-    def __init__(self, steps: Steps, numbers: Mapping[str, Number], texts: Mapping[str, Expr]) -> None:
+    def __init__(self, steps: Steps, numbers: Mapping[str, Number], texts: Mapping[str, Text]) -> None:
         self._steps, self._numbers, self.texts = steps, numbers, texts
         self._cells: dict[str, Number] = {}
 
@@ -138,12 +138,12 @@ class Arithmetic:
 
     @verdict.register
     def _among(self, test: conditions.Among) -> Verdict:
-        holds = among(self.texts[test.name], test.values)
+        holds = self.texts[test.name].among(test.values)
         return Verdict(holds, call("not", holds), True)
 
     @verdict.register
     def _same_text(self, test: conditions.SameText) -> Verdict:
-        left, right = self.texts[test.left], self.texts[test.right]
+        left, right = self.texts[test.left].expr, self.texts[test.right].expr
         return Verdict(call("==", left, right), call("!=", left, right), True)
 
     @verdict.register

@@ -26,10 +26,12 @@ from decispec.exporting.expression import (
     where,
 )
 from decispec.exporting.losses import RISKS
+from decispec.exporting.spellings import Text
 from decispec.exporting.transforms import CHECKED, belief_of
 from decispec.solver.head import Head
 from decispec.solver.losses.base import NO_LOSS
 from decispec.solver.objectives import Ties
+from decispec.solver.scores.inputs import named_values, read_texts
 from decispec.spec.arithmetic import chance_of, with_params
 from decispec.spec.errors import DecispecError
 from decispec.spec.fields import LARGEST
@@ -93,10 +95,12 @@ def _charges(spec: Spec) -> Sequence[Charge]:
     return spec.policy.charges if spec.policy else ()
 
 
-def _compared_texts(spec: Spec, name: str) -> tuple[str, ...]:
-    """The texts that an input is held against, which tell a printer how to read its column."""
-    tests = [test for ban in spec.bans for test in ban.condition.tests() if name in test.inputs]
-    return (*(spec.text_inputs[name] or ()), *(value for test in tests for value in getattr(test, "values", ())))
+def _text(spec: Spec, name: str, column: Expr) -> Text:
+    def read(cells: list[str]) -> list[str]:
+        texts = read_texts(spec, name, cells, len(cells))
+        return [texts.at(row) for row in range(len(cells))]
+
+    return Text(column, sorted(named_values(spec, name)), read)
 
 
 def _inputs(spec: Spec, steps: Steps, belief: Belief) -> tuple[Arithmetic, list[Expr]]:
@@ -109,9 +113,8 @@ def _inputs(spec: Spec, steps: Steps, belief: Belief) -> tuple[Arithmetic, list[
         numbers[name] = Number(checked, max(abs(low), abs(high)))
         checks.append(call("is_known", checked))
     for name, listed in spec.text_inputs.items():
-        text = steps.add(GIVEN, f"input_{name}", Expr("text_column", value=(name, _compared_texts(spec, name))))
-        texts[name] = text
-        checks.append(among(text, listed) if listed else call("!=", text, literal("")))
+        texts[name] = text = _text(spec, name, steps.add(GIVEN, f"input_{name}", Expr("text_column", value=name)))
+        checks.append(text.among(listed) if listed else call("not", among(text.expr, [""])))
     if isinstance(belief, Distribution):
         numbers |= {chance_of(label): Number(p, 1) for label, p in zip(belief.names, belief.probabilities, strict=True)}
     return Arithmetic(steps, numbers, texts), checks
@@ -130,7 +133,7 @@ def _surcharges(spec: Spec, steps: Steps, arithmetic: Arithmetic) -> list[Expr]:
     for charge in _charges(spec):
         texts = [arithmetic.texts[name] for name in charge.per]
         groups = [
-            (all_of(among(text, [value]) for text, value in zip(texts, each.group, strict=True)), each.price)
+            (all_of(text.among([value]) for text, value in zip(texts, each.group, strict=True)), each.price)
             for each in charge.prices
             if each.price
         ]

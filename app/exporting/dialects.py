@@ -35,7 +35,7 @@ class Dialect:
     double: str
     text: str
     read_number: str = "CAST({0} AS {double})"  # where it can be, a cell that is no number is NULL
-    read_figures: str = "CAST({0} AS {text})"  # a text that the column may hold as a number or a time
+    read_text: str = r"TRIM(CAST({0} AS {text}), E' \t\r\n')"
     number: Callable[[float], str] = _plain
     infinity: str = "CAST('{sign}inf' AS {double})"
     is_minus_zero: str = "ATAN2({0}, -1) < 0"  # asked only of a zero
@@ -53,10 +53,6 @@ DIALECTS = {
         "DOUBLE",
         "VARCHAR",
         read_number="TRY_CAST({0} AS {double})",
-        read_figures=(
-            "CASE WHEN TYPEOF({0}) IN ('FLOAT', 'DOUBLE') OR TYPEOF({0}) LIKE 'TIMESTAMP%' "
-            "THEN REGEXP_REPLACE(CAST({0} AS {text}), '[.]0$| 00:00:00$|^nan$', '') ELSE CAST({0} AS {text}) END"
-        ),
         name_key=_ascii_folded,
     ),
     "sqlite": Dialect(
@@ -64,10 +60,7 @@ DIALECTS = {
         "REAL",
         "TEXT",
         read_number="CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS {double}) END",  # a bare CAST gives 0
-        read_figures=(
-            "CAST(CASE WHEN TYPEOF({0}) = 'real' AND {0} = CAST({0} AS INTEGER) "
-            "THEN CAST({0} AS INTEGER) ELSE {0} END AS {text})"
-        ),
+        read_text="TRIM(CAST({0} AS {text}), CHAR(32, 9, 13, 10))",
         number=_for_sqlite,
         infinity="{sign}9e999",
         least="MIN",
@@ -84,13 +77,23 @@ DIALECTS = {
         raises_on_underflow=True,
         name_key=lambda name: name.encode()[:63],
     ),
-    "bigquery": Dialect("BigQuery", "FLOAT64", "STRING", read_number="SAFE_CAST({0} AS {double})", number=repr),
-    "snowflake": Dialect("Snowflake", "DOUBLE", "VARCHAR", name_key=str),
+    "bigquery": Dialect(
+        "BigQuery",
+        "FLOAT64",
+        "STRING",
+        read_number="SAFE_CAST({0} AS {double})",
+        read_text="TRIM(CAST({0} AS {text}))",
+        number=repr,
+    ),
+    "snowflake": Dialect(
+        "Snowflake", "DOUBLE", "VARCHAR", read_text=r"TRIM(CAST({0} AS {text}), ' \t\r\n')", name_key=str
+    ),
     "spark": Dialect(
         "Spark",
         "DOUBLE",
         "STRING",
         read_number="TRY_CAST({0} AS {double})",
+        read_text=r"TRIM(BOTH ' \t\r\n' FROM CAST({0} AS {text}))",
         is_minus_zero="CAST({0} AS {text}) = '-0.0'",
         unwritable=("\0", "${"),  # Spark puts a variable's value in the place of ${name}, even between quotes
     ),

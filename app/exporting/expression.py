@@ -19,7 +19,7 @@ Op = Literal[
     "unknown",
     "score",  # by its place
     "column",  # a number, by name
-    "text_column",
+    "text_column",  # without the spaces around it
     "is_blank",  # a column holds nothing at all
     "step",
     "+",
@@ -48,7 +48,7 @@ Op = Literal[
     "is_known",
     "and",
     "or",
-    "not",
+    "not",  # of a test on texts
 ]
 _DEEPEST = 10  # parsers recurse, and SQLite's has a small stack
 
@@ -156,7 +156,8 @@ def between(number: Expr, low: float, high: float) -> Expr:
 
 
 def among(text: Expr, values: Iterable[str]) -> Expr:
-    return Expr("among", (text,), tuple(dict.fromkeys(values)))
+    distinct = tuple(dict.fromkeys(values))
+    return Expr("among", (text,), distinct) if distinct else FALSE
 
 
 def _connected(op: Op, tests: Iterable[Expr], idle: Expr, decisive: Expr) -> Expr:

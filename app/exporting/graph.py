@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any
 
@@ -20,7 +20,8 @@ try:
 except ImportError:
     raise missing_extra("onnx", "exporting to ONNX") from None
 
-OPSET, _IR_VERSION = 19, 9  # the first in which texts can be compared
+OPSET, _IR_VERSION = 20, 9  # the first in which texts can be matched
+_MOST_ALTERNATIVES = 200  # in one regular expression
 SCORES, RESULTS = "scores", ("decision", "expected_loss")
 _OPERATORS: dict[Op, str] = {
     "+": "Add",
@@ -39,6 +40,13 @@ _OPERATORS: dict[Op, str] = {
     "==": "Equal",
 }
 _FUNCTIONS: dict[Op, str] = {"negate": "Neg", "abs": "Abs", "exp": "Exp", "ln": "Log", "log": "Log", "not": "Not"}
+
+
+def _patterns(texts: Sequence[str]) -> Iterator[str]:
+    """ONNX cannot trim a text, so these allow for the spaces around it. Each character stands for itself."""
+    escaped = ["".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in text) for text in texts]
+    for start in range(0, len(escaped), _MOST_ALTERNATIVES):
+        yield rf"\s*(?:{'|'.join(escaped[start : start + _MOST_ALTERNATIVES])})\s*"
 
 
 class _Graph:
@@ -73,7 +81,7 @@ class _Graph:
         return self._values[expr]
 
     def _kept(self, number: float) -> str:
-        """As a vector, which onnxruntime's optimiser leaves alone. It takes 1.00000001 for 1, and reorders 1 / x * y."""
+        """As a vector, since onnxruntime's optimiser takes a scalar 1.00000001 for 1, and reorders 1 / x * y."""
         return self.node("Expand", self.scalar(number), self.node("Shape", SCORES, end=1))
 
     def _folded(self, operator: str, operands: Sequence[str]) -> str:
@@ -95,10 +103,8 @@ class _Graph:
                 return self.scalar(float("nan"))
             case "score":
                 return SCORES if self._is_one_column else node("Gather", SCORES, self.scalar(expr.value), axis=1)
-            case "column":
+            case "column" | "text_column":
                 return str(expr.value)
-            case "text_column":
-                return str(expr.value[0])
             case "step" | "flush":
                 return operands[0]
             case "!=":
@@ -109,7 +115,7 @@ class _Graph:
                 x, low, high = operands
                 return node("And", node("LessOrEqual", low, x), node("LessOrEqual", x, high))
             case "among":
-                return self._folded("Or", [node("Equal", operands[0], self.scalar(text)) for text in expr.value])
+                return self._folded("Or", [node("RegexFullMatch", *operands, pattern=p) for p in _patterns(expr.value)])
             case "case" if len(operands) == 3 and expr.args[2] is UNKNOWN:  # onnxruntime's Where turns -0 into 0
                 return node("Mul", operands[1], node("Where", operands[0], self.scalar(1.0), operands[2]))
             case "case":

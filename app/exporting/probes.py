@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import cycle
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from decispec.solver.head import Head
 from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.belief import Distribution, Marginals
 from decispec.spec.arithmetic import syntax_tree
-from decispec.spec.conditions import Among, Comparison
+from decispec.spec.conditions import Among, Comparison, SameText
 from decispec.spec.fields import LARGEST
+from decispec.spec.texts import Texts
 
 _DRAWS = 1500
 _MOST_BOUNDARIES = 150  # in each round
@@ -22,6 +24,7 @@ _ROUNDS = 4  # a line between two rows may cross several boundaries
 _HALVINGS = 56
 _SIDESTEPS = (0, 1e-13, 1e-12, 1e-11, 1e-9, 1e-5)  # from a boundary, as shares of the line; the first are within a tie
 _MOST_CELLS = 30_000  # rows that are drawn, times labels
+_RESPELLINGS: Sequence[Callable[[str], str]] = (" {}\r".format, "{}.0".format, "{} 00:00:00".format, str.upper)
 _ODD = (np.nan, np.inf, -np.inf, 0.0, 1.0, -1.0, 1e-300, 800.0, -800.0, 3e38, -3e38)
 
 
@@ -112,9 +115,11 @@ class Prober:
         inputs = {name: self._numbers(name, count) for name in self._spec.input_ranges}
         return Probes(self._logits(count), inputs | {name: self._texts(name, count) for name in self._spec.text_inputs})
 
-    def _outcomes(self, rows: Probes) -> Ints:
+    def _outcomes(self, rows: Probes, texts: Mapping[str, Texts]) -> Ints:
         """(rows, facts): the action, and how each comparison in a condition comes out."""
-        head, block = self._head, self._scored(rows).block(self._head)
+        head, numbers = self._head, {name: rows.inputs[name] for name in self._spec.input_ranges}
+        values = head.layout.dense(head.layout.tidy_rows(self._scored(rows).scores))
+        block = Block(np.arange(len(rows)), values, numbers, texts)
         answer = head.action_loss.ties.pick(head.criteria(block))
         facts = [test.run(block.inputs, block.texts).holds for test in self._tests if isinstance(test, Comparison)]
         return np.column_stack([answer.picks[:, 0], *(np.broadcast_to(each, len(rows)) for each in facts)])
@@ -139,14 +144,16 @@ class Prober:
 
     def _crossings(self, start: Probes, end: Probes) -> Iterator[Probes]:
         for _ in range(_ROUNDS):
-            first = self._outcomes(start)
-            if not len(lines := self._varied(start, first, self._outcomes(end))):
+            texts = start.block(self._head).texts
+            first = self._outcomes(start, texts)
+            if not len(lines := self._varied(start, first, self._outcomes(end, texts))):
                 return
             start, end, first = start.take(lines), end.take(lines), first[lines]
+            texts = {name: each.take(lines) for name, each in texts.items()}
             low, high = np.zeros(len(lines)), np.ones(len(lines))
             for _ in range(_HALVINGS):
                 middle = (low + high) / 2
-                is_same = (self._outcomes(self._blend(start, end, middle)) == first).all(1)
+                is_same = (self._outcomes(self._blend(start, end, middle), texts) == first).all(1)
                 low, high = np.where(is_same, middle, low), np.where(is_same, high, middle)
             for sidestep in _SIDESTEPS:
                 yield self._blend(start, end, low - sidestep)
@@ -204,9 +211,10 @@ class Prober:
             values = np.concatenate([_ODD[:6], [2 * LARGEST, -2 * LARGEST, -1e-30], limits, _with_neighbours(marks)])
             rows = self._some(sound, 3 * len(values))
             yield replace(rows, inputs=rows.inputs | {name: np.tile(values, 3)})
+        paired = {name for test in self._tests if isinstance(test, SameText) for name in test.inputs}
         for name in self._spec.text_inputs:
-            rows = self._some(sound, 4)
-            known = rows.inputs[name][0]
-            yield replace(
-                rows, inputs=rows.inputs | {name: np.array([None, "", f"{known} ", known.swapcase()], object)}
-            )
+            rows = self._some(sound, 40)
+            texts = list(rows.inputs[name][4:])
+            if name not in paired:  # two inputs are compared as they are written
+                texts = [respell(text) for respell, text in zip(cycle(_RESPELLINGS), texts)]
+            yield replace(rows, inputs=rows.inputs | {name: np.array([None, "", " ", "no such value", *texts], object)})

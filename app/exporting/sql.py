@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -27,7 +26,6 @@ _LONGEST_CHAIN = 60  # engines limit the depth of a sum, and the arguments of a 
 _MOST_CARRIED = 100  # columns; past it, a subquery lists those that are still needed
 _TINY, _TINY_LOG = "1e-150", "-345.0"  # a product of two such numbers is not yet 0
 _SOFT = "\0"  # a space at which a long line may be broken; no name or text holds this
-_FIGURES = re.compile(r"-?\d")
 
 # How tightly each operator binds. All else is an atom.
 _INFIX: dict[Op, tuple[str, int]] = {
@@ -155,11 +153,7 @@ class Printer:
             case "column":
                 return self._filled(dialect.read_number, self.column(expr.value))
             case "text_column":
-                name, compared = expr.value
-                may_be_figures = any(map(_FIGURES.match, compared))
-                return self._filled(
-                    dialect.read_figures if may_be_figures else "CAST({0} AS {text})", self.column(name)
-                )
+                return self._filled(dialect.read_text, self.column(expr.value))
             case "is_blank":
                 return f"{self.column(expr.value)} IS NULL"
             case "case":

@@ -8,11 +8,13 @@ import numpy as np
 
 from decispec.exporting.decision import GIVEN, ExportError
 from decispec.exporting.dialects import Dialect
-from decispec.exporting.expression import Expr, Stage, Steps, all_of, among, between, case, greatest, lift, where
+from decispec.exporting.expression import Expr, Stage, Steps, all_of, between, greatest, lift, where
 from decispec.exporting.probes import Probes
+from decispec.exporting.spellings import Text
 from decispec.io.columns import expected_of
 from decispec.io.predicted import of_predicted
 from decispec.solver.arrays import Array
+from decispec.solver.scores.names import Names
 from decispec.spec.model import Spec
 
 RESULTS = ("decision", "expected_loss", "status")
@@ -56,10 +58,15 @@ class Table:
         return steps.each(GIVEN, "raw", spec.columns, cells)
 
     def _of_predicted(self, steps: Steps, column: str, score: Expr) -> list[Expr]:
-        spec, labels = self._spec, tuple(self._spec.output.labels)
-        predicted = steps.add(GIVEN, "predicted", Expr("text_column", value=(column, labels)))
-        is_sound = all_of([among(predicted, labels), between(score, 0, 1 + spec.scores.tolerance)])
-        sides = [case([(among(predicted, [label]), score)], greatest(lift(1) - score, 0)) for label in spec.columns]
+        spec, labels = self._spec, self._spec.output.labels
+        find = Names(labels).find
+        predicted = Text(
+            steps.add(GIVEN, "predicted", Expr("text_column", value=column)),
+            labels,
+            lambda cells: [None if (at := find(cell)) is None else labels[at] for cell in cells],
+        )
+        is_sound = all_of([predicted.among(labels), between(score, 0, 1 + spec.scores.tolerance)])
+        sides = [where(predicted.among([label]), score, greatest(lift(1) - score, 0)) for label in spec.columns]
         return steps.each(_PREDICTED, "raw", spec.columns, [where(is_sound, side) for side in sides])
 
     def holding(self, probes: Probes) -> tuple[dict[str, Array], Probes]:
@@ -72,8 +79,7 @@ class Table:
             other = next(label for label in spec.output.labels if label != spec.columns[0])
             names = columns.setdefault(predicted, np.where(first < 0.5, other, spec.columns[0]).astype(object))
             columns[self._scores[0]] = given = np.where(names == other, 1 - first, first)
-            exact = [name if name in spec.output.labels else None for name in names]
-            scores = of_predicted(spec, given, exact, {})
+            scores = of_predicted(spec, given, list(names), {})
         else:
             columns |= dict(zip(self._scores, scores.T, strict=True))
             if self._missing is not None:

@@ -57,7 +57,7 @@ def _bare(text: str) -> str:
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
-def _named(spec: Spec, name: str) -> Collection[str]:
+def named_values(spec: Spec, name: str) -> Collection[str]:
     """The values of this input that the spec speaks of."""
     tests = (test for ban in spec.bans for test in ban.condition.tests() if isinstance(test, Among))
     return set(spec.text_inputs[name] or (value for test in tests if test.name == name for value in test.values))
@@ -107,7 +107,7 @@ def read_texts(spec: Spec, name: str, column: Any, size: int) -> Texts:
     else:
         codes, values = np.arange(size), list(column)
     try:
-        texts = _spelled(list(map(as_text, values)), _named(spec, name))
+        texts = _spelled(list(map(as_text, values)), named_values(spec, name))
     except ScoreError as error:
         raise ScoreError(f"the values of {name!r} cannot be read: {error.cause}") from None
     places: dict[str, int] = {}

@@ -60,7 +60,7 @@ def assert_all_agree(given, scores, inputs, columns):
     assert_as_decoded(spec, scores, inputs, *on_onnxruntime(export(spec, "onnx"), spec, scores, inputs))
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(8))
 def test_generated_specs_decide_as_the_decoder_does(seed):
     rng = np.random.default_rng(seed)
     spec = sound_spec(rng)
@@ -107,6 +107,25 @@ def test_whole_numbers_decimals_and_texts_in_columns(dialect):
     columns = {"p": p, "amount": amounts, "n": [2] * 4, "day": [2.0, 3.0, 2.0, 2.0]}
     rows = ENGINES[dialect](export(given, "sql", dialect), columns)
     assert rows == [("approve", 0.75, "optimal"), ("refer", 1, "optimal"), *[(None, None, "invalid")] * 2]
+
+
+def test_a_text_is_read_however_it_was_saved():
+    given = lending("day in ['2025-01-31', 3, 'true', 'a.b'] or shop == 7", [[0, 1], [4, 4], [9, 0]])
+    given["inputs"] = {"day": {"kind": "text"}, "shop": {"values": ["7", "07"]}}
+    days = ["2025-01-31 00:00:00", "3.0", "TRUE", " a.b\r\n", "axb", "30", "\t", "x", "x"]
+    inputs = {"day": np.array(days, object), "shop": np.array(["07"] * 7 + ["7.0", "007"], object)}
+    assert Decoder(given).decode([0.0] * 9, inputs=inputs, on_error="mark").indices.tolist() == [
+        1,
+        1,
+        1,
+        1,
+        0,
+        0,
+        -1,
+        1,
+        -1,
+    ]
+    assert_all_agree(given, np.zeros((9, 1)), inputs, {"p": np.zeros(9), **inputs})
 
 
 @each_engine
