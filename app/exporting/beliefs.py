@@ -160,12 +160,12 @@ class Logits(Distribution):
 
     def evidence(self) -> Sequence[Expr]:
         """A label that leads by far has its rest summed around the second logit, where nothing underflows."""
-        add, shifted = self.steps.add, self._shifted
+        add, shifted, whole = self.steps.add, self._shifted, self._sum
         second = add(EVIDENCE, "second_logit", greatest(*(where(z < 0, z, -SURE) for z in shifted), -SURE))
         others = add(EVIDENCE, "others_sum", total(where(z < 0, call("exp", z - second), 0) for z in shifted))
-        lead = -second - call("log", others)
+        lead = add(EVIDENCE, "leader_odds", -second - call("log", others))
         odds = [
-            where(weight > self._sum * 0.75, lead, z - call("log", self._sum - weight))
+            where(weight > whole * 0.75, lead, z - call("ln", whole - weight))
             for z, weight in zip(shifted, self._weights, strict=True)
         ]
         return self.named(EVIDENCE, "odds", [clip(each, -SURE, SURE) for each in odds])

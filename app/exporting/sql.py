@@ -135,7 +135,8 @@ class Printer:
         pairs = zip(parts[::2], parts[1::2], strict=True)
         branches = [f"WHEN {self.sql(test)} THEN {self.sql(value)}" for test, value in pairs]
         branches += [] if otherwise is UNKNOWN else [f"ELSE {self.sql(otherwise)}"]
-        return f"CASE{_SOFT}{_SOFT.join(branches)} END"
+        gap = _SOFT if len(parts) > 2 else " "
+        return f"CASE{gap}{gap.join(branches)} END"
 
     def sql(self, expr: Expr) -> str:
         dialect, op = self.dialect, expr.op
@@ -222,10 +223,8 @@ def _wrapped(item: str, indent: str) -> str:
         return indent + item.replace(_SOFT, " ")
     first, *pieces = item.split(_SOFT)
     lines = [indent + first]
-    has_branches = item.count(f"CASE{_SOFT}") == 1 and item.count(f"{_SOFT}WHEN ") > 1
     for piece in pieces:
-        is_branch = has_branches and piece.startswith(("WHEN ", "ELSE "))
-        if is_branch or len(lines[-1]) + len(piece) >= _WIDTH:
+        if piece.startswith(("WHEN ", "ELSE ")) or len(lines[-1]) + len(piece) >= _WIDTH:
             lines.append(f"{indent}  {piece}")
         else:
             lines[-1] += f" {piece}"
