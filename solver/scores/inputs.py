@@ -13,6 +13,7 @@ import numpy as np
 from decispec.solver.arrays import Ints
 from decispec.spec.conditions import Among
 from decispec.spec.errors import ScoreError
+from decispec.spec.loading.tables.dialect import composed
 from decispec.spec.model import Spec
 from decispec.spec.texts import Texts
 
@@ -51,7 +52,7 @@ def as_text(value: object) -> str:
 
 def _bare(text: str) -> str:
     """Without what depends on the tool that saved it."""
-    text = text.strip()
+    text = composed(text.strip())
     if padded := _PADDED.fullmatch(text):
         return padded[1] or padded[2]
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
