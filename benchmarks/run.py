@@ -8,6 +8,7 @@ import sys
 import choices
 import false_alarms
 import files
+import guarantees
 import hierarchies
 import limits
 import structures
@@ -32,12 +33,12 @@ def main(words):
     print("| Work | Rows | Rows a second | Peer | Speed over the peer | Time at 10x the rows |")
     print("| --- | ---: | ---: | --- | ---: | ---: |")
     with threadpool_limits(1):
-        for module in (choices, limits, structures, hierarchies, files):
+        for module in (choices, limits, guarantees, structures, hierarchies, files):
             for race in module.RACES:
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)
         if not words:
-            for table in (hierarchies.growth, files.memory, limits.policy_costs, false_alarms.main):
+            for table in (hierarchies.growth, files.memory, limits.policy_costs, guarantees.main, false_alarms.main):
                 print()
                 table()
 

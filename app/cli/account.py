@@ -9,8 +9,8 @@ import numpy as np
 
 from decispec.evaluation.summary import aligned
 from decispec.fitting.outlook import Outlook, against_the_exact_plan, cautions, outlooks, usage_of
-from decispec.fitting.policy import Fit, Sample
-from decispec.solver.answer import Answer, Control
+from decispec.fitting.policy import Fit
+from decispec.solver.answer import Control
 
 _MOST_LINES = 40
 
@@ -51,16 +51,8 @@ def _promise(fit: Fit) -> Iterator[str]:
     yield "Assumed: new rows come from the same source as these, and each row is independent of the others."
     if not certificate.tested.all():
         yield f"{np.count_nonzero(~certificate.tested):,} rows set the order of the tests, and the rest took them."
-    priced, free = (_realised(sample, each) for each in (fit.answers, sample.answers(sample.spec)))
+    priced, free = (sample.realised(each) for each in (fit.answers, sample.answers(sample.spec)))
     change = (
         f", {abs(priced / free - 1):.1%} {'more' if priced > free else 'less'}" if free > 0 and priced != free else ""
     )
     yield f"Mean realised loss: {free:.4g} with no prices, and {priced:.4g} under the policy{change}."
-
-
-def _realised(sample: Sample, answers: list[Answer]) -> float:
-    losses = [
-        sample.head.realised(block, truth, answer.picks)[answer.decided]
-        for block, truth, answer in zip(sample.blocks, sample.truths, answers, strict=True)
-    ]
-    return float(np.concatenate(losses).mean())

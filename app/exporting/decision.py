@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from decispec.exporting.arithmetic import RULES, Arithmetic, Number
 from decispec.exporting.beliefs import Belief, Distribution
 from decispec.exporting.expression import (
@@ -31,6 +33,7 @@ from decispec.exporting.transforms import CHECKED, belief_of
 from decispec.solver.head import Head
 from decispec.solver.losses.base import NO_LOSS
 from decispec.solver.objectives import Ties
+from decispec.solver.priced import PricedHead
 from decispec.solver.scores.inputs import named_values, read_texts
 from decispec.spec.arithmetic import chance_of, with_params
 from decispec.spec.errors import DecispecError
@@ -83,7 +86,7 @@ def _require_small(spec: Spec) -> None:
     counts = {
         "costs": sum(cell != 0 for row in spec.cells for cell in row),
         "knots": sum(map(len, knots.values())) if isinstance(knots, Mapping) else len(knots) * len(spec.columns),
-        "prices": sum(len(charge.prices) for charge in _charges(spec)),
+        "prices": sum(len(charge.prices) for charge in _charges(spec)) + int(np.count_nonzero(_rate_cells(spec))),
         "listed values": sum(len(values or ()) for values in spec.text_inputs.values()),
     }
     if sum(counts.values()) > MOST_NUMBERS:
@@ -93,6 +96,11 @@ def _require_small(spec: Spec) -> None:
 
 def _charges(spec: Spec) -> Sequence[Charge]:
     return spec.policy.charges if spec.policy else ()
+
+
+def _rate_cells(spec: Spec) -> list[list[float]]:
+    """What a guarantee's prices add to each cost."""
+    return list(PricedHead(spec, "plain").rate_cells.tolist()) if spec.guarantee else []
 
 
 def _text(spec: Spec, name: str, column: Expr) -> Text:
@@ -127,7 +135,7 @@ def _finite_amounts(spec: Spec, arithmetic: Arithmetic) -> Iterator[Expr]:
             yield call("abs", number.expr) <= LARGEST
 
 
-def _surcharges(spec: Spec, steps: Steps, arithmetic: Arithmetic) -> list[Expr]:
+def _surcharges(spec: Spec, steps: Steps, belief: Belief, arithmetic: Arithmetic) -> list[Expr]:
     """What the prices add to each action's risk."""
     terms: dict[str, list[Expr]] = {action: [] for action in spec.actions}
     for charge in _charges(spec):
@@ -140,6 +148,10 @@ def _surcharges(spec: Spec, steps: Steps, arithmetic: Arithmetic) -> list[Expr]:
         price = steps.add(PRICES, f"price_{charge.name}", case(groups, 0), always=bool(groups))
         for action, cell in charge.use.items():
             terms[action].append(price * arithmetic.factor(with_params(cell, spec.params), "spend"))
+    for own, cells in zip(terms.values(), _rate_cells(spec), strict=False):
+        assert isinstance(belief, Distribution)
+        chances = belief.probabilities
+        own += [lift(cell) * chance for cell, chance in zip(cells, chances, strict=True) if cell]
     return [total(each) for each in terms.values()]
 
 
@@ -174,7 +186,7 @@ def build(head: Head, given: Sequence[Expr], steps: Steps) -> Decision:
     formula = RISKS.find(spec.loss.kind if spec.loss else NO_LOSS)
     risks = steps.each(RISK, "risk", spec.actions, formula(spec, belief, arithmetic))
     forbidden, settled = _bans(spec, steps, arithmetic)
-    parts = zip(forbidden, risks, _surcharges(spec, steps, arithmetic), strict=True)
+    parts = zip(forbidden, risks, _surcharges(spec, steps, belief, arithmetic), strict=True)
     offers = [where(is_forbidden, math.inf, risk + surcharge) for is_forbidden, risk, surcharge in parts]
     offers = steps.each(OFFERS, "offer", spec.actions, offers)
     is_valid = steps.add(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -109,7 +108,9 @@ class Sample:
             for title, (price, rebate) in zip(titles, np.maximum(own, 0).reshape(-1, 2).tolist(), strict=True)
         ]
         charges = self.limits.charges(others) if self.limits else []
-        return self.spec.replace(policy=self._unpriced.model_copy(update={"rates": rates, "charges": charges}))
+        return self.spec.replace(
+            policy=self._unpriced.model_copy(update={"rates": tuple(rates), "charges": tuple(charges)})
+        )
 
     def answers(self, spec: Spec) -> list[Answer]:
         """For each block. What is certified or reported of a policy is what the decoder makes of it."""
@@ -124,6 +125,12 @@ class Sample:
             counted = [gauge.against(*each) for each in zip(picks, self.truths, strict=True)]
             counts.append(np.concatenate(counted, 1) @ chosen)
         return np.array(counts)
+
+    def realised(self, answers: list[Answer]) -> float:
+        """The mean loss of the rows that got a decision."""
+        parts = zip(self.blocks, self.truths, answers, strict=True)
+        losses = [self.head.realised(block, truth, answer.picks)[answer.decided] for block, truth, answer in parts]
+        return float(np.concatenate(losses).mean())
 
 
 @dataclass(frozen=True)
@@ -160,11 +167,12 @@ def fit_policy(spec: Spec, rows: Rows, control: Control) -> Fit:
 def _certified(sample: Sample, guarantee: Guarantee) -> Certificate:
     from decispec.solver.guarantee.actions import ActionFamily
     from decispec.solver.guarantee.certifying import Certifier
+    from decispec.solver.guarantee.learning import WithLimits, no_limits
     from decispec.solver.guarantee.structures import StructureFamily
 
     head, blocks, truths, limits = sample.head, sample.blocks, sample.truths, sample.limits
     family: Family
-    with_limits: Callable[[Floats], Floats] = np.copy
+    with_limits: WithLimits = no_limits
     if sample.spec.is_single:
         system = limits.system.among(np.argsort(sample.rows)[limits.batch.rows], len(sample.rows)) if limits else None
         family = actions = ActionFamily.of(head, blocks, truths, system)

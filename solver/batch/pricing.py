@@ -27,7 +27,7 @@ def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], contro
     prices = prices_of(regrets, system, control)
     if are_out_of_reach(regrets, system, prices):
         raise InfeasibleError(_why_not(regrets, ceilings, control), code="infeasible-output")
-    return on_the_safe_side(risks, ties, system, prices, control)
+    return on_the_safe_side(risks, ties, system, prices, control)[0]
 
 
 def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
@@ -41,10 +41,13 @@ def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> 
     return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}{why}"
 
 
-def on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, control: Control) -> Floats:
+def on_the_safe_side(
+    risks: Floats, ties: Ties, system: System, prices: Floats, control: Control
+) -> tuple[Floats, float]:
     """The relaxation splits the rows that its prices leave tied, and rows decided alone all go one way.
 
-    So each limit that is then broken has its price raised, by more each time. The first prices that break least win.
+    So each limit that is then broken has its price raised, by more each time. The first prices that break least win,
+    and come with about how many rows they break the limits by.
     """
     gaps = regrets_of(risks)
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
@@ -67,4 +70,4 @@ def on_the_safe_side(risks: Floats, ties: Ties, system: System, prices: Floats, 
             break
         prices = prices + may_rise * rises * steps
         rises[may_rise] *= 2
-    return best
+    return best, float(least)

@@ -73,17 +73,16 @@ class ActionFamily(Family):
         charges = charges_of(self.tables, prices)
         return charges + self.limits.charges(prices[len(self.tables) :]) if self.limits else charges
 
-    def with_limits(self, control: Control, prices: Floats) -> Floats:
-        """The same prices for the rates, and those for the batch limits that then keep to them."""
+    def with_limits(self, control: Control, prices: Floats) -> tuple[Floats, float]:
+        """The same prices for the rates, with new ones for the batch limits; and by how many rows those are broken."""
         from decispec.solver.batch.pricing import on_the_safe_side  # OR-Tools is slow to load
         from decispec.solver.batch.relaxation import prices_of, regrets_of
 
         assert self.limits
         risks = self.risks + charges_of(self.tables, prices)
-        found = on_the_safe_side(
-            risks, self.ties, self.limits, prices_of(regrets_of(risks), self.limits, control), control
-        )
-        return np.append(prices[: len(self.tables)], found)
+        guess = prices_of(regrets_of(risks), self.limits, control)
+        found, breach = on_the_safe_side(risks, self.ties, self.limits, guess, control)
+        return np.append(prices[: len(self.tables)], found), breach
 
     def fewest_expected(self) -> float:
         picks, expected = self.risks.argmin(1), []

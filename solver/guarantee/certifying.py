@@ -12,7 +12,7 @@ import numpy as np
 from decispec.solver.arrays import Floats, Mask
 from decispec.solver.guarantee.evidence import MOST_ROWS, Standard
 from decispec.solver.guarantee.family import Family
-from decispec.solver.guarantee.learning import Learner
+from decispec.solver.guarantee.learning import Learner, WithLimits, no_limits
 from decispec.solver.guarantee.testing import all_pass, legs_through, ray, tested_in_order
 from decispec.spec.errors import GuaranteeError, listing
 from decispec.spec.sections.guarantee import Guarantee
@@ -36,7 +36,7 @@ class Certifier:
     guarantee: Guarantee
     family: Family
     limits: Sequence[str] = ()
-    with_limits: Callable[[Floats], Floats] = np.copy
+    with_limits: WithLimits = no_limits
 
     @property
     def _standards(self) -> list[Standard]:
@@ -83,6 +83,7 @@ class Certifier:
         if others := [*titles[:i], *titles[i + 1 :], *self.limits]:
             return GuaranteeError(f"{titles[i]!r} cannot be met together with {listing(others)}: {found}. Ease one.")
         why = "Ease it, or look for forbidden actions, limits on the output, and scores that are sure and wrong."
+        why += " More rows may find a safer rule." * (not self._is_order_known)
         return GuaranteeError(f"{titles[i]!r} cannot be met: {found}. {why}")
 
     @property

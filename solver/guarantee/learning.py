@@ -21,8 +21,18 @@ from decispec.solver.guarantee.family import Family
 _MARGINS = np.arange(-2.0, 5.5, 0.7)  # in standard errors of the rows that it learns on
 _SAFE_START = 3.5  # likewise
 _NEAR = 0.15  # likewise
+_PLATEAU = 0.5  # likewise: margins that are this near the best may be better on other rows
+_FEW_ROWS = 3  # by which a limit may be broken beyond what ties force
 _REBATES = (1.0, 0.5, 0.0)  # as shares of the one that is right for calibrated scores, which comes first
 _MOST_ROUNDS = 30
+
+
+# Fits the prices of the batch limits again, and tells by how many rows they are still broken.
+WithLimits = Callable[[Floats], tuple[Floats, float]]
+
+
+def no_limits(prices: Floats) -> tuple[Floats, float]:
+    return prices, 0.0
 
 
 class Knot(NamedTuple):
@@ -34,11 +44,11 @@ class Knot(NamedTuple):
 
 @dataclass(frozen=True)
 class Learner:
-    """`with_limits` returns the prices with those of the batch limits fitted again."""
+    """Finds the path."""
 
     family: Family
     standards: Sequence[Standard]
-    with_limits: Callable[[Floats], Floats]
+    with_limits: WithLimits
 
     def path(self) -> list[Floats]:
         """Overconfident scores may never reach a precision under the full rebate, so smaller ones are tried too."""
@@ -51,16 +61,24 @@ class Learner:
                 break
         return [knot.prices for knot in reversed(best)]
 
+    @cached_property
+    def _unpriced(self) -> tuple[Floats, float]:
+        return self.with_limits(np.zeros(self.family.price_count))
+
     def _knots(self, rebate: float) -> Iterator[Knot]:
-        last = self._knot(self.with_limits(np.zeros(self.family.price_count)))
+        last = self._knot(self._unpriced[0])
+        highest = last.safety
         yield last
         for margin in _MARGINS.tolist():
             if last.safety >= margin:
                 continue
             knot = self._meeting(margin, last.prices, rebate)
-            if knot.safety < last.safety - _NEAR:  # the rates have begun to pull against each other
+            if (
+                knot.safety < highest - _PLATEAU or knot.safety == -math.inf
+            ):  # the rates have begun to pull against each other
                 return
             if (knot.prices != last.prices).any():
+                highest = max(highest, knot.safety)
                 yield (last := knot)
 
     def _knot(self, prices: Floats) -> Knot:
@@ -69,16 +87,18 @@ class Learner:
 
     def _meeting(self, margin: float, prices: Floats, rebate: float) -> Knot:
         """The safest prices that were seen on the way to this margin."""
-        best: Knot | None = None
+        best = Knot(prices, -math.inf)
         for _ in range(_MOST_ROUNDS):
             before = prices
             for rate in range(len(self.standards)):
                 prices = self._repriced(prices, rate, margin, rebate)
-            knot = self._knot(prices := self.with_limits(prices))
-            best = knot if best is None or knot.safety >= best.safety else best
+            prices, breach = self.with_limits(prices)
+            if breach > self._unpriced[1] + _FEW_ROWS:
+                break
+            knot = self._knot(prices)
+            best = knot if knot.safety >= best.safety else best
             if knot.safety >= margin - _NEAR or np.allclose(prices, before, rtol=1e-4, atol=0):
                 break
-        assert best
         return best
 
     @cached_property
@@ -93,8 +113,9 @@ class Learner:
         origin[own], direction[own] = 0.0, (1.0, earns)
         curve = self._own_rows[rate].switches(origin, direction, math.inf).curve()
         safety = standard.safety(*curve.counts[rate])
-        step = int(np.minimum(safety, margin).argmax())
+        is_reached = safety.max() >= margin
+        step = int((safety >= margin).argmax() if is_reached else np.flatnonzero(safety >= safety.max() - _PLATEAU)[-1])
         price = curve.inside(step, math.inf)[0]
-        if safety[-1] == safety[step] < margin:  # these rows show no more, and others will need more
+        if not is_reached and step == len(curve.at):  # these rows show no more, and others will need more
             price *= 2 ** min(margin - safety[step], 4)
         return origin + price * direction

@@ -86,6 +86,20 @@ def test_a_policy_with_prices_by_group_and_on_expected_loss():
         export(fitted.replace(params={"unused": 1}, batch=fitted.batch[:1]), "onnx")
 
 
+def test_a_policy_that_keeps_a_guarantee():
+    rng = np.random.default_rng(0)
+    inputs = {"amount": rng.lognormal(4.5, 0.7, 3000), "region": rng.choice(["north", "south"], 3000)}
+    p = expit(rng.normal(-1, 2, (3000, 1)))
+    rates = [{"of": {"label": "bad"}, "among": {"action": "approve"}, "max": 0.02}]
+    declared = {"amount": {"min": 0}, "region": {"values": ["north", "south"]}}
+    given = lending(inputs=declared, guarantee={"confidence": 0.5, "rates": rates})
+    with pytest.raises(decispec.SpecError, match="policy-missing"):
+        export(given, "sql")
+    fitted = decispec.fit(given, p, np.where(rng.random(3000) < p[:, 0], "bad", "good"), inputs=inputs)
+    assert fitted.policy.rates[0].rebate > 0
+    assert_all_agree(fitted, p, inputs, {"p": p[:, 0], **inputs})
+
+
 @pytest.mark.parametrize("when", ["amount * 1.00000001 > 5", "amount + 1e-60 == 0", "1 / amount * amount < 1"])
 def test_no_optimiser_changes_the_arithmetic(when):
     inputs, p = {"amount": np.array([0, 5, 49, 1e-60])}, np.zeros((4, 1))

@@ -27,6 +27,7 @@ EDGES = [["top", "a"], ["top", "n"], ["n", "b"], ["n", "c"]]
 OUTPUTS = {
     "choice": {"kind": "choice", "labels": LABELS, "ordinal": True},
     "subset": {"kind": "subset", "labels": LABELS},
+    "shortlist": {"kind": "shortlist", "labels": LABELS},
     "sequence": {"kind": "sequence", "labels": LABELS},
     "matching": {"kind": "matching", "cover": "none", "rows": ["x", "y"], "columns": LABELS},
     "tree": {"kind": "tree", "roots": "one", "labels": LABELS},

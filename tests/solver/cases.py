@@ -225,6 +225,20 @@ def subset(rng, regime):
     return assemble({"output": output, "loss": loss}, scores, lambda _: every, total)
 
 
+def shortlist(rng, regime):
+    labels = list("abcde"[: rng.integers(2, 6)])
+    costs = {"false_positive": pick(rng, 0.25, 1), "false_negative": {y: int(rng.integers(5)) for y in labels}}
+    loss = pick(rng, None, {"kind": "hamming"}, {"kind": "hamming", **costs})
+    output = {"kind": "shortlist", "labels": labels, "constraints": side_constraints(rng, labels)}
+    if loss is None:
+        scores = score_kinds.values(rng, regime, [len(labels)] * ROWS)
+        total = summed(scores, lambda costs, chosen: costs[np.isin(labels, chosen)])
+    else:
+        scores = score_kinds.distributions(rng, regime, [len(labels)] * ROWS, labels)
+        total = expected_loss(scores, lambda p: zip(labels, p, strict=True))
+    return assemble({"output": output, "loss": loss}, scores, lambda _: sets_of(labels), total)
+
+
 def sequence(rng, regime):
     scheme = pick(rng, None, None, None, *TAGS)
     labels = TAGS.get(scheme, ["a", "b c", "d"])
@@ -376,4 +390,4 @@ def hierarchy(rng, regime):
     return assemble(keys | {"loss": loss}, scores, lambda _: every, total)
 
 
-GENERATORS = {each.__name__: each for each in (choice, subset, sequence, matching, tree, hierarchy)}
+GENERATORS = {each.__name__: each for each in (choice, subset, shortlist, sequence, matching, tree, hierarchy)}

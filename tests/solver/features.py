@@ -57,6 +57,7 @@ REQUIRED = {
         *each_of("loss", "hamming", "f_beta"),
         "scores: samples",
     },
+    "shortlist": {*ALWAYS - {"loss: zero_one"}, *DISTRIBUTIONS, *CLASSES, *CONSTRAINTS, "loss: hamming"},
     "sequence": {
         *ALWAYS, *DISTRIBUTIONS, *CLASSES, *CONSTRAINTS,
         *each_of("loss", "hamming", "matrix"),

@@ -9,14 +9,14 @@ def _shape(spec, row):
     """That of the row's utilities."""
     if spec.traits.has_one_true_label:
         return (len(spec.output.names if spec.form != "leaf" else spec.output.labels),)
-    return (len(spec.output.labels),) if spec.form == "subset" else row.shape
+    return (len(spec.output.labels),) if spec.form in ("subset", "shortlist") else row.shape
 
 
 def _cells(spec, output):
     names = list(spec.output.names)
     if spec.is_single:
         return [(names.index(output),)]
-    if spec.form in ("subset", "node_set"):
+    if spec.form in ("subset", "shortlist", "node_set"):
         return [(names.index(name),) for name in output]
     if spec.form == "tree":
         return [(word, arc[0], names.index(arc[1])) if names else (word, arc) for word, arc in enumerate(output, 1)]

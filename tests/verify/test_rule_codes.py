@@ -80,6 +80,7 @@ ERRORS = [
         for k in ("hinge", "ranking", "squared_error_on_codes")
     ),
     ("policy-stale", CAPPED | {"policy": FITTED_ELSEWHERE}),
+    ("policy-missing", PLAIN | {"guarantee": {"confidence": 0.9, "rates": [{"of": "wrong", "max": 0.1}]}}),
     ("rule-not-proper", PLAIN | {"scoring": {"entropy": "sum(p**2)"}}),
     ("penalty-too-small", scored(penalty=0.16, require="superior")),
     ("ties-break-propriety", scored(penalty=1, ties="incorrect", require="strictly_proper")),
@@ -159,6 +160,7 @@ def sound_specs():
         (choice(), distributions),
         (choice("AB"), [{"kind": kind, "positive": "A"} for kind in ("probabilities", "log_odds")]),
         (subset({"kind": "count", "min": 1, "max": 2}), ["marginals", "log_odds", "samples"]),
+        ({"kind": "shortlist", "labels": ["a", "b", "c"]}, distributions),
         (sequence(labels=TAGS, scheme="iob2"), [*distributions, chain]),
         ({"kind": "matching", "cover": "none", "unmatched": 0}, ["marginals", "log_odds"]),
         ({"kind": "tree", "roots": "one"}, distributions),
@@ -193,7 +195,7 @@ def test_sound_specs_get_no_finding(data):
     assert not decispec.check(spec, scores).findings
     if spec.loss is not None:  # its own decisions are a truth of the right form, though too good to be calibrated
         truth = decispec.Decoder(spec).decode(scores).outputs
-        truth = list(rng.choice(spec.output.labels, 40)) if spec.output.kind in ("choice", "hierarchy") else truth
+        truth = list(rng.choice(spec.output.labels, 40)) if spec.traits.has_one_true_label else truth
         assert set(codes(decispec.check(spec, scores, truth))) <= {"miscalibrated"}
 
 
