@@ -104,7 +104,7 @@ def calibrate(
     given, findings = read(spec, calibration.NEUTRAL.model_dump(), with_policy=False)
     if given is None or findings:
         raise SpecError(findings)
-    sound = sound_spec(given.replace(expect=()))  # the examples are for the fitted map
+    sound = sound_spec(given.replace(expect=(), guarantee=None))  # the examples are for the fitted map
     spare_inputs(output, scores, spec, truth, *sound.files)
     name = method.value if method else calibration.default_method(sound)
     with open_scores(sound, scores) as source, in_file(source.name):

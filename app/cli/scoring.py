@@ -98,7 +98,7 @@ def select(
             "add `scoring: {rule: brier, penalty: published}`",
         )
         raise SpecError([given.finding("invalid-spec", "error", fault) for fault in faults or [missing]])
-    head, metric = Head(sound_spec(given).replace(batch=()), "plain"), metric_of(given.scoring)
+    head, metric = Head(sound_spec(given, needs_policy=False).replace(batch=()), "plain"), metric_of(given.scoring)
     checkpoints, sizes = [], set()
     for name, data in _checkpoints(given, scores, truth):
         checkpoints.append(assess(head, metric, name, data))

@@ -56,7 +56,7 @@ class Learner:
         best: list[Knot] = []
         for rebate in _REBATES if has_rebate else _REBATES[:1]:
             knots = list(self._knots(rebate))
-            best = knots if not best or knots[-1].safety > best[-1].safety + _NEAR else best
+            best = knots if not best or knots[-1].safety > best[-1].safety - _PLATEAU else best
             if best[-1].safety >= _SAFE_START:
                 break
         return [knot.prices for knot in reversed(best)]
@@ -73,9 +73,8 @@ class Learner:
             if last.safety >= margin:
                 continue
             knot = self._meeting(margin, last.prices, rebate)
-            if (
-                knot.safety < highest - _PLATEAU or knot.safety == -math.inf
-            ):  # the rates have begun to pull against each other
+            # The rates have begun to pull against each other, or against the limits.
+            if knot.safety < highest - _PLATEAU or knot.safety == -math.inf:
                 return
             if (knot.prices != last.prices).any():
                 highest = max(highest, knot.safety)

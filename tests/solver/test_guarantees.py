@@ -1,4 +1,4 @@
-"""Certified rates: priced decisions against enumeration, the tests against plain counting, promises against sampling."""
+"""Certified rates: decisions against enumeration, counts against their definitions, promises against sampling."""
 
 import json
 import pickle
