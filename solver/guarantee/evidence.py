@@ -39,10 +39,10 @@ class Standard:
         return passes
 
     def safety(self, against: Floats, among: Floats) -> Floats:
-        """By how many standard errors the rows are on the safe side."""
+        """By how many standard errors the rows are on the safe side. One failure more keeps a few lucky rows low."""
         allowance = float(self.allowance)
         errors = np.sqrt(np.maximum(among, 1) * allowance * (1 - allowance))
-        return np.where(among > 0.5, (allowance * among - against) / errors, -np.inf)
+        return np.where(among > 0.5, (allowance * among - against - 1) / errors, -np.inf)
 
     def rows_needed(self, share: float = 0.0) -> int:
         """To pass with this share against the rate. MOST_ROWS if no fewer would do."""
