@@ -4,6 +4,7 @@ from decispec.checking import check
 from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, evaluate
 from decispec.fitting.api import fit
+from decispec.fitting.calibrating import calibrate, estimate_prior
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
 from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
@@ -27,7 +28,9 @@ __all__ = [
     "Spec",
     "SpecError",
     "bounds",
+    "calibrate",
     "check",
+    "estimate_prior",
     "evaluate",
     "fit",
     "load",

@@ -5,7 +5,7 @@ from decispec.spec.forbid import Forbid
 from decispec.spec.losses import FBeta, Hamming, HFBeta, Matrix, NodeLoss, OrdinalLoss, ZeroOne
 from decispec.spec.model import Spec
 from decispec.spec.outputs import Choice, Hierarchy, Matching, Sequence, Subset, Tree
-from decispec.spec.scores import Isotonic, Platt, Prior, Scores, Temperature
+from decispec.spec.scores import Bias, Isotonic, Platt, Prior, Scores, Temperature
 from decispec.spec.sections import (
     Budget,
     Capacity,
@@ -24,7 +24,7 @@ from decispec.spec.sections.inputs import Input
 from decispec.spec.sections.policy import Policy
 
 __all__ = [
-    "AnyOf", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation", "FBeta",
+    "AnyOf", "Bias", "Budget", "Capacity", "Choice", "Count", "Excludes", "Expectation", "ExpectedInformation", "FBeta",
     "Forbid", "HFBeta", "Hamming", "Hierarchy", "Implies", "InformationThreshold", "Input", "Isotonic", "Linear",
     "Matching", "Matrix", "NearestCode", "NodeLoss", "OrdinalLoss", "Parity", "Pattern", "PlainRule", "Platt",
     "Policy", "Prior", "Scores", "Scoring", "Sequence", "Spec", "Subset", "Table", "Temperature", "Threshold",

@@ -97,6 +97,27 @@ class Temperature(Calibration):
         return True
 
 
+class Bias(Calibration):
+    """Divides the logits, log-odds or margins by one number, and adds an offset for each label."""
+
+    kind: Literal["bias"] = "bias"
+    version: Version = 1
+    temperature: Positive
+    offset: PerLabel[Number]
+
+    @property
+    def is_monotone(self) -> bool:
+        return True
+
+    def faults(self, output: Output, columns: Sequence[str]) -> Faults:
+        yield from super().faults(output, columns)
+        is_softmax = output.traits.supplies[0] is Supply.DISTRIBUTION
+        is_one_column = output.traits.has_actions and len(columns) == 1
+        if is_softmax and not is_one_column and not isinstance(self.offset, Mapping):
+            hint = "give one for each label" if output.traits.has_classes else "use `temperature`"
+            yield Fault(("scores", "calibration", "offset"), "one offset for all changes no distribution", hint)
+
+
 class Platt(Calibration):
     """`sigmoid(slope * x + intercept)`, where x is a label's margin or log-odds."""
 
@@ -126,7 +147,7 @@ class Isotonic(Calibration):
         return True
 
 
-CALIBRATIONS = OneOf(Temperature, Platt, Isotonic)
+CALIBRATIONS = OneOf(Temperature, Bias, Platt, Isotonic)
 
 
 class Prior(Model):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.head import Head
 from decispec.solver.rows import Block, Rows
 from decispec.solver.truth import Truth
+from decispec.solver.weights import weights_of
 from decispec.spec.errors import RowError
 from decispec.verify import budgets
 from decispec.verify.reuse import Digest
@@ -25,9 +27,11 @@ class _Kept(NamedTuple):
     block: Block
     truth: Ints | None
     tickets: Floats
+    weights: Floats
 
     def take(self, rows: Mask) -> _Kept:
-        return _Kept(self.block.take(rows), None if self.truth is None else self.truth[rows], self.tickets[rows])
+        truth = None if self.truth is None else self.truth[rows]
+        return _Kept(self.block.take(rows), truth, self.tickets[rows], self.weights[rows])
 
 
 class Sample:
@@ -35,9 +39,9 @@ class Sample:
 
     def __init__(self, head: Head, parts: Iterable[Rows], most: int = budgets.SAMPLE_ROWS) -> None:
         self.rows, self._most = 0, most
-        self.has_truth, self.has_inputs = False, True
+        self.has_truth, self.has_inputs, self.has_weights = False, True, False
         self.errors: dict[str, tuple[RowError, int]] = {}
-        self.digest = Digest()  # of all the rows
+        self.digest = Digest()  # of all the rows that count
         self._kept: list[_Kept] = []
         self._lottery, self._cutoff = np.random.default_rng(0), 1.0
         try:
@@ -52,12 +56,16 @@ class Sample:
         self.has_inputs = rows.inputs is not None or not head.spec.inputs
         blocks = head.blocks(rows if self.has_inputs else replace(rows, inputs=head.spec.usual_inputs()))
         truth = None if rows.truth is None else Truth(head, rows.truth, blocks.size)
+        weights = None if rows.weights is None else weights_of(head.spec, rows, blocks.size)
         self.rows += blocks.size
-        self.has_truth = truth is not None
+        self.has_truth, self.has_weights = truth is not None, weights is not None
         for block in blocks:
             is_good = self._screen(head, rows, block if self.has_inputs else Block(block.rows, block.values))
-            drawn = _Kept(block, truth.picks(block) if truth else None, self._lottery.random(len(is_good)))
-            self.digest.add(block, drawn.truth)
+            own = np.ones(len(is_good)) if weights is None else weights[block.rows]
+            drawn = _Kept(block, truth.picks(block) if truth else None, self._lottery.random(len(is_good)), own)
+            if not own.all():  # a row of weight 0 is screened, and no more
+                drawn, is_good = drawn.take(own > 0), is_good[own > 0]
+            self.digest.add(drawn.block, drawn.truth)
             if (kept := is_good & (drawn.tickets <= self._cutoff)).any() and block.values.size:
                 self._kept.append(drawn.take(kept))
                 if len(self._kept) % _THIN_EVERY == 0:
@@ -88,6 +96,19 @@ class Sample:
 
     def blocks(self) -> Iterator[Block]:
         return (kept.block for kept in self._kept)
+
+    def weights(self) -> Iterator[Floats]:
+        """Of the rows of each block. They are 1 where none were given."""
+        return (kept.weights for kept in self._kept)
+
+    def by_weight(self) -> Sample:
+        """Rows that need no weights: each stays with a chance in proportion to the weight that it had."""
+        heaviest = max((weights.max() for weights in self.weights()), default=1)
+        lottery, thinned = np.random.default_rng(1), copy.copy(self)
+        stays = ((kept, lottery.random(len(kept.weights)) < kept.weights / heaviest) for kept in self._kept)
+        thinned._kept = [kept._replace(weights=np.ones(len(stay))).take(stay) for kept, stay in stays if stay.any()]
+        thinned.has_weights = False
+        return thinned
 
     def labelled(self) -> Iterator[tuple[Block, Ints]]:
         return ((kept.block, kept.truth) for kept in self._kept if kept.truth is not None)

@@ -17,7 +17,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import checking, decoding, fitting, labelled, reference, scoring
+from decispec.cli import calibrating, checking, decoding, fitting, labelled, reference, scoring
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -33,7 +33,8 @@ for command in (
     checking.check,
     decoding.decode,
     labelled.evaluate,
-    labelled.calibrate,
+    calibrating.calibrate,
+    calibrating.estimate_prior,
     fitting.fit,
     checking.diff,
     scoring.bounds,

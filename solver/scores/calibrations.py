@@ -37,6 +37,11 @@ class Calibration(ABC):
     def invert(self, belief: Probabilities) -> Probabilities:
         """As far as it can be done: a map may be flat, or never give these probabilities."""
 
+    def _by_column(self, numbers: PerLabel[float]) -> Floats:
+        if not isinstance(numbers, Mapping):
+            return np.array(numbers)
+        return np.array(in_order(numbers, self.spec.columns)).squeeze()
+
 
 CALIBRATIONS: Registry[type[Calibration]] = Registry("calibration")
 
@@ -45,7 +50,7 @@ CALIBRATIONS: Registry[type[Calibration]] = Registry("calibration")
 class TemperatureScaling(Calibration):
     """Guo, Pleiss, Sun and Weinberger (2017)."""
 
-    fitted: scores.Temperature
+    fitted: scores.Temperature | scores.Bias
 
     def apply(self, belief: Calibrable) -> Probabilities:
         logits = belief.logits()
@@ -56,6 +61,20 @@ class TemperatureScaling(Calibration):
 
     def invert(self, belief: Probabilities) -> Probabilities:
         return belief_of(self.target, finite_logits(belief) * self.fitted.temperature, is_log=True)
+
+
+@CALIBRATIONS.register("bias")
+class BiasCorrectedScaling(TemperatureScaling):
+    """Alexandari, Kundaje and Shrikumar (2020)."""
+
+    fitted: scores.Bias
+
+    def apply(self, belief: Calibrable) -> Probabilities:
+        return belief_of(self.target, super().apply(belief).values + self._by_column(self.fitted.offset), is_log=True)
+
+    def invert(self, belief: Probabilities) -> Probabilities:
+        logits = finite_logits(belief) - self._by_column(self.fitted.offset)
+        return super().invert(belief_of(self.target, logits, is_log=True))
 
 
 class OneAgainstRest(Calibration):
@@ -88,11 +107,6 @@ class PlattScaling(OneAgainstRest):
     """Platt (1999)."""
 
     fitted: scores.Platt
-
-    def _by_column(self, numbers: PerLabel[float]) -> Floats:
-        if not isinstance(numbers, Mapping):
-            return np.array(numbers)
-        return np.array(in_order(numbers, self.spec.columns)).squeeze()
 
     def _map(self, evidence: Floats) -> Marginals:
         slope, intercept = self._by_column(self.fitted.slope), self._by_column(self.fitted.intercept)

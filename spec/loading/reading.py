@@ -16,6 +16,7 @@ from decispec.spec.fields import Model, Plain, UnknownKey, describe
 from decispec.spec.loading.includes import include_files
 from decispec.spec.loading.tables.encoding import decode_text
 from decispec.spec.model import Spec
+from decispec.spec.scores import Calibration
 from decispec.spec.source import MAX_BYTES, MAX_DEPTH, MAX_VALUES, Source
 from decispec.spec.taxonomy import edges_from
 
@@ -41,15 +42,19 @@ def load(source: SpecLike) -> Spec:
     return spec
 
 
-def read(given: SpecLike, calibration: Any = None, with_policy: bool = True) -> tuple[Spec | None, list[Finding]]:
+def read(
+    given: SpecLike, calibration: Calibration | None = None, with_policy: bool = True
+) -> tuple[Spec | None, list[Finding]]:
     """As much of the spec as is well formed, and the faults of the rest. Raises only OSError.
 
-    A `calibration` takes the place of the one in a file or dict, which need not exist yet. Nor need a policy that is
+    A `calibration` takes the place of the spec's own, whose file need not exist yet. Nor need a policy that is
     left out.
     """
     if isinstance(given, Spec):
         # A copy in any case: a table by name is a dict, and may have been changed in place.
         given = given.replace() if with_policy else given.replace(policy=None)
+        if calibration is not None:
+            given = given.replace(scores=given.scores.model_copy(update={"calibration": calibration}))
         return given, [given.finding("invalid-spec", "error", fault) for fault in given.faults()]
     try:
         if isinstance(given, str | os.PathLike):
@@ -66,7 +71,7 @@ def read(given: SpecLike, calibration: Any = None, with_policy: bool = True) -> 
     if not with_policy:
         data.pop("policy", None)
     if calibration is not None and isinstance(data.get("scores"), dict):
-        data["scores"]["calibration"] = calibration
+        data["scores"]["calibration"] = calibration.stated()
     faults = include_files(data, source)
     spec = _validate(data, faults)
     if spec is not None:

@@ -9,7 +9,7 @@ from sklearn.metrics import f1_score
 
 import decispec
 
-METHODS = ["temperature", "platt", "isotonic"]
+METHODS = ["temperature", "bias", "platt", "isotonic"]
 
 
 def with_map(spec, path):
@@ -35,7 +35,8 @@ def test_a_map_mends_overconfident_scores(cli, make_problem, kind, method):
 
 
 @pytest.mark.parametrize(
-    ("kind", "method"), [("matching", "platt"), ("matching", "isotonic"), *(("labelled_tree", m) for m in METHODS)]
+    ("kind", "method"),
+    [*(("matching", m) for m in METHODS[1:]), *(("labelled_tree", m) for m in METHODS if m != "bias")],
 )
 def test_scores_that_say_nothing_get_a_humble_map(cli, make_problem, kind, method):
     problem = make_problem(kind, sharpened=4)
@@ -69,6 +70,7 @@ def test_margins_go_from_rejected_to_calibrated(cli, write, loans, positive):
     ("stored", "risk"),
     [
         ('{"kind": "temperature", "version": 1, "temperature": 2.0}', expit(0.5)),
+        ('{"kind": "bias", "version": 1, "temperature": 2.0, "offset": -0.25}', expit(0.25)),
         ('{"kind": "platt", "version": 1, "slope": 2.0, "intercept": -0.5}', expit(1.5)),
         ('{"kind": "isotonic", "version": 1, "knots": [[0.0, 0.25], [2.0, 0.75]]}', 0.5),
     ],

@@ -34,7 +34,7 @@ def features_of(case):
 
 ALWAYS = {
     *each_of("scores", "utilities", "costs", "margins", "ranking_scores"),
-    *each_of("calibration", "temperature", "platt", "isotonic"),
+    *each_of("calibration", "temperature", "bias", "platt", "isotonic"),
     *each_of("dtype", "float64", "float32", "float16", "integer"),
     "loss: zero_one",
 }

@@ -66,7 +66,7 @@ def log_odds_against_the_rest(p):
 
 def draw_calibration(rng, kind, labels):
     """Margins need one; other kinds may have one. Without `labels`, one map serves every part."""
-    options = ["temperature", "platt", "isotonic"]
+    options = ["temperature", "platt", "isotonic", *["bias"] * bool(labels)]
     if kind not in MARGINS:
         options.append(None)
 
@@ -76,6 +76,9 @@ def draw_calibration(rng, kind, labels):
     match pick(rng, *options):
         case "temperature":
             return {"kind": "temperature", "temperature": pick(rng, 0.5, 1.7, 3)}
+        case "bias":
+            offset = {label: pick(rng, -0.7, 0, 0.4) for label in labels}
+            return {"kind": "bias", "temperature": pick(rng, 0.5, 1.7, 3), "offset": offset}
         case "platt":
             slope = once_or_by_label(lambda: pick(rng, 0.6, 1, 1.5))
             intercept = once_or_by_label(lambda: pick(rng, -0.7, 0, 0.4))
@@ -146,6 +149,9 @@ def distributions(rng, regime, shapes, labels=None):
     calibration = draw_calibration(rng, kind, labels)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [normalised(p ** (1 / calibration["temperature"])) for p in beliefs]
+    elif calibration and calibration["kind"] == "bias":
+        factors = np.exp([calibration["offset"][label] for label in labels])
+        beliefs = [normalised(factors * p ** (1 / calibration["temperature"])) for p in beliefs]
     elif calibration:
         beliefs = [softmax(log_expit(mapped_log_odds(calibration, x, labels))) for x in evidence]
     return with_class_prior(rng, Scores({"kind": kind, "calibration": calibration}, rows, beliefs), labels)
@@ -172,6 +178,9 @@ def yes_or_no(rng, regime, kind, shapes, labels):
     calibration = draw_calibration(rng, kind, labels)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [no_and_yes(x / calibration["temperature"]) for x in evidence]
+    elif calibration and calibration["kind"] == "bias":
+        offsets = np.squeeze([calibration["offset"][label] for label in labels])
+        beliefs = [no_and_yes(x / calibration["temperature"] + offsets) for x in evidence]
     elif calibration:
         evidence = evidence if kind in MARGINS else map(capped, evidence)
         beliefs = [no_and_yes(mapped_log_odds(calibration, x, labels)) for x in evidence]

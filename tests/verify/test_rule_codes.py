@@ -110,7 +110,7 @@ BAD_SCORES = [
 ]
 AUDITS = {"looks-like-probabilities", "squashed-twice", "columns-permuted", "miscalibrated", "truth-infeasible"}
 AUDITS |= {"axes-transposed", "looks-like-confidence"}
-AUDITS |= {"rows-reused"}
+AUDITS |= {"rows-reused", "corrected-twice", "prior-shifted"}
 
 
 def test_no_code_is_left_untested():

@@ -18,6 +18,7 @@ for _module in (
     "transforms",
     "arrangement",
     "calibration",
+    "priors",
     "reuse",
     "truth",
 ):

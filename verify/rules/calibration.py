@@ -49,6 +49,9 @@ def miscalibrated(context: Context) -> Outcomes:
     sample, head = context.sample, context.head
     if sample is None or not sample.has_truth or not head.has_probabilities:
         return
+    if sample.has_weights:
+        context = Context(context.spec, sample := sample.by_weight())
+        yield f"The audit of calibration used {sample.size:,} rows, drawn by their weights."
     if sample.size < FEWEST_ROWS:
         yield f"Not run: the audit of calibration, which needs {FEWEST_ROWS} rows."
         return

@@ -1,0 +1,46 @@
+"""`calibrate` and `estimate_prior`."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+from decispec.fitting import calibration, prior
+from decispec.io.frames import as_rows
+from decispec.spec.loading.reading import SpecLike
+from decispec.spec.model import Spec
+
+
+def calibrate(
+    spec: SpecLike,
+    scores: Any,
+    truth: Any = None,
+    method: str | None = None,
+    *,
+    lengths: Any = None,
+    inputs: Any = None,
+    weights: Any = None,
+) -> Spec:
+    """The spec with a `calibration` that is fitted on these rows, in the place of any that it had.
+
+    `method` is "temperature", "bias", "platt" or "isotonic". The default is a temperature for a softmax over three or
+    more labels, and else Platt's. A row counts as many times as its weight. A policy has to be fitted again afterwards.
+    """
+    given = calibration.to_calibrate(spec)
+    sound = calibration.for_scores(given)
+    name = calibration.method_for(sound, method)
+    rows = as_rows(sound, scores, lengths, inputs, truth, with_truth=True, need_inputs=False, weights=weights)
+    fitted = calibration.calibrate(sound, calibration.sampled(sound, [rows]), name)
+    return given.replace(scores=given.scores.model_copy(update={"calibration": fitted}))
+
+
+def estimate_prior(spec: SpecLike, scores: Any, *, lengths: Any = None, weights: Any = None) -> dict[str, float]:
+    """Each label's share in scores that have no truth, if each class still looks as it did.
+
+    The spec needs a calibration that records its shares, or else `prior.trained`. It warns where the estimate is poor.
+    """
+    sound = prior.for_estimate(spec)
+    found = prior.estimate(sound, [as_rows(sound, scores, lengths, need_inputs=False, weights=weights)])
+    for caution in found.cautions:
+        warnings.warn(caution, stacklevel=2)
+    return dict(zip(sound.output.labels, found.shares.tolist(), strict=True))
