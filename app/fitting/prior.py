@@ -52,7 +52,7 @@ def _unfit(spec: Spec) -> Fault | None:
     if base_of(spec) is None:
         return Fault(
             ("scores",),
-            "new shares are told against those for which the probabilities are right, and the spec does not have those",
+            "an estimate starts from the class shares that the scores were calibrated for, and the spec has none",
             "fit a calibration with `decispec calibrate`, which records them; or give them as `prior.trained`",
         )
     return None

@@ -224,8 +224,8 @@ def test_what_has_no_estimate(make_problem, calibrated):
     assert any("does not record its class shares" in note for note in decispec.check(older, patients(1)[0]).notes)
     for spec, scores, message in [
         (tree.spec, tree.scores, "has no classes"),
-        (CLINIC, [0.5], "the spec does not have those"),
-        (older, [0.5], "the spec does not have those"),
+        (CLINIC, [0.5], "the spec has none"),
+        (older, [0.5], "the spec has none"),
         (calibrated, [], "no rows"),
         (calibrated, [0.5, 1.5], "row 1"),
         (with_scores(THREE, calibration=calibrated.scores.calibration), [[0, 0, 0]], "fitted for other labels"),
