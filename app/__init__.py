@@ -3,6 +3,7 @@
 from decispec.checking import check
 from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, evaluate
+from decispec.exporting.api import export
 from decispec.fitting.api import fit
 from decispec.fitting.calibrating import calibrate, estimate_prior
 from decispec.result import Result
@@ -32,6 +33,7 @@ __all__ = [
     "check",
     "estimate_prior",
     "evaluate",
+    "export",
     "fit",
     "load",
     "misranked_pairs",

@@ -122,6 +122,7 @@ def main():
         except decispec.ScoreError:  # no positive among the rows to fit on
             continue
         for line, outcome in found:
+            line += f", fitted on {fitted_rows:,}" * ("caught" in line)
             key = line, "Weak model" if strength == WEAK else f"{rows:,} rows"
             cases[key] += 1
             true[key] += bool(outcome)
@@ -130,7 +131,9 @@ def main():
     def rate(key):
         return f"{true[key] / cases[key]:.1%} ({true[key]}/{cases[key]})"
 
-    lines = sorted(dict.fromkeys(line for line, _ in cases), key=lambda line: ("prior-shifted" not in line, line))
+    lines = sorted(
+        dict.fromkeys(line for line, _ in cases), key=lambda line: ("shifted" not in line, line.split(", fit")[0])
+    )
     print_table(["", *columns], [[line, *(rate((line, column)) for column in columns)] for line in lines])
 
 

@@ -17,7 +17,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import calibrating, checking, decoding, fitting, labelled, reference, scoring
+from decispec.cli import calibrating, checking, decoding, exporting, fitting, labelled, reference, scoring
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -36,6 +36,7 @@ for command in (
     calibrating.calibrate,
     calibrating.estimate_prior,
     fitting.fit,
+    exporting.export,
     checking.diff,
     scoring.bounds,
     scoring.select,

@@ -70,7 +70,7 @@ REQUIRED = {
         "loss: hamming",
     },
     "tree": {
-        *ALWAYS, *DISTRIBUTIONS,
+        *(ALWAYS - {"calibration: bias"}), *DISTRIBUTIONS,
         *each_of("roots", "one", "many"),
         *each_of("projective", True, False),
         "constraint: count",

@@ -64,9 +64,9 @@ def log_odds_against_the_rest(p):
 # Calibrations
 
 
-def draw_calibration(rng, kind, labels):
+def draw_calibration(rng, kind, labels, is_softmax=False):
     """Margins need one; other kinds may have one. Without `labels`, one map serves every part."""
-    options = ["temperature", "platt", "isotonic", *["bias"] * bool(labels)]
+    options = ["temperature", "platt", "isotonic", *["bias"] * bool(labels or not is_softmax)]
     if kind not in MARGINS:
         options.append(None)
 
@@ -77,7 +77,7 @@ def draw_calibration(rng, kind, labels):
         case "temperature":
             return {"kind": "temperature", "temperature": pick(rng, 0.5, 1.7, 3)}
         case "bias":
-            offset = {label: pick(rng, -0.7, 0, 0.4) for label in labels}
+            offset = {label: pick(rng, -0.7, 0, 0.4) for label in labels} if labels else 0.4
             return {"kind": "bias", "temperature": pick(rng, 0.5, 1.7, 3), "offset": offset}
         case "platt":
             slope = once_or_by_label(lambda: pick(rng, 0.6, 1, 1.5))
@@ -146,7 +146,7 @@ def distributions(rng, regime, shapes, labels=None):
     given = widened(rows)
     beliefs = [normalised(row) if kind == "probabilities" else softmax(row) for row in given]
     evidence = given if kind in MARGINS else [capped(log_odds_against_the_rest(p)) for p in beliefs]
-    calibration = draw_calibration(rng, kind, labels)
+    calibration = draw_calibration(rng, kind, labels, is_softmax=True)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [normalised(p ** (1 / calibration["temperature"])) for p in beliefs]
     elif calibration and calibration["kind"] == "bias":
@@ -179,7 +179,7 @@ def yes_or_no(rng, regime, kind, shapes, labels):
     if calibration and calibration["kind"] == "temperature":
         beliefs = [no_and_yes(x / calibration["temperature"]) for x in evidence]
     elif calibration and calibration["kind"] == "bias":
-        offsets = np.squeeze([calibration["offset"][label] for label in labels])
+        offsets = np.squeeze([calibration["offset"][label] for label in labels]) if labels else calibration["offset"]
         beliefs = [no_and_yes(x / calibration["temperature"] + offsets) for x in evidence]
     elif calibration:
         evidence = evidence if kind in MARGINS else map(capped, evidence)
