@@ -73,9 +73,8 @@ def test_generated_specs_decide_as_the_decoder_does(seed):
 def test_a_temperature_with_offsets(kind, positive):
     offset = -0.8 if positive else {"c": 1.5, "a": -0.4, "b": 0}
     scores = {"kind": kind, "positive": positive, "calibration": {"kind": "bias", "temperature": 0.6, "offset": offset}}
-    spec = decispec.load(
-        classes(["a", "b"] if positive else ["a", "b", "c"], scores=scores, table={"scores": "p_{label}"})
-    )
+    table = {"id": "row id", "scores": "p {label}"}
+    spec = decispec.load(classes(["a", "b"] if positive else ["a", "b", "c"], scores=scores, table=table))
     scores, inputs = rows_for(spec, np.random.default_rng(0))
     assert_all_agree(spec, scores, inputs, columns_for(spec, scores, inputs))
 
