@@ -75,8 +75,8 @@ def test_a_temperature_with_offsets(kind, positive):
     scores = {"kind": kind, "positive": positive, "calibration": {"kind": "bias", "temperature": 0.6, "offset": offset}}
     table = {"id": "row id", "scores": "p {label}"}
     spec = decispec.load(classes(["a", "b"] if positive else ["a", "b", "c"], scores=scores, table=table))
-    scores, inputs = rows_for(spec, np.random.default_rng(0))
-    assert_all_agree(spec, scores, inputs, columns_for(spec, scores, inputs))
+    scores, _ = rows_for(spec, np.random.default_rng(0))
+    assert_all_agree(spec, scores, {}, columns_for(spec, scores, {}))
 
 
 def test_a_policy_with_prices_by_group_and_on_expected_loss():
