@@ -8,7 +8,7 @@ from decispec.fitting.api import fit
 from decispec.fitting.calibrating import calibrate, estimate_prior
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
-from decispec.spec.errors import DecispecError, Finding, InfeasibleError, ScoreError, SpecError
+from decispec.spec.errors import DecispecError, Finding, GuaranteeError, InfeasibleError, ScoreError, SpecError
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.spec.outputs.schemes import spans
@@ -21,6 +21,7 @@ __all__ = [
     "Decoder",
     "Evaluation",
     "Finding",
+    "GuaranteeError",
     "InfeasibleError",
     "Report",
     "Result",

@@ -76,7 +76,7 @@ def to_calibrate(given: SpecLike) -> Spec:
 
 def for_scores(spec: Spec) -> Spec:
     """Without what is fitted or tested after the scores are mended. Raises SpecError if the rest is not sound."""
-    return sound_spec(spec.replace(expect=(), policy=None))
+    return sound_spec(spec.replace(expect=(), guarantee=None, policy=None))
 
 
 def _head(spec: Spec, calibration: Calibration | None) -> Head:

@@ -166,6 +166,20 @@ def test_neither_a_policy_nor_an_old_map_is_in_the_way(write, calibrated, policy
         assert decispec.estimate_prior(spec, shifted)["sick"] == pytest.approx(0.7, abs=0.04)
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_guarantee_that_is_not_fitted_yet_is_not_in_the_way(make_problem, method):
+    problem = make_problem("choice", rows=1000, sharpened=2)
+    spec = THREE | {"output": THREE["output"] | {"kind": "shortlist"}, "loss": {"kind": "hamming"}}
+    spec["guarantee"] = {"confidence": 0.9, "rates": [{"of": "covered", "min": 0.8}]}
+    fitted = decispec.calibrate(spec, problem.scores, problem.truth, method)
+    assert fitted.scores == decispec.calibrate(THREE, problem.scores, problem.truth, method).scores
+    assert codes(fitted) == ["policy-missing"]
+    record = fitted.scores.calibration.fitted_on
+    assert decispec.estimate_prior(fitted, problem.scores) == pytest.approx(record.mean_probabilities, abs=1e-4)
+    with pytest.warns(UserWarning, match="fitted the calibration"):
+        decispec.fit(fitted, problem.scores, problem.truth)
+
+
 def test_the_estimate_is_the_likeliest_even_where_scores_say_little():
     p = expit(np.random.default_rng(0).normal(0.003, 0.1, 2000))
     best = minimize_scalar(lambda q: -np.log(q * p + (1 - q) * (1 - p)).sum(), bounds=(0, 1), options={"xatol": 1e-9})
