@@ -5,6 +5,7 @@ from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, evaluate
 from decispec.exporting.api import export
 from decispec.fitting.api import fit
+from decispec.fitting.calibrating import calibrate, estimate_prior
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
 from decispec.spec.errors import DecispecError, Finding, GuaranteeError, InfeasibleError, ScoreError, SpecError
@@ -29,7 +30,9 @@ __all__ = [
     "Spec",
     "SpecError",
     "bounds",
+    "calibrate",
     "check",
+    "estimate_prior",
     "evaluate",
     "export",
     "fit",

@@ -110,6 +110,13 @@ def _temperature(fitted: scores.Temperature, belief: Calibrable) -> Belief:
     return belief.tempered(fitted.temperature)
 
 
+@CALIBRATIONS.register("bias")
+def _bias(fitted: scores.Bias, belief: Calibrable) -> Belief:
+    tempered = belief.tempered(fitted.temperature)  # logits, or the log-odds of one column
+    moved = [x + _of_label(fitted.offset, label) for label, x in zip(tempered.names, tempered.values, strict=True)]
+    return type(tempered)(tempered.steps, tempered.names, tempered.named(CALIBRATED, "with_offset", moved))
+
+
 @CALIBRATIONS.register("platt")
 def _platt(fitted: scores.Platt, belief: Calibrable) -> Belief:
     lines = [

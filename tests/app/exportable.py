@@ -56,6 +56,7 @@ def _calibration(rng, columns):
     return pick(
         rng,
         {"kind": "temperature", "temperature": pick(rng, 0.05, 1, 1.7, 40)},
+        {"kind": "bias", "temperature": pick(rng, 0.05, 1.7), "offset": {label: rng.normal() for label in columns}},
         {"kind": "platt", "slope": slope, "intercept": intercept},
         {"kind": "isotonic", "knots": setting(knots)},
     )

@@ -68,6 +68,17 @@ def test_generated_specs_decide_as_the_decoder_does(seed):
     assert_all_agree(spec, scores, inputs, columns_for(spec, scores, inputs))
 
 
+@pytest.mark.parametrize("positive", [None, "b"])
+@pytest.mark.parametrize("kind", ["probabilities", "margins"])
+def test_a_temperature_with_offsets(kind, positive):
+    offset = -0.8 if positive else {"c": 1.5, "a": -0.4, "b": 0}
+    scores = {"kind": kind, "positive": positive, "calibration": {"kind": "bias", "temperature": 0.6, "offset": offset}}
+    table = {"id": "row id", "scores": "p {label}"}
+    spec = decispec.load(classes(["a", "b"] if positive else ["a", "b", "c"], scores=scores, table=table))
+    scores, _ = rows_for(spec, np.random.default_rng(0))
+    assert_all_agree(spec, scores, {}, columns_for(spec, scores, {}))
+
+
 def test_a_policy_with_prices_by_group_and_on_expected_loss():
     rng = np.random.default_rng(0)
     inputs = {"amount": rng.lognormal(4.5, 0.7, 600), "region": rng.choice(["north", "south"], 600)}

@@ -34,7 +34,7 @@ def features_of(case):
 
 ALWAYS = {
     *each_of("scores", "utilities", "costs", "margins", "ranking_scores"),
-    *each_of("calibration", "temperature", "platt", "isotonic"),
+    *each_of("calibration", "temperature", "bias", "platt", "isotonic"),
     *each_of("dtype", "float64", "float32", "float16", "integer"),
     "loss: zero_one",
 }
@@ -71,7 +71,7 @@ REQUIRED = {
         "loss: hamming",
     },
     "tree": {
-        *ALWAYS, *DISTRIBUTIONS,
+        *(ALWAYS - {"calibration: bias"}), *DISTRIBUTIONS,
         *each_of("roots", "one", "many"),
         *each_of("projective", True, False),
         "constraint: count",
