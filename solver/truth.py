@@ -15,18 +15,18 @@ from decispec.spec.errors import ScoreError, TruthError
 from decispec.spec.outputs.base import Decision
 
 
-def _as_entries(given: Any) -> Array | Sequence[Decision]:
+def as_entries(given: Any, what: str = "truth") -> Array | Sequence[Decision]:
     """A column of any library, as an array or a list."""
     if not isinstance(given, np.ndarray | list | tuple):
         for method in ("to_pylist", "to_numpy", "tolist"):
             if hasattr(given, method):
                 given = getattr(given, method)()
     if not isinstance(given, np.ndarray | list | tuple) or getattr(given, "ndim", 1) == 0:
-        raise ScoreError(f"the truth must be a list with an entry for each row, not {type(given).__name__}")
+        raise ScoreError(f"the {what} must be a list with an entry for each row, not {type(given).__name__}")
     return given
 
 
-def _renamed(entries: Any, meanings: Mapping[str, str]) -> Any:
+def with_meanings(entries: Any, meanings: Mapping[str, str]) -> Any:
     """With each value that `truth_values` lists, at any depth, as the label that it stands for."""
     labels: dict[str, str | None] = {}
 
@@ -44,14 +44,14 @@ class Truth:
     """Given by name, in the form of `Result.outputs`. A label set may also be a row of booleans."""
 
     def __init__(self, head: Head, given: Any, rows: int) -> None:
-        self._head, self._given = head, _as_entries(given)
+        self._head, self._given = head, as_entries(given)
         if len(self._given) != rows:
             raise ScoreError(f"there are {rows} rows of scores and {len(self._given)} of truth")
         has_rows = isinstance(self._given, np.ndarray) and self._given.ndim > 1
         self._is_padded = has_rows and head.spec.traits.has_lengths
         if meanings := head.spec.table.truth_values:
             are_marks = has_rows and head.space.true_picks_at_once(self._given, np.arange(min(rows, 1))) is not None
-            self._given = self._given if are_marks else _renamed(self._given, meanings)
+            self._given = self._given if are_marks else with_meanings(self._given, meanings)
 
     def picks(self, block: Block) -> Ints:
         """(rows, slots). Where the truth is one label or leaf, the one slot holds its column."""

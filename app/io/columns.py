@@ -43,6 +43,7 @@ def expected_of(spec: Spec) -> Expected:
     scores = _expand(table.scores or "{label}", labels) or ["scores"]
     id_, position = table.id or "id", table.position or "position"
     texts = [id_, *truth_columns(spec), *filter(None, [table.predicted]), *spec.text_inputs]
+    texts += spec.deployed.columns if spec.deployed else ()
     undeclared = [] if table.scores else ["scores", *spec.output.labels]
     names = [*scores, *undeclared, *texts, *spec.input_ranges, position, *filter(None, [table.weight])]
     may_be_long = spec.traits.is_ordered and len(scores) == len(labels)

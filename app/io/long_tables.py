@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,7 +22,7 @@ def run_starts(ids: pa.Array) -> Ints:
     return np.flatnonzero(np.diff(codes, prepend=-1))
 
 
-def gather_sequences(columns: Columns, records: Records, words: Rows) -> Rows:
+def gather_sequences(columns: Columns, records: Records, words: Rows, by_position: Collection[str]) -> Rows:
     """A long table has a row for each position. Sequences come in the order in which their ids are first met."""
     if words.ids is None:
         raise ScoreError(
@@ -74,5 +76,10 @@ def gather_sequences(columns: Columns, records: Records, words: Rows) -> Rows:
         truth_place=lambda i, position: place(int(order[starts[i] + (position or 0)]), i),
         unread={owner: words.unread[row] for owner, row in faulty.items()},
         weights=None if columns.weight is None else shared(columns.weight, pa.array(words.weights)).to_numpy(),
-        others={name: shared(at, words.others[name]) for name, at in columns.others.items()},
+        others={
+            name: split(cells.to_numpy(zero_copy_only=False))
+            if name in by_position
+            else shared(columns.others[name], cells)
+            for name, cells in words.others.items()
+        },
     )

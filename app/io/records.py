@@ -83,12 +83,12 @@ class Records:
         empty = pc.equal(pc.utf8_trim_whitespace(column).fill_null(""), "") if is_text(column) else column.is_null()
         return np.asarray(empty.to_numpy(zero_copy_only=False))
 
-    def lists(self, at: int) -> list[Any]:
-        """A column of lists, or of their text."""
+    def lists(self, at: int, may_be_empty: bool = False) -> list[Any]:
+        """A column of lists, or of their text. Where a cell may be empty, it is None."""
         unread: dict[int, str] = {}
         cells = self.cells(at, unread)
-        if unread:
-            raise ScoreError(unread[min(unread)], place=self.place(min(unread)))
+        if faulty := unread.keys() - (np.flatnonzero(self.is_empty(at)).tolist() if unread and may_be_empty else ()):
+            raise ScoreError(unread[min(faulty)], place=self.place(min(faulty)))
         return cells
 
     def cells(self, at: int, unread: dict[int, str]) -> list[Any]:

@@ -26,10 +26,14 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
     } or None
     rows.ids = None if columns.id is None else records.ids(columns.id)
     rows.weights = None if columns.weight is None else records.numbers(columns.weight, {})
-    rows.others = {name: records.column(at) for name, at in columns.others.items()}
     is_flat = isinstance(rows.scores, np.ndarray) and rows.scores.ndim == 2
     is_long = is_flat and spec.traits.is_ordered  # a row of the table for each position
+    logged = spec.deployed.columns if spec.deployed else ()  # decisions, which are laid out as the truth is
+    rows.others = {
+        name: records.lists(at) if name in logged and not (spec.is_single or is_long) else records.column(at)
+        for name, at in columns.others.items()
+    }
     if columns.truth:
         rows.truth = read_truth_columns(space, records, columns.truth, columns.truth_is_marks, is_long)
         rows.truth_place = lambda row, _: records.place(row)
-    return gather_sequences(columns, records, rows) if is_long else rows
+    return gather_sequences(columns, records, rows, logged) if is_long else rows

@@ -2,12 +2,22 @@
 
 from collections.abc import Mapping
 
-from decispec.solver.baselines import choice, hierarchy, parts
+from decispec.solver.baselines import choice, hierarchy, logged, parts
 from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
 from decispec.solver.head import Head
 from decispec.spec.sections.deployed import DEPLOYED, Deployed
 
-__all__ = ["BASELINES", "Baseline", "applies", "baseline_of", "choice", "hierarchy", "parts", "usual_shortcuts"]
+__all__ = [
+    "BASELINES",
+    "Baseline",
+    "applies",
+    "baseline_of",
+    "choice",
+    "hierarchy",
+    "logged",
+    "parts",
+    "usual_shortcuts",
+]
 
 BASELINES.require(DEPLOYED.kinds)
 

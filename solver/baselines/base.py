@@ -11,11 +11,13 @@ from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.exact import EPSILON
 from decispec.solver.head import Head
 from decispec.solver.outputs import space_of
-from decispec.solver.rows import Block
+from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.transforms import Transforms
 from decispec.spec.kinds import Registry
 from decispec.spec.model import Spec
 from decispec.spec.sections.deployed import Deployed
+
+Decider = Callable[[Block], Ints]
 
 
 def reaches(values: Floats, at: float, roundings: int) -> Mask:
@@ -47,6 +49,10 @@ class Baseline(ABC):
     def decide(self, block: Block) -> Ints:
         """(rows, slots): picks, which need not be feasible. It sees the model's scores, before any prior."""
         return self.picks(self._transforms.before_prior(block.values).merits())
+
+    def decider(self, rows: Rows, size: int) -> Decider:
+        """For the blocks of these rows."""
+        return self.decide
 
     @abstractmethod
     def picks(self, merits: Floats) -> Ints: ...
@@ -82,6 +88,11 @@ class Baseline(ABC):
     @property
     def is_always_feasible(self) -> bool:
         return False
+
+    @property
+    def always_has_a_loss(self) -> bool:
+        """In some spaces an infeasible decision has none."""
+        return self.is_always_feasible or self.space.widened is not None
 
     @property
     def is_optimal_where_feasible(self) -> bool:

@@ -1,8 +1,9 @@
-"""Deployed rules for a choice. Each picks a label, and takes that label's action."""
+"""Deployed rules for a choice. Each splits the distributions into regions, and takes one action in each."""
 
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from decispec.solver.head import Head
 from decispec.solver.outputs.choice import ChoiceSpace
 from decispec.solver.scores.belief import Distribution
 from decispec.spec.fields import in_order
-from decispec.spec.sections.deployed import Deployed, NearestCode, PlainRule, Threshold
+from decispec.spec.sections.deployed import Bands, Deployed, NearestCode, PlainRule, Threshold
 from decispec.spec.supply import Supply
 
 Faces = tuple[Whole, Mask]  # (faces, labels), and which of the faces are strict
@@ -27,29 +28,57 @@ def argmax_faces(labels: int, label: int) -> Faces:
     return unit[label] - unit[others], others < label
 
 
-class LabelPicker(Baseline):
-    """Where it picks a label is a polytope of distributions."""
+class RegionRule(Baseline):
+    """Each of its regions is a polytope of distributions."""
 
     is_argmax = False
 
     @abstractmethod
-    def label_picked(self, p: Floats) -> Ints: ...
+    def region_of(self, p: Floats) -> Ints: ...
 
     @abstractmethod
-    def faces(self, label: int) -> Faces:
-        """It picks the label where `faces @ p >= 0`, and `> 0` on the strict faces."""
+    def faces(self, region: int, /) -> Faces:
+        """The region is where `faces @ p >= 0`, and `> 0` on the strict faces."""
+
+    @property
+    @abstractmethod
+    def actions(self) -> Sequence[str]:
+        """One for each region."""
 
     @cached_property
-    def action_of_label(self) -> Ints:
+    def action_of_region(self) -> Ints:
         index = {action: i for i, action in enumerate(self.spec.actions)}
-        return np.array([index[self.deployed.actions.get(label, label)] for label in self.spec.output.labels])
+        return np.array([index[action] for action in self.actions])
 
     def picks(self, merits: Floats) -> Ints:
-        return self.action_of_label[self.label_picked(merits)][:, None]
+        return self.action_of_region[self.region_of(merits)][:, None]
 
     @property
     def is_always_feasible(self) -> bool:
         return True
+
+    def _least_at(self, label: int, at: float) -> float:
+        """The least that a probability equal to `at` can come to, once renormalised or taken from 1."""
+        labels, positive = self.spec.output.labels, self.spec.scores.positive
+        error = at * self.roundings
+        if positive is None:
+            error += at * min(2 + len(labels), 64)
+        elif positive != labels[label]:
+            error += 1
+        return at - min(error * EPSILON, min(at, 1 - at) / 1000)
+
+    def _face_at(self, label: int, at: float) -> Whole:
+        """It is not negative where the label's probability is at least `at`."""
+        part, total = at.as_integer_ratio()
+        return np.asarray(np.eye(1, len(self.spec.output.labels), label, dtype=object)[0] * total - part)
+
+
+class LabelPicker(RegionRule):
+    """It has a region for each label, and takes that label's action there."""
+
+    @property
+    def actions(self) -> Sequence[str]:
+        return [self.deployed.actions.get(label, label) for label in self.spec.output.labels]
 
 
 @BASELINES.register("argmax", on=ChoiceSpace)
@@ -62,12 +91,12 @@ class LikeliestLabel(LabelPicker):
     def reads_only_order(self) -> bool:
         return True
 
-    def label_picked(self, p: Floats) -> Ints:
+    def region_of(self, p: Floats) -> Ints:
         return np.asarray(p.argmax(1))
 
     def picks(self, merits: Floats) -> Ints:
         if self.spec.supply is Supply.VALUES:
-            return self.label_picked(merits)[:, None]
+            return self.region_of(merits)[:, None]
         return super().picks(merits)
 
     def faces(self, label: int) -> Faces:
@@ -95,31 +124,48 @@ class LabelOverThreshold(LabelPicker):
     def threshold(self) -> float:
         return self.deployed.at
 
-    @cached_property
-    def _least(self) -> float:
-        """The least that a probability equal to the threshold can come to, once renormalised or taken from 1."""
-        at, labels, positive = self.deployed.at, self.spec.output.labels, self.spec.scores.positive
-        error = at * self.roundings
-        if positive is None:
-            error += at * min(2 + len(labels), 64)
-        elif positive != labels[self._label]:
-            error += 1
-        return at - min(error * EPSILON, min(at, 1 - at) / 1000)
-
-    def label_picked(self, p: Floats) -> Ints:
+    def region_of(self, p: Floats) -> Ints:
         others = np.where(np.arange(p.shape[1]) == self._label, -1, p).argmax(1)
-        return np.where(p[:, self._label] >= self._least, self._label, others)
+        return np.where(p[:, self._label] >= self._least_at(self._label, self.deployed.at), self._label, others)
 
     def faces(self, label: int) -> Faces:
         count = len(self.spec.output.labels)
-        part, total = self.deployed.at.as_integer_ratio()
-        over = np.eye(count, dtype=object)[self._label] * total - part
+        over = self._face_at(self._label, self.deployed.at)
         if label == self._label:
             return over[None], np.array([False])
         faces, is_strict = argmax_faces(count, label)
         against_it = np.delete(np.arange(count), label) == self._label
         faces[against_it], is_strict[against_it] = -over, True
         return faces, is_strict
+
+
+@BASELINES.register("bands", on=ChoiceSpace)
+class BandsOfOneLabel(RegionRule):
+    """A probability that equals a cut-off is not below it, and so is in the next band."""
+
+    deployed: Bands
+
+    @cached_property
+    def _label(self) -> int:
+        return self.spec.output.labels.index(self.deployed.label or self.spec.scores.positive or "")
+
+    @property
+    def actions(self) -> Sequence[str]:
+        return [band.action for band in self.deployed.bands]
+
+    @property
+    def threshold(self) -> float:
+        """Of the cut-offs, the one whose rounding moves the odds the most."""
+        return max((at for at in self.deployed.cutoffs if at < 1), default=0.5)
+
+    def region_of(self, p: Floats) -> Ints:
+        starts = [self._least_at(self._label, at) for at in self.deployed.cutoffs]
+        return np.searchsorted(starts, p[:, self._label], side="right")
+
+    def faces(self, band: int) -> Faces:
+        start, *end = [0.0, *self.deployed.cutoffs][band : band + 2]
+        faces = [self._face_at(self._label, start), *(-self._face_at(self._label, at) for at in end)]
+        return np.array(faces), np.arange(len(faces)) == 1
 
 
 @BASELINES.register("nearest_code", on=ChoiceSpace)
@@ -133,7 +179,7 @@ class NearestToMeanCode(LabelPicker):
     def _codes(self) -> Floats:
         return np.array(in_order(self.deployed.codes, self.spec.output.labels))
 
-    def label_picked(self, p: Floats) -> Ints:
+    def region_of(self, p: Floats) -> Ints:
         mean = (p * self._codes).sum(1, keepdims=True)
         return np.asarray(np.abs(mean - self._codes).argmin(1))
 

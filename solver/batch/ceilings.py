@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import permutations
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class Ceiling(ABC):
 
     name: str
     group: Group
+    is_a_sum: ClassVar[bool] = True  # or else a comparison of shares, which does not grow with the rows
 
     @property
     def tallies(self) -> Sequence[Tally]:
@@ -61,6 +62,15 @@ class Ceiling(ABC):
     @property
     @abstractmethod
     def text(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def bound(self) -> float:
+        """In the units of `text`."""
+
+    @property
+    def is_a_least(self) -> bool:
+        return False
 
     @property
     def title(self) -> str:
@@ -103,6 +113,14 @@ class CountCeiling(Ceiling):
     def text(self) -> str:
         return f"at {'most' if self.sign > 0 else 'least'} {self.count} x {self.action_name}"
 
+    @property
+    def bound(self) -> float:
+        return self.count
+
+    @property
+    def is_a_least(self) -> bool:
+        return self.sign < 0
+
     def used(self, picks: Ints) -> float:
         return int(np.count_nonzero(picks[self.tally.rows] == self.action))
 
@@ -136,6 +154,10 @@ class SpendCeiling(Ceiling):
     @property
     def text(self) -> str:
         return f"a spend of at most {float(self.most):.12g}"
+
+    @property
+    def bound(self) -> float:
+        return float(self.most)
 
     def used(self, picks: Ints) -> float:
         tally, _ = self._whole
@@ -183,6 +205,11 @@ class ShareCeiling(Ceiling):
     counts: Sequence[Tally]
     subject: str  # such as "shares of approve by region"
     limit: Fraction
+    is_a_sum = False
+
+    @property
+    def bound(self) -> float:
+        return float(self.limit)
 
     @property
     def tallies(self) -> Sequence[Tally]:
@@ -227,6 +254,10 @@ class ShareRatio(ShareCeiling):
     @property
     def text(self) -> str:
         return f"{self.subject} in a ratio of at least {float(self.limit):.12g}"
+
+    @property
+    def is_a_least(self) -> bool:
+        return True
 
     def used(self, picks: Ints) -> float:
         least, most = self._least_and_most(picks)

@@ -35,6 +35,8 @@ def look_up(name: object, index: Mapping[str, int], what: str = "label") -> int:
 
 
 def as_list(decision: object, length: int | None = None) -> list[Any]:
+    if decision is None:
+        raise ValueError("expected a list, found nothing")
     if isinstance(decision, str | bytes | dict) or not isinstance(decision, Collection):
         raise ValueError(f"expected a list, found {decision!r}")
     if length is not None and len(decision) != length:

@@ -29,7 +29,7 @@ class Choice(Output):
     traits: ClassVar[Traits] = Traits(
         supplies=(Supply.DISTRIBUTION,),
         losses=("zero_one", "matrix", "absolute", "quadratic"),
-        deployable=("argmax", "threshold", "nearest_code"),
+        deployable=("argmax", "threshold", "bands", "nearest_code"),
         is_single=True,
         has_one_true_label=True,
         has_classes=True,

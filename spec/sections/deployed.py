@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from decispec.spec.errors import Fault, listing
-from decispec.spec.fields import ByName, Label, NonNegative, Number, Share
+from decispec.spec.fields import ByName, Label, Many, Model, NonNegative, Number, Share
 from decispec.spec.kinds import Kind, OneOf
 from decispec.spec.outputs import Output
 from decispec.spec.references import Faults, idle, one_each, unknown
@@ -29,6 +30,11 @@ class Deployed(Kind):
     def needs_probabilities(self) -> bool:
         """Most rules read probabilities, which an order or a utility does not give."""
         return True
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Those of the table that it is read from, if it does not follow from the scores."""
+        return ()
 
     @property
     def follows_edges(self) -> bool:
@@ -110,6 +116,73 @@ class Threshold(Deployed):
             yield Fault(("deployed",), "which label does the threshold pick?", f"add `label: {output.labels[-1]}`")
 
 
+class Band(Model):
+    """From the band before it, up to and not including `below`."""
+
+    below: Share | None = None
+    """The last band has none."""
+    action: Label
+
+
+class Bands(Deployed):
+    """Cut-offs on one label's probability, with an action between each two."""
+
+    kind: Literal["bands"] = "bands"
+    bands: Annotated[Many[Band], Field(min_length=1)]
+    label: Label | None = None
+    """The default is `scores.positive`."""
+
+    @property
+    def cutoffs(self) -> list[float]:
+        return [band.below for band in self.bands if band.below is not None]
+
+    def _choice_faults(self, output: Output, scores: Scores) -> Faults:
+        if self.actions:
+            yield idle(("deployed", "actions"), "has no use, since each band names its action")
+        if self.label is not None:
+            yield from unknown(("deployed", "label"), self.label, output.labels)
+        elif scores.positive is None:
+            yield Fault(("deployed",), "whose probability do the bands cut?", f"add `label: {output.labels[-1]}`")
+        start = 0.0
+        for i, band in enumerate(self.bands):
+            at, is_last = ("deployed", "bands", i), i == len(self.bands) - 1
+            yield from unknown((*at, "action"), band.action, output.decidable, "action")
+            if band.below is None:
+                if not is_last:
+                    yield Fault(at, "only the last band has no end", "add `below`, or move this band to the end")
+                continue
+            if is_last:
+                yield Fault((*at, "below"), f"no action is given from {band.below:g} on", "add a band with no `below`")
+            elif band.below <= start:
+                yield Fault((*at, "below"), f"this band is empty: it starts at {start:g}", "let the cut-offs rise")
+            start = band.below
+
+
+class Logged(Deployed):
+    """What production really did, for any output. Only `evaluate` uses it."""
+
+    kind: Literal["logged"] = "logged"
+    column: Label
+
+    @property
+    def needs_probabilities(self) -> bool:
+        return False
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return (self.column,)
+
+    def faults(self, output: Output, scores: Scores) -> Faults:
+        for key, is_given in (("max_regret", self.max_regret > 0), ("reads", self.reads == "raw")):
+            if is_given:
+                yield idle(("deployed", key), "is for a rule that reads the scores")
+        if self.actions and not output.traits.has_actions:
+            yield idle(("deployed", "actions"), "is for choices")
+            return
+        for value, action in self.actions.items():
+            yield from unknown(("deployed", "actions", value), action, output.decidable, "action")
+
+
 class NearestCode(Deployed):
     """Picks the label whose code is nearest to the mean code."""
 
@@ -135,4 +208,4 @@ class InformationThreshold(Deployed):
     at: NonNegative
 
 
-DEPLOYED = OneOf(PlainRule, Threshold, NearestCode, ExpectedInformation, InformationThreshold)
+DEPLOYED = OneOf(PlainRule, Threshold, Bands, Logged, NearestCode, ExpectedInformation, InformationThreshold)

@@ -38,6 +38,7 @@ OUTPUTS = {
 DEPLOYED_KEYS = {
     "threshold": {"at": 0.4},
     "information_threshold": {"at": 0.4},
+    "bands": {"label": "a", "bands": [{"below": 0.4, "action": "b"}, {"action": "a"}]},
     "nearest_code": {"codes": {"a": 0, "b": 1, "c": 2}},
 }
 
@@ -68,7 +69,7 @@ def test_the_cases_here_cover_every_kind():
     traits = [decispec.load(document(output, "costs")).traits for output in OUTPUTS.values()]
     assert {output["kind"] for output in OUTPUTS.values()} == set(outputs.OUTPUTS.kinds)
     assert {loss for each in traits for loss in each.losses} == set(losses.LOSSES.kinds)
-    assert {kind for each in traits for kind in each.deployable} == set(DEPLOYED.kinds)
+    assert {kind for each in traits for kind in each.deployable} | {"logged"} == set(DEPLOYED.kinds)
     assert set(SCORE_KINDS) == set(get_args(ScoreName))
 
 

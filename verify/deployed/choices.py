@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from decispec.solver.arrays import Floats
-from decispec.solver.baselines.choice import LabelPicker
+from decispec.solver.baselines.choice import RegionRule
 from decispec.solver.head import Head
 from decispec.spec.errors import listing
 from decispec.spec.sections.inputs import Input
@@ -29,7 +29,7 @@ _COMPARE = "compare on real rows with `decispec evaluate`"
 _UNFINISHED = Undecided(_AT, "the work allowed ran out before every pair of actions was compared", _COMPARE)
 
 
-def judge(context: Context, baseline: LabelPicker, regrets: Regrets) -> Witness | str | Undecided:
+def judge(context: Context, baseline: RegionRule, regrets: Regrets) -> Witness | str | Undecided:
     """A witness, a note of what was proved, or neither."""
     if baseline.decides_as_if_calibrated and baseline.is_optimal_where_feasible:
         return f"Proved: {_claim(baseline, Fraction())}."
@@ -41,14 +41,14 @@ def judge(context: Context, baseline: LabelPicker, regrets: Regrets) -> Witness 
     return f"Proved: {_claim(baseline, worst.regret)}." if worst.is_complete else _UNFINISHED
 
 
-def _claim(baseline: LabelPicker, regret: Fraction) -> str:
+def _claim(baseline: RegionRule, regret: Fraction) -> str:
     where = " where its action is not forbidden" * bool(baseline.spec.bans)
     if regret:
         return f"`{baseline.deployed.kind}` wastes at most {rounded_up(regret)} a row, within `max_regret`{where}"
     return f"`{baseline.deployed.kind}` is the Bayes rule{where}"
 
 
-def _judge_with_inputs(context: Context, baseline: LabelPicker, regrets: Regrets) -> Witness | str | Undecided:
+def _judge_with_inputs(context: Context, baseline: RegionRule, regrets: Regrets) -> Witness | str | Undecided:
     spec, tolerated = context.spec, baseline.deployed.max_regret
     ranges = read_by(spec.input_ranges, spec.cells)
     assumed = unranged(ranges)
@@ -102,7 +102,7 @@ def _ceiling(context: Context, regrets: Regrets, ranges: Ranges) -> Fraction | N
     return ceiling
 
 
-def _replayed(context: Context, baseline: LabelPicker, scores: Scores, inputs: RowInputs) -> Witness | None:
+def _replayed(context: Context, baseline: RegionRule, scores: Scores, inputs: RowInputs) -> Witness | None:
     """What the rule and the decoder make of these scores."""
     head, actions = context.head, context.spec.actions
     (block,) = context.blocks([scores], inputs)
@@ -122,11 +122,11 @@ def _replayed(context: Context, baseline: LabelPicker, scores: Scores, inputs: R
     }
 
 
-def _witness(context: Context, baseline: LabelPicker, worst: Worst, inputs: RowInputs) -> Witness | Undecided:
+def _witness(context: Context, baseline: RegionRule, worst: Worst, inputs: RowInputs) -> Witness | Undecided:
     """The shortest scores that replay through the rule, ties included, and come near the supremum."""
     matrix, scores = context.matrix_at(inputs), baseline.as_read.scores
-    supremum = float((matrix[baseline.action_of_label[worst.label]] - matrix[worst.rival]) @ worst.believed)
-    exact, _ = baseline.faces(worst.label)
+    supremum = float((matrix[baseline.action_of_region[worst.region]] - matrix[worst.rival]) @ worst.believed)
+    exact, _ = baseline.faces(worst.region)
     exact = exact[exact.any(1)]  # two labels with one code tie everywhere
     faces: Floats = np.asarray(exact / np.abs(exact).max(1, keepdims=True, initial=1), float)
     ties_replay = scores.kind == "probabilities" and not scores.calibration and not baseline.compares_sums

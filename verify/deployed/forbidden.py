@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.baselines.choice import LabelPicker
+from decispec.solver.baselines.choice import RegionRule
 from decispec.solver.exact import shares_of
 from decispec.solver.head import Head
 from decispec.solver.outputs.base import UndecidedError
@@ -17,11 +17,11 @@ from decispec.verify.steps import Steps
 from decispec.verify.witnesses import Witness, approaches, declared_scores
 
 
-def forbidden_pick(context: Context, baseline: LabelPicker) -> Witness | Undecided | None:
+def forbidden_pick(context: Context, baseline: RegionRule) -> Witness | Undecided | None:
     verdict = None
-    for label, action in enumerate(baseline.action_of_label.tolist()):
+    for region, action in enumerate(baseline.action_of_region.tolist()):
         try:
-            if witness := _on_label(context, baseline, label, action):
+            if witness := _in_region(context, baseline, region, action):
                 return witness
         except UndecidedError:
             message = f"it is not known whether the rule takes {context.spec.actions[action]!r} where that is forbidden"
@@ -29,13 +29,13 @@ def forbidden_pick(context: Context, baseline: LabelPicker) -> Witness | Undecid
     return verdict
 
 
-def _on_label(context: Context, baseline: LabelPicker, label: int, action: int) -> Witness | None:
+def _in_region(context: Context, baseline: RegionRule, region: int, action: int) -> Witness | None:
     """The rule reads only the scores and a condition only the inputs, so the two are found apart."""
     spec = context.spec
     own = [i for i, ban in enumerate(spec.bans) if action in ban.actions]
     if not own or (inputs := context.situations.find(lambda holds: np.asarray(holds[:, own].any(1)))) is None:
         return None
-    if (point := Region(*baseline.faces(label)).centre(Steps(budgets.REGRET_STEPS))) is None:
+    if (point := Region(*baseline.faces(region)).centre(Steps(budgets.REGRET_STEPS))) is None:
         return None
     reader = Head(baseline.as_read.scores_alone(), "plain")
     for p in approaches(shares_of(point), shares_of(point)):

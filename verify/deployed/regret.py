@@ -1,6 +1,6 @@
-"""The worst regret of a rule that picks a label, in exact arithmetic.
+"""The worst regret of a rule on a choice, in exact arithmetic.
 
-Where the rule picks a label is a polytope, and the regret against one rival action is linear on it.
+Where the rule picks a label, or a band, is a polytope, and the regret against one rival action is linear on it.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.baselines import Baseline
-from decispec.solver.baselines.choice import LabelPicker
+from decispec.solver.baselines.choice import RegionRule
 from decispec.solver.exact import EPSILON, Whole, shares_of, whole
 from decispec.solver.head import Head
 from decispec.solver.outputs.base import UndecidedError
@@ -52,10 +52,10 @@ def _forgiven(ours: Floats, rivals: Floats, rounding: float) -> Floats:
 
 @dataclass(frozen=True)
 class Worst:
-    """The greatest regret found: where the rule picks `label`, against the action `rival`."""
+    """The greatest regret found: where the rule is in `region`, against the action `rival`."""
 
     regret: Fraction = Fraction()
-    label: int = -1
+    region: int = -1
     rival: int = -1
     # The probabilities that the rule sees there, which may be a tie, and some at which it picks the same.
     edge: Floats = field(default_factory=lambda: np.empty(0))
@@ -66,7 +66,7 @@ class Worst:
 
 
 class Regrets(ABC):
-    """The regrets of one rule, which takes `actions[label]` where it picks a label."""
+    """The regrets of one rule, which takes `actions[i]` in its i-th region."""
 
     def __init__(self, baseline: Baseline, actions: Ints) -> None:
         self.actions = actions
@@ -157,21 +157,21 @@ class OverCorners(Regrets):
 
 
 class OverRegions(Regrets):
-    """For any rule whose regions have faces: a linear programme for each label and rival."""
+    """For any rule whose regions have faces: a linear programme for each region and rival."""
 
-    def __init__(self, baseline: LabelPicker) -> None:
-        super().__init__(baseline, baseline.action_of_label)
+    def __init__(self, baseline: RegionRule) -> None:
+        super().__init__(baseline, baseline.action_of_region)
         self._faces = baseline.faces
 
     def _ever_worse(self, matrix: Floats, work: Steps) -> Iterator[Worst]:
         to_beat, weights = Fraction(), self._weights
-        for label, action in enumerate(self.actions):
+        for place, action in enumerate(self.actions):
             work.spend(50 + matrix.size / 150)
             ceilings = np.nextafter((matrix[action] - matrix).max(1), np.inf)
             if ceilings.max() <= to_beat:
                 continue
             work.spend(len(weights) ** 2 / 4)
-            region = Region(*self._faces(label))
+            region = Region(*self._faces(place))
             # Where every label with any probability has a deployed share of 0, the row is refused.
             if (inside := (region & Region.above(np.sign(weights))).centre(work)) is None:
                 continue
@@ -185,23 +185,23 @@ class OverRegions(Regrets):
                 value, edge, binding = maximise(Programme(regrets * weights, region.faces, weights), work, binding)
                 if value * unit > to_beat:
                     to_beat = value * unit
-                    yield Worst(to_beat, label, rival, shares_of(edge), shares_of(inside), shares_of(edge * weights))
+                    yield Worst(to_beat, place, rival, shares_of(edge), shares_of(inside), shares_of(edge * weights))
 
 
 class OverSegments(Regrets):
     """For two labels, where the rule reads raw scores and the calibration is monotone in them.
 
-    The scores on which it picks a label are then calibrated to a segment, and a regret is greatest at its ends.
+    The scores in a region are then calibrated to a segment, and a regret is greatest at its ends.
     """
 
-    def __init__(self, baseline: LabelPicker) -> None:
-        super().__init__(baseline, baseline.action_of_label)
+    def __init__(self, baseline: RegionRule) -> None:
+        super().__init__(baseline, baseline.action_of_region)
         self._baseline = baseline
 
     def _ever_worse(self, matrix: Floats, work: Steps) -> Iterator[Worst]:
         to_beat = Fraction()
-        for label, action in enumerate(self.actions):
-            region = Region(*self._baseline.faces(label))
+        for place, action in enumerate(self.actions):
+            region = Region(*self._baseline.faces(place))
             if (inside := region.centre(work)) is None:
                 continue
             crossings = [np.abs(face[::-1]) for face in region.faces if face[0] * face[1] < 0]
@@ -214,7 +214,7 @@ class OverSegments(Regrets):
                     regrets, unit = self._exact(matrix[action], costs, work)
                     if (regret := unit * Fraction(regrets @ believed, believed.sum())) > to_beat:
                         to_beat = regret
-                        yield Worst(regret, label, rival, end, shares_of(inside), shares_of(believed))
+                        yield Worst(regret, place, rival, end, shares_of(inside), shares_of(believed))
 
 
 def _calibrated(head: Head, raw: Floats) -> Floats:
@@ -227,10 +227,10 @@ def _calibrated(head: Head, raw: Floats) -> Floats:
     return calibrated
 
 
-def regrets_of(baseline: LabelPicker) -> Regrets | None:
+def regrets_of(baseline: RegionRule) -> Regrets | None:
     """None where nothing is known of how the scores that the rule reads bear on the loss."""
     if baseline.decides_as_if_calibrated:
-        return OverCorners(baseline, baseline.action_of_label) if baseline.is_argmax else OverRegions(baseline)
+        return OverCorners(baseline, baseline.action_of_region) if baseline.is_argmax else OverRegions(baseline)
     scores = baseline.spec.scores
     has_one_number = scores.positive is not None or scores.declared.supply.has_probabilities
     is_monotone = scores.calibration is not None and scores.calibration.is_monotone

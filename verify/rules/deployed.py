@@ -7,7 +7,7 @@ from itertools import permutations, product
 import numpy as np
 
 from decispec.solver.baselines import applies, baseline_of
-from decispec.solver.baselines.choice import LabelPicker
+from decispec.solver.baselines.choice import RegionRule
 from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import in_order
 from decispec.spec.outputs import Choice
@@ -38,6 +38,9 @@ def deployed_suboptimal(context: Context) -> Outcomes:
     spec, deployed = context.spec, context.spec.deployed
     if deployed is None:
         return
+    if deployed.columns:
+        yield "The deployed decisions are logged, so there is no rule to judge; `decispec evaluate` compares them."
+        return
     if not applies(context.head, deployed):
         yield Undecided(
             _AT, f"`{deployed.kind}` reads probabilities, and {spec.scores.kind} give none", "calibrate them"
@@ -47,7 +50,7 @@ def deployed_suboptimal(context: Context) -> Outcomes:
         yield "The deployed rule is judged row by row, apart from the batch limits and their prices, which it ignores."
     baseline = baseline_of(context.head, deployed)
     verdict: Witness | str | Undecided | None
-    if isinstance(baseline, LabelPicker) and context.has_cost_table and (regrets := regret.regrets_of(baseline)):
+    if isinstance(baseline, RegionRule) and context.has_cost_table and (regrets := regret.regrets_of(baseline)):
         verdict = choices.judge(context, baseline, regrets)
     else:
         verdict = counterexamples.judge(context, baseline)
@@ -78,7 +81,12 @@ def deployed_scale_unstated(context: Context) -> Outcomes:
     Fix: add `reads: raw` or `reads: calibrated` under `deployed`.
     """
     deployed = context.spec.deployed
-    if deployed and context.spec.scores.calibration and "reads" not in deployed.model_fields_set:
+    if (
+        deployed
+        and not deployed.columns
+        and context.spec.scores.calibration
+        and "reads" not in deployed.model_fields_set
+    ):
         yield Fault(
             ("deployed",),
             f"does `{deployed.kind}` see the scores before or after their calibration? It is taken to see them after",
@@ -97,11 +105,11 @@ def deployed_infeasible(context: Context) -> Outcomes:
     Fix: deploy the decoder.
     """
     deployed = context.spec.deployed
-    if deployed is None or not applies(context.head, deployed):
+    if deployed is None or deployed.columns or not applies(context.head, deployed):
         return
     baseline = baseline_of(context.head, deployed)
     witness: Witness | Undecided | None = counterexamples.infeasible(context, baseline)
-    if context.spec.bans and isinstance(baseline, LabelPicker):
+    if context.spec.bans and isinstance(baseline, RegionRule):
         witness = forbidden_pick(context, baseline)
     if isinstance(witness, Undecided):
         yield witness
