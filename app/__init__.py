@@ -2,7 +2,7 @@
 
 from decispec.checking import check
 from decispec.decoder import Decoder
-from decispec.evaluation.api import Evaluation, evaluate
+from decispec.evaluation.api import Evaluation, compare, evaluate
 from decispec.fitting.api import fit
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
@@ -28,6 +28,7 @@ __all__ = [
     "SpecError",
     "bounds",
     "check",
+    "compare",
     "evaluate",
     "fit",
     "load",

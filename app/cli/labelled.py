@@ -1,10 +1,8 @@
-"""`evaluate` and `calibrate`: the commands that need the truth."""
+"""`calibrate`."""
 
 from __future__ import annotations
 
-import importlib
 import json
-from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -12,26 +10,16 @@ from typing import Annotated
 import typer
 
 from decispec.cli.console import (
-    ChunkRows,
-    Jobs,
     ScoresPath,
     SpecPath,
-    TextOrJson,
     TruthPath,
     path_from,
-    print_json,
-    progress,
     say,
     spare_inputs,
 )
-from decispec.decoder import Decoder
-from decispec.evaluation.api import evaluation_of
-from decispec.evaluation.measuring import Evaluator
 from decispec.evaluation.summary import aligned
-from decispec.evaluation.totals import Totals
 from decispec.fitting import calibration
 from decispec.io.files.atomic import whole_file
-from decispec.solver.answer import Control, cores
 from decispec.spec.errors import SpecError
 from decispec.spec.loading.reading import read
 from decispec.spec.supply import Supply
@@ -44,47 +32,6 @@ class CalibrationMethod(StrEnum):
     temperature = "temperature"
     platt = "platt"
     isotonic = "isotonic"
-
-
-def evaluate(
-    spec: SpecPath,
-    scores: ScoresPath,
-    report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained page.")] = None,
-    truth: TruthPath = None,
-    form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
-    jobs: Jobs = None,
-    chunk_rows: ChunkRows = None,
-) -> None:
-    """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
-    from decispec.io.files.opening import open_scores
-    from decispec.io.files.scores import in_file
-    from decispec.io.files.streaming import in_order
-    from decispec.io.files.truth import with_truth_from
-
-    evaluator = Evaluator(Decoder(spec))
-    spare_inputs(report, scores, spec, truth, *evaluator.spec.files)
-    if report:
-        importlib.import_module("decispec.evaluation.report.page")  # a missing extra is told before the work, not after
-    totals = Totals(evaluator)
-    with (
-        open_scores(evaluator.spec, scores) as source,
-        in_file(source.name),
-        progress("evaluating", None if evaluator.spec.traits.is_ordered else source.rows) as advance,
-    ):
-        control = Control(None, jobs or cores(), advance)
-        with (
-            closing(with_truth_from(evaluator.spec, source, truth, chunk_rows)) as chunks,
-            closing(in_order(lambda chunk: evaluator.measure(chunk.load(), control), chunks, control)) as parts,
-        ):
-            for part in parts:
-                totals.add(part)
-        evaluation = evaluation_of(evaluator, totals)
-    if report:
-        evaluation.write_report(report)
-    if form is TextOrJson.json:
-        print_json(evaluation.to_dict())
-    else:
-        say(str(evaluation))
 
 
 def calibrate(

@@ -17,7 +17,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import checking, decoding, fitting, labelled, reference, scoring
+from decispec.cli import checking, decoding, evaluating, fitting, labelled, reference, scoring
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -32,7 +32,8 @@ for command in (
     reference.init,
     checking.check,
     decoding.decode,
-    labelled.evaluate,
+    evaluating.evaluate,
+    evaluating.compare,
     labelled.calibrate,
     fitting.fit,
     checking.diff,
@@ -58,10 +59,16 @@ def _options(
 
 
 class _Notes(logging.Handler):
-    """Says on standard error what a reader assumed."""
+    """Says on standard error what a reader assumed, and once if it reads twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        say(printable(f"note: {record.getMessage()}"), stderr=True)
+        if (note := record.getMessage()) not in self._said:
+            self._said.add(note)
+            say(printable(f"note: {note}"), stderr=True)
 
 
 def run(arguments: list[str] | None = None) -> int:

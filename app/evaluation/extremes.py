@@ -33,6 +33,11 @@ class Extremes:
             np.add.at(self._mass[side].reshape(-1), cells, size * chances[rows, others])
             np.maximum.at(self._largest[side].reshape(-1), cells, size)
 
+    @property
+    def range(self) -> tuple[float, float]:
+        """The lowest and the highest outcome in any column, however unlikely."""
+        return float(-self._ends[1].max()), float(self._ends[0].max())
+
     def reach(self, expected: Floats) -> tuple[Floats, Floats]:
         """The low and the high outcome of each column, from its mean expected loss.
 

@@ -1,35 +1,38 @@
-"""Measuring the decoder, the deployed rule and the usual shortcuts on labelled rows."""
+"""Measuring some rules on one chunk of labelled rows."""
 
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from decispec.decoder import Decoder, problem_of
 from decispec.evaluation.alternatives import alternative_count, alternatives
-from decispec.solver.answer import Control, Status
+from decispec.evaluation.cases import Cases
+from decispec.evaluation.decisions import Decisions, only
+from decispec.evaluation.figures import LimitUse
+from decispec.evaluation.limits import Limits
+from decispec.evaluation.lineup import DEPLOYED, Lineup
+from decispec.evaluation.metrics import SUMS, Labelled, Metrics
+from decispec.solver.answer import Status
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.baselines import Baseline, applies, baseline_of, usual_shortcuts
-from decispec.solver.batch.limits import ceilings_of
+from decispec.solver.baselines.base import Decider
 from decispec.solver.head import Head
 from decispec.solver.objectives import Objective, Risks
-from decispec.solver.rows import Block, Rows
+from decispec.solver.problem import Problem
+from decispec.solver.rows import Block
 from decispec.solver.scores.belief import belief_of
-from decispec.solver.scores.blocks import Blocks
-from decispec.solver.truth import Truth
-from decispec.spec.errors import ScoreError
 from decispec.spec.supply import Supply
+from decispec.verify.reuse import Digest
 
 BINS = 10
-UNIT = 1 << 30  # probabilities are summed as integers, which add up the same in any order
-_MOST_CONSTANTS = 2000
+CURVE_STEPS = 100  # of probability, for the decision curve
 
 
 class Figures(NamedTuple):
-    """Each is (rows, columns): a column for the decoder, for each baseline, and for each constant action."""
+    """Each is (rows, columns)."""
 
     realised: Floats
     expected: Floats  # without probabilities it is not reported, and only centres the intervals
@@ -40,172 +43,205 @@ class Figures(NamedTuple):
         return Figures(*np.zeros((3, rows, columns)))
 
 
+class Tables(NamedTuple):
+    """Weighted sums for each slice, which is their first axis."""
+
+    metrics: Floats  # (slices, columns with metrics, metrics, SUMS)
+    reliability: Floats  # (slices, 3, BINS): the parts, their summed probability, and how many were true
+    curves: Floats  # (slices, models, 2, CURVE_STEPS): the negative rows and the positive, by their probability
+    inputs: Floats  # (slices, inputs)
+
+
 @dataclass
 class Measurement:
     """What was measured on one chunk of rows."""
 
-    is_counted: Mask  # (rows,): false where there is no feasible output
+    cases: Cases
+    status: Ints  # (rows,): the worst of any model's decision
     figures: Figures
     alternatives: Floats  # (rows, other truths, columns): the losses that each row could have had
     chances: Floats  # (rows, other truths)
     confidence: Floats  # (rows,)
-    inputs: Floats  # (inputs, rows)
-    reliability: Ints  # (3, bins of probability): the parts, their summed probability, and how many were true
-    confusion: Counter[tuple[str, str]]  # by what was decided and what was true
+    tables: Tables
+    heaviest: Floats  # (slices, columns with metrics, metrics): the greatest weight among each one's rows
+    confusions: list[Counter[tuple[str, str]]]  # for each slice: weights, by what was decided and what was true
+    digest: Digest = field(default_factory=Digest)
+    uses: list[LimitUse] = field(default_factory=list)
+
+    @property
+    def is_counted(self) -> Mask:
+        return self.cases.is_labelled & (self.status <= Status.FEASIBLE)
+
+
+class Decided(NamedTuple):
+    """For the rows of one block."""
+
+    picks: list[Ints]  # of each named rule
+    constants: Ints  # (rows, constants)
 
 
 def bin_of(probabilities: Floats) -> Ints:
     return np.minimum(probabilities * BINS, BINS - 1).astype(int)
 
 
-def _baselines(head: Head) -> dict[str, Baseline]:
-    declared = {"deployed": head.spec.deployed} if head.spec.deployed else {}
-    named = {**declared, **usual_shortcuts(head)}
-    baselines = {name: baseline_of(head, each) for name, each in named.items() if applies(head, each)}
-    if head.space.widened is None:  # an infeasible decision has no loss to compare
-        return {name: baseline for name, baseline in baselines.items() if baseline.is_always_feasible}
-    return baselines
-
-
 class Evaluator:
     """It holds nothing that a call changes, so threads may share it."""
 
-    def __init__(self, decoder: Decoder) -> None:
-        self.spec, self._problem = decoder.spec, problem_of(decoder)
-        self.head = self._problem.head
-        self.baselines = _baselines(self.head)
-        self.names = ["optimal", *self.baselines]
-        has_constants = self.spec.is_single and self.spec.loss and len(self.spec.actions) <= _MOST_CONSTANTS
-        self.constants = len(self.spec.actions) if has_constants else 0
-        self.columns = len(self.names) + self.constants
+    def __init__(self, problem: Problem, lineup: Lineup) -> None:
+        self.spec, self.head, self.lineup, self._problem = problem.spec, problem.head, lineup, problem
+        self.metrics = Metrics(self.head)
         widened = self.head.space.widened
         self._judge = self.head if widened is None or widened is self.spec else Head(widened)
+        calibration = self.spec.scores.calibration
+        self._was_fitted = calibration is not None or self.spec.policy is not None
 
-    def measure(self, rows: Rows, control: Control) -> Measurement:
-        if rows.truth is None:
-            raise ScoreError("the truth is missing: pass it, or name its column with `table.truth`")
-        with rows.placing_errors():
-            blocks = self.head.blocks(rows)
-            return self._measure(blocks, Truth(self.head, rows.truth, blocks.size), control)
-
-    def _measure(self, blocks: Blocks, given: Truth, control: Control) -> Measurement:
-        head, size, others = self.head, blocks.size, alternative_count(self.head)
-        measured = Measurement(
-            is_counted=np.zeros(size, bool),
-            figures=Figures.zeros(size, self.columns),
-            alternatives=np.zeros((size, others, self.columns)),
-            chances=np.zeros((size, others)),
-            confidence=np.full(size, np.nan),
-            inputs=np.array(list(blocks.inputs.values())).reshape(len(blocks.inputs), size),
-            reliability=np.zeros((3, BINS), int),
-            confusion=Counter(),
-        )
-        plan = self._plan(blocks, control) if self.spec.decides_together else None
-        actions = np.zeros((len(self.names), size), np.int32)  # of each rule, for the batch limits
-        for block in head.screen.passed(blocks):
-            control.advance(len(block.rows))
-            truth = given.picks(block)
-            if plan is None:
-                answer = head.solve(block, control)[0]
-                decided = answer.decided
-                block, truth, optimal = block.take(decided), truth[decided], answer.picks[decided]
-            else:
-                optimal = plan[block.rows]
-            if not len(block.rows):
+    def measure(self, cases: Cases, own: Decisions, deciders: Sequence[Decider], status: Ints) -> Measurement:
+        """`deciders` has one for each named rule. `own` is among them, and was decided from the scores of `cases`."""
+        head, measured = self.head, self._blank(cases, status)
+        is_counted = measured.is_counted
+        for whole in cases.blocks:
+            if not len((block := only(whole, is_counted)).rows):
                 continue
-            if not block.values.size:  # a row with no parts has one output, whatever the rule
-                self._add_figures(block, truth, [optimal] * len(self.names), measured)
+            # A row with no parts has one output, whatever the rule.
+            picks = [decide(block) if block.values.size else own(block) for decide in deciders]
+            decided, truth = Decided(picks, self.lineup.constant_actions(block)), cases.truth(block)
+            self._add_figures(block, truth, decided, measured)
+            if not block.values.size:
                 continue
-            decisions = [optimal, *(baseline.decide(block) for baseline in self.baselines.values())]
-            actions[:, block.rows] = [picks[:, 0] for picks in decisions]
-            self._add_figures(block, truth, decisions, measured)
-            self._add_confusion(block, truth, optimal, measured)
+            labelled = Labelled(truth, head.shape(block), cases.weights[block.rows], cases.slice_of[block.rows])
+            self._add_metrics(labelled, decided, measured)
+            self._add_confusion(labelled, picks[0], measured)
+            if self._was_fitted:
+                measured.digest.add(block, truth)
             if head.has_probabilities:
                 p, happened = head.probabilities(block), head.indicator(block, truth)
-                self._add_alternatives(block, p, happened, decisions, measured)
-                self._add_reliability(block, p, happened, measured)
+                self._add_alternatives(block, p, happened, decided, measured)
+                self._add_reliability(block, labelled, p, happened, measured)
             else:
-                self._add_even_odds(block, decisions, measured)
-        if plan is not None and size:
-            measured.figures.infeasible[:, self._breaches(blocks, actions)] = 1
+                self._add_even_odds(block, decided, measured)
+        for i, values in enumerate(cases.blocks.inputs.values()):
+            terms = (values * cases.weights)[is_counted]
+            measured.tables.inputs[:, i] = np.bincount(cases.slice_of[is_counted], terms, len(cases.slices))
+        if self.spec.batch and is_counted.any():
+            self._add_limits(deciders, measured)
         return measured
 
-    def _plan(self, blocks: Blocks, control: Control) -> Ints:
-        """(rows, 1): the decisions under the batch limits."""
-        plan = np.zeros((blocks.size, 1), np.int32)
-        for piece in self._problem.decode(blocks, control).ranks[0]:
-            if (piece.answer.status == Status.UNKNOWN).any():
-                raise ScoreError("no plan within the batch limits was found in time")
-            plan[piece.rows] = piece.answer.picks
-        return plan
+    def _blank(self, cases: Cases, status: Ints) -> Measurement:
+        size, slices, columns = cases.size, len(cases.slices), self.lineup.columns
+        others, of_metrics = alternative_count(self.head), (self.lineup.columns_with_metrics, len(self.metrics.listed))
+        return Measurement(
+            cases,
+            status,
+            Figures.zeros(size, columns),
+            alternatives=np.zeros((size, others, columns)),
+            chances=np.zeros((size, others)),
+            confidence=np.full(size, np.nan),
+            tables=Tables(
+                np.zeros((slices, *of_metrics, SUMS)),
+                np.zeros((slices, 3, BINS)),
+                np.zeros((slices, 1, 2, CURVE_STEPS)),
+                np.zeros((slices, len(cases.blocks.inputs))),
+            ),
+            heaviest=np.zeros((slices, *of_metrics)),
+            confusions=[Counter() for _ in range(slices)],
+        )
 
-    def _breaches(self, blocks: Blocks, actions: Ints) -> list[bool]:
-        """For each column, whether its decisions break a batch limit."""
-        batch, _ = self._problem.batch_of(list(blocks), blocks)
-        ceilings = ceilings_of(batch)
-        plans = [*actions, *(np.full(blocks.size, action) for action in range(self.constants))]
-        return [not all(ceiling.holds(picks) for ceiling in ceilings) for picks in np.array(plans)[:, batch.rows]]
+    def _add_limits(self, deciders: Sequence[Decider], measured: Measurement) -> None:
+        blocks, are_decided = measured.cases.blocks, measured.status <= Status.FEASIBLE
+        actions = np.zeros((self.lineup.columns, blocks.size), np.int32)
+        for whole in blocks:
+            if len((block := only(whole, are_decided)).rows):
+                picks = [decide(block) for decide in deciders]
+                actions[:, block.rows] = np.hstack([*picks, self.lineup.constant_actions(block)]).T
+        limits = Limits(self._problem, blocks, are_decided)
+        measured.figures.infeasible[:, [limits.are_broken(each) for each in actions]] = 1
+        for column, name in enumerate(self.lineup.names):
+            if column == 0 or name == DEPLOYED or self.lineup.are_models:
+                measured.uses += limits.uses(name, actions[column])
 
-    def _add_figures(self, block: Block, truth: Ints, decisions: list[Ints], measured: Measurement) -> None:
+    def _add_figures(self, block: Block, truth: Ints, decided: Decided, measured: Measurement) -> None:
         space, figures, rows = self.head.space, measured.figures, block.rows
-        measured.is_counted[rows] = True
-        are_feasible = [space.feasible(picks, self.head.shape(block)) for picks in decisions]
-        figures.infeasible[rows, : len(decisions)] = ~np.transpose(are_feasible)
-        if self.spec.bans and (allowed := self.head.allowed(block)) is not None:
-            actions = np.hstack([*decisions, np.tile(np.arange(self.constants), (len(rows), 1))])
-            figures.infeasible[rows] += ~np.take_along_axis(allowed[:, 0], actions, 1)
+        for column, picks in enumerate(decided.picks):
+            is_feasible = space.feasible(picks, self.head.shape(block))
+            if self.spec.bans and (allowed := self.head.allowed(block)) is not None:
+                is_feasible &= np.take_along_axis(allowed[:, 0], picks, 1)[:, 0]
+            figures.infeasible[rows, column] = ~is_feasible
         if self.spec.loss is None:
             right = space.right_picks(truth)
-            figures.realised[rows] = np.transpose([(picks != right).any(1) for picks in decisions])
+            figures.realised[rows] = np.transpose([(picks != right).any(1) for picks in decided.picks])
             return
-        figures.realised[rows] = self._losses(block, self._judge.objective_given(block, truth), decisions)
+        figures.realised[rows] = self._losses(block, self._judge.objective_given(block, truth), decided)
         if self.head.has_probabilities:
-            figures.expected[rows] = self._losses(block, self._judge.objective(block), decisions)
+            figures.expected[rows] = self._losses(block, self._judge.objective(block), decided)
         measured.alternatives[rows] = figures.realised[rows, None]  # until another truth is found
 
-    def _losses(self, block: Block, objective: Objective, decisions: list[Ints]) -> Floats:
+    def _losses(self, block: Block, objective: Objective, decided: Decided) -> Floats:
         """(rows, columns)"""
         judge, shape = self._judge, self.head.shape(block)
-        losses: list[Floats] = [judge.expected(objective, p) + judge.space.surcharge(p, shape) for p in decisions]
+        losses: list[Floats] = [judge.expected(objective, p) + judge.space.surcharge(p, shape) for p in decided.picks]
         if isinstance(objective, Risks):
-            losses.append(objective.table[:, : self.constants])
+            table = objective.table[:, : self.lineup.constants]
+            losses.append(np.take_along_axis(table, decided.constants, 1) if self.spec.bans else table)
         return np.column_stack(losses)
 
+    def _add_metrics(self, labelled: Labelled, decided: Decided, measured: Measurement) -> None:
+        columns = [*decided.picks, *decided.constants.T[..., None]][: self.lineup.columns_with_metrics]
+        for column, picks in enumerate(columns):
+            self.metrics.add(measured.tables.metrics[:, column], measured.heaviest[:, column], labelled, picks)
+
     def _add_alternatives(
-        self, block: Block, p: Floats, happened: Floats, decisions: list[Ints], measured: Measurement
+        self, block: Block, p: Floats, happened: Floats, decided: Decided, measured: Measurement
     ) -> None:
         for i, (other, chance) in enumerate(alternatives(self.head, p, happened, block.inputs)):
             objective = self._judge.loss.objective(belief_of(self.spec.traits.supplies[0], other), block.inputs)
             is_possible = chance > 0
-            measured.alternatives[block.rows[is_possible], i] = self._losses(block, objective, decisions)[is_possible]
+            measured.alternatives[block.rows[is_possible], i] = self._losses(block, objective, decided)[is_possible]
             measured.chances[block.rows, i] = chance
 
-    def _add_even_odds(self, block: Block, decisions: list[Ints], measured: Measurement) -> None:
-        """With no probabilities a loss is 0 or 1. Either the decoder is right, or a rule that differs from it is."""
-        optimal = decisions[0]
-        of_rules = [(picks != optimal).any(1) for picks in decisions]
-        differs = np.column_stack([*of_rules, optimal[:, :1] != np.arange(self.constants)])
+    def _add_even_odds(self, block: Block, decided: Decided, measured: Measurement) -> None:
+        """With no probabilities a loss is 0 or 1. Either the first rule is right, or one that differs from it is."""
+        first = decided.picks[0]
+        differs = np.column_stack(
+            [*((picks != first).any(1) for picks in decided.picks), first[:, :1] != decided.constants]
+        )
         measured.alternatives[block.rows] = np.stack([differs, ~differs], 1)
         measured.chances[block.rows] = measured.figures.expected[block.rows] = 0.5
 
-    def _add_confusion(self, block: Block, truth: Ints, picks: Ints, measured: Measurement) -> None:
-        confusion = self.head.space.confusion(picks, truth, self.head.shape(block))
-        width = len(confusion.true_names)
-        cells, counts = np.unique(confusion.decided.astype(np.int64) * width + confusion.true, return_counts=True)
-        for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-            measured.confusion[confusion.decided_names[cell // width], confusion.true_names[cell % width]] += count
+    def _add_confusion(self, labelled: Labelled, picks: Ints, measured: Measurement) -> None:
+        confusion = self.head.space.confusion(picks, labelled.truth, labelled.shape)
+        height, width = len(confusion.decided_names), len(confusion.true_names)
+        pairs = (confusion.decided.astype(np.int64) * width + confusion.true).reshape(len(picks), -1)
+        cells, places = np.unique((labelled.slices[:, None] * height * width + pairs).ravel(), return_inverse=True)
+        sums = np.bincount(places, np.repeat(labelled.weights, pairs.shape[1]))
+        for cell, weight in zip(cells.tolist(), sums.tolist(), strict=True):
+            at, pair = divmod(cell, height * width)
+            names = confusion.decided_names[pair // width], confusion.true_names[pair % width]
+            measured.confusions[at][names] += weight
 
-    def _add_reliability(self, block: Block, p: Floats, happened: Floats, measured: Measurement) -> None:
+    def _add_reliability(
+        self, block: Block, labelled: Labelled, p: Floats, happened: Floats, measured: Measurement
+    ) -> None:
         """Of each part that stands alone; of the positive one of two labels; else of each slot's likeliest option."""
         if self.spec.traits.supplies[0] is Supply.MARGINALS:
             confidence = np.maximum(p, 1 - p)
         elif self.spec.is_binary:
             confidence = p.max(-1)
             p, happened = p[:, self.spec.positive_side], happened[:, self.spec.positive_side]
+            steps = np.searchsorted(np.arange(1, CURVE_STEPS) / CURVE_STEPS, p, side="right")
+            _add(
+                measured.tables.curves,
+                (labelled.slices * 2 + happened.astype(int)) * CURVE_STEPS + steps,
+                labelled.weights,
+            )
         else:
             happened = np.take_along_axis(happened, p.argmax(-1)[..., None], -1)[..., 0]
             confidence = p = p.max(-1)
         measured.confidence[block.rows] = confidence.reshape(len(confidence), -1).mean(1)
-        bins = bin_of(p).ravel()
-        for sums, weights in zip(measured.reliability, (np.ones_like(p), np.rint(p * UNIT), happened), strict=True):
-            sums += np.bincount(bins, weights.ravel(), BINS).astype(int)
+        p, happened = p.reshape(len(p), -1), happened.reshape(len(p), -1)
+        cells = labelled.slices[:, None] * BINS + bin_of(p)
+        for i, terms in enumerate((np.ones_like(p), p, happened)):
+            _add(measured.tables.reliability[:, i], cells, terms * labelled.weights[:, None])
+
+
+def _add(sums: Floats, cells: Ints, terms: Floats) -> None:
+    sums += np.bincount(cells.ravel(), terms.ravel(), sums.size).reshape(sums.shape)

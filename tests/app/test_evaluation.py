@@ -185,8 +185,8 @@ def test_the_luckiest_of_many_constants_is_not_said_to_do_better():
         return decispec.evaluate(spec, np.full((200, 40), 1 / 40), (["y0"] + ["y1"] * lucky + labels[2:] * 6)[:200])
 
     assert evaluation(9)["always y1"].excess_interval[1] < 0
-    assert "does better" not in evaluation(9).verdict
-    assert "'always y1' does better" in evaluation(40).verdict
+    assert "do not tell the optimal decoder from the strongest baseline (always y1)" in evaluation(9).verdict
+    assert "does worse than the strongest baseline (always y1)" in evaluation(40).verdict
 
 
 def test_rare_events_give_the_same_figures_under_any_chunking(cli, write):
@@ -270,8 +270,8 @@ def test_a_matching_with_one_empty_side_pays_for_the_other():
 def test_the_verdict_tells_of_a_shortcut_that_does_better(loans):
     spec = loans | {"loss": loans["loss"] | {"values": [[0, 50_000], [10_000, 0]]}}
     verdict = decispec.evaluate(spec, [[0.7, 0.3], [0.9, 0.1]] * 20, ["bad"] * 40).verdict
-    assert "beats the argmax rule: it costs 25,000 a row against 50,000" in verdict
-    assert verdict.endswith("The rule 'always decline' does better than the optimal decoder, at 0.")
+    assert "does worse than the strongest baseline (tuned threshold) on these rows: it costs 25,000 a row" in verdict
+    assert verdict.endswith("The argmax rule costs 50,000.")
 
 
 def test_batch_limits_hold_over_the_whole_file(cli, write, loans):
@@ -286,7 +286,9 @@ def test_batch_limits_hold_over_the_whole_file(cli, write, loans):
 
 def test_the_verdict_does_not_blame_the_scores_for_a_limit(loans):
     spec = loans | {"batch": {"kind": "capacity", "action": "decline", "max": 1}}
-    assert "keeps to what is allowed" in decispec.evaluate(spec, [[0.1, 0.9]] * 30, ["bad"] * 30).verdict
+    spec["deployed"] = {"kind": "argmax", "actions": {"good": "approve", "bad": "decline"}}
+    evaluation = decispec.evaluate(spec, [[0.1, 0.9]] * 30, ["bad"] * 30)
+    assert "keeps to what is allowed" in evaluation.verdict and not evaluation.failures
 
 
 def test_costs_from_inputs_in_a_frame(loans):
@@ -308,7 +310,7 @@ def test_scores_without_probabilities_have_no_expected_loss(kind):
     evaluation = decispec.evaluate(spec, [[2, 1], [1, 2]], ["a", "a"])
     assert (evaluation["optimal"].realised, evaluation["optimal"].expected) == (0.5, None)
     evaluation.write_report("page.html")
-    assert Page("page.html").tags.count("svg") == 1
+    assert Page("page.html").tags.count("svg") == 2  # the comparison, wide and narrow
 
 
 @pytest.mark.parametrize(
@@ -344,7 +346,7 @@ def test_the_report_is_self_contained_and_starts_with_the_verdict(cli, make_prob
     verdict = cli("evaluate", "problem.json", "problem.jsonl", "--report", "page.html").out.splitlines()[0]
     page = Page("page.html")
     assert page.text.index(verdict) < page.text.index("Comparison")
-    assert page.tags.count("svg") == (4 if kind == "choice" else 3)
+    assert page.tags.count("svg") == (5 if kind == "choice" else 4)
     assert all(link.startswith(("#", "data:")) for link in page.links)
 
 

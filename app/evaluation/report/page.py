@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from importlib import resources
 from typing import Any
 
 import numpy as np
 
+from decispec.evaluation.figures import Promise
+from decispec.evaluation.lineup import TUNED
 from decispec.evaluation.measuring import BINS
-from decispec.evaluation.summary import Summary
+from decispec.evaluation.summary import Summary, slice_name
 from decispec.evaluation.totals import Totals
+from decispec.evaluation.verdict import Verdict
+from decispec.evaluation.wording import amount
 from decispec.spec.errors import missing_extra
 from decispec.spec.model import Spec
 from decispec.spec.supply import Supply
@@ -21,10 +28,12 @@ try:
     import jinja2
 
     from decispec.evaluation.report import figures
+    from decispec.evaluation.report.figures import Estimate
 except ImportError:
     raise missing_extra("report", "the HTML report") from None
 
 _MOST_NAMES = 16
+_MOST_SLICES_DRAWN = 40
 
 
 def _confusion(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
@@ -42,23 +51,49 @@ def _confusion(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
     return {"columns": sides[1], "rows": rows, "is_cut": is_cut}
 
 
-def render(evaluation: Summary, spec: Spec, totals: Totals) -> str:
+def _at_both_widths(draw: Callable[[float], str]) -> list[str]:
+    """Text in a figure shrinks with it, so a narrow window gets a figure of its own."""
+    return [draw(figures.WIDE), draw(figures.NARROW)]
+
+
+def _rates(evaluation: Summary) -> list[str]:
+    def of(promise: Promise) -> list[Estimate]:
+        rules = [rule for rule in evaluation.rules if not math.isnan(rule.metrics.get(promise.name, math.nan))]
+        return [Estimate(rule.name, rule.metrics[promise.name], rule.metric_intervals[promise.name]) for rule in rules]
+
+    return [figures.rate(promise, estimates) for promise in evaluation.rates if (estimates := of(promise))]
+
+
+def _slices(evaluation: Summary, rival: str) -> list[str]:
+    savings = [
+        Estimate(slice_name(value), own[rival].excess, own[rival].excess_interval)
+        for value, own in evaluation.slices.items()
+    ]
+    return _at_both_widths(partial(figures.savings, savings, rival)) if 0 < len(savings) <= _MOST_SLICES_DRAWN else []
+
+
+def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) -> str:
     context, rules, bands = Context(spec), evaluation.rules, evaluation.by_confidence
-    head, inputs = context.head, dict(zip(spec.input_ranges, totals.inputs / totals.rows, strict=True))
+    head, inputs = context.head, dict(zip(spec.input_ranges, totals.tables.inputs / totals.weights.sum(), strict=True))
+    at_means = {name: np.array([mean]) for name, mean in inputs.items()}
     subject = "each part" if spec.traits.supplies[0] is Supply.MARGINALS else "the likeliest option"
-    drawn = {}
+    drawn: dict[str, str | list[str]] = {}
     with figures.styled():
-        drawn["comparison"] = figures.comparison(
-            *zip(*((r.name, r.realised, r.realised_interval) for r in rules), strict=True)
-        )
+        losses = [Estimate(rule.name, rule.realised, rule.realised_interval) for rule in rules]
+        drawn["comparison"] = _at_both_widths(partial(figures.comparison, losses))
+        drawn["rates"], drawn["slices"] = _rates(evaluation), _slices(evaluation, verdict.rivals[0].name)
         if bands:
             subject = spec.output.labels[spec.positive_side] if spec.is_binary else subject
             drawn["reliability"] = figures.reliability(totals.reliability, subject)
             drawn["gains"] = figures.gains(
                 [b.low for b in bands], 1 / BINS, [b.gain for b in bands], [b.rows for b in bands]
             )
+        if bands and spec.is_binary:
+            names = [rule.name for rule in rules] if verdict.are_models else ["by the scores"]
+            cutoffs = figures.cutoffs(head, at_means)
+            drawn["curve"] = figures.decision_curve(totals.tables.curves, names, subject, cutoffs)
         if context.has_cost_table and len(spec.output.labels) in (2, 3):
-            drawn["regions"] = figures.regions(head, {name: np.array([mean]) for name, mean in inputs.items()})
+            drawn["regions"] = figures.regions(head, at_means)
     template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     return (
         jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -66,11 +101,17 @@ def render(evaluation: Summary, spec: Spec, totals: Totals) -> str:
         .render(
             name=spec.name or "Decision report",
             evaluation=evaluation,
+            ours=f"the model '{rules[0].name}'" if verdict.are_models else "the optimal decoder",
+            sections={section.key: section for section in evaluation.sections()},
             figures=drawn,
             confusion=_confusion(spec, totals.confusion),
+            amount=amount,
             inputs=inputs,
+            subject=subject,
             is_single=spec.traits.has_one_true_label,
             has_limits=bool(spec.batch),
+            is_priced=spec.policy is not None,
+            is_tuned=TUNED in [rule.name for rule in rules] and not verdict.are_models,
             notes=list(meaning(context)),
         )
     )

@@ -115,13 +115,13 @@ def _stored_entries(spec: Spec, source: TableFile) -> Entries:
 
 
 def with_truth_from(
-    spec: Spec, source: Source, path: Path | None, rows: int | None = None, others: Collection[str] = ()
+    spec: Spec, source: Source, path: Path | TruthFile | None, rows: int | None = None, others: Collection[str] = ()
 ) -> Generator[Chunk, None, None]:
     """Chunks with the file's own truth, or with that of a second file."""
     if path is None:
         yield from chunks(spec, source, True, rows, others)
         return
-    truth, done = read_truth(spec, path), 0
+    truth, done = read_truth(spec, path) if isinstance(path, Path) else path, 0
     if truth.entries.may_have_header:
         truth = truth.for_rows(sum(chunk.records for chunk in chunks(spec, source)))
     for chunk in chunks(spec, source, False, rows, others):
