@@ -2,7 +2,7 @@
 
 from decispec.checking import check
 from decispec.decoder import Decoder
-from decispec.evaluation.api import Evaluation, evaluate
+from decispec.evaluation.api import Evaluation, compare, evaluate
 from decispec.exporting.api import export
 from decispec.fitting.api import fit
 from decispec.fitting.calibrating import calibrate, estimate_prior
@@ -32,6 +32,7 @@ __all__ = [
     "bounds",
     "calibrate",
     "check",
+    "compare",
     "estimate_prior",
     "evaluate",
     "export",
