@@ -14,6 +14,7 @@ from decispec.evaluation.figures import Promise
 from decispec.evaluation.matches import Items, Matcher, matcher_of
 from decispec.solver.arrays import Array, Floats, Ints, Shape
 from decispec.solver.head import Head
+from decispec.solver.rates import Gauge, gauges_of
 
 SCORES = ("precision", "recall", "f1")
 SUMS = 6  # as in `intervals.Ratios`
@@ -46,6 +47,15 @@ class MetricGroup(ABC):
 
     @abstractmethod
     def counts(self, picks: Ints, truth: Ints, shape: Shape) -> Iterator[Counts]: ...
+
+
+class _DeclaredRate(MetricGroup):
+    def __init__(self, name: str, gauge: Gauge) -> None:
+        self._gauge = gauge
+        self.metrics = [Metric(name, is_among_fixed=not gauge.rate.among.action)]
+
+    def counts(self, picks: Ints, truth: Ints, shape: Shape) -> Iterator[Counts]:
+        yield Counts(np.arange(len(picks)), np.zeros(len(picks), int), *self._gauge.count(picks, truth))
 
 
 class _ActionShares(MetricGroup):
@@ -89,8 +99,9 @@ class Metrics:
 
     def __init__(self, head: Head) -> None:
         spec, matcher = head.spec, matcher_of(head.space)
-        self.promises: list[Promise] = []
-        self._groups: list[MetricGroup] = []
+        gauges = dict(zip(spec.guarantee.titles if spec.guarantee else (), gauges_of(head.space), strict=True))
+        self.promises = [Promise(name, gauge.rate.min, gauge.rate.max) for name, gauge in gauges.items()]
+        self._groups: list[MetricGroup] = [_DeclaredRate(name, gauge) for name, gauge in gauges.items()]
         self._groups += [_ActionShares(spec.actions)] if spec.traits.has_actions else []
         self._groups += [_Matches(matcher)] if matcher else []
         self.listed = list(_with_own_names([metric for group in self._groups for metric in group.metrics]))

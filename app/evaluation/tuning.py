@@ -112,7 +112,7 @@ class Tuner:
 
         def decide(first: int, block: Block) -> Ints:
             is_over = _bins_of(self._problem.head, block) >= chosen[_folds_of(first + block.rows)]
-            return np.where(is_over[:, None], self._actions[1], self._actions[0])
+            return np.asarray(np.where(is_over[:, None], self._actions[1], self._actions[0]))
 
         return lambda cases: lambda block: decide(cases.first, block)
 
