@@ -35,8 +35,9 @@ def _marks(chosen: Sequence[str] | None, names: Sequence[str]) -> Mask:
 
 
 def _row_by_row(probabilities: Floats, cells: Floats) -> Floats:
-    """Not BLAS on a small table, since its rounding depends on where a row falls in the batch."""
-    return np.asarray(np.einsum("ry,ay->ra", probabilities, cells) if cells.size <= 1024 else probabilities @ cells.T)
+    from decispec.solver.kernels.lines import products  # numba is slow to load
+
+    return products(probabilities, cells) if cells.size <= 1024 else np.asarray(probabilities @ cells.T)
 
 
 class Gauge(ABC):

@@ -13,11 +13,11 @@ from decispec.solver.batch.system import System
 from decispec.solver.guarantee.curves import Switches
 from decispec.solver.guarantee.family import Family, charges_of
 from decispec.solver.head import Head
+from decispec.solver.kernels import lines
 from decispec.solver.objectives import Ties
 from decispec.solver.rates import Gauge, gauges_of
 from decispec.solver.rows import Block
 
-_PARALLEL = 1e-11  # lines whose slopes differ by less than this share stay within the tolerance for ties
 _DEAREST = 1e100  # a price, which must leave room for sums
 
 
@@ -95,33 +95,19 @@ class ActionFamily(Family):
 
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         heights = self.risks + self.charges(origin) if origin.any() else self.risks
-        picks = self.ties.pick(heights).picks[:, 0]
-        counted = self._counted(picks, slice(None))
-        first, found = counted.sum(-1), []
-        rows, reached, slopes = np.arange(len(self) if end else 0), np.zeros(len(self)), self.charges(direction)
+        picks = lines.lowest(heights, self.ties.tolerance, self.ties.last)
+        first = self._counted(picks, slice(None)).sum(-1)
+        if not end:
+            return Switches.joined(first, [])
+        rows, reached, slopes, found = np.arange(len(self)), np.zeros(len(self)), self.charges(direction), []
         while len(rows):
-            crossings = _crossings(heights, slopes, picks)
-            picks = self._soonest(crossings)
-            reached = np.maximum(reached, _at(crossings, picks))
-            going = np.flatnonzero(reached < min(end, _DEAREST))
-            rows, picks, reached = rows[going], picks[going], reached[going]
-            heights, slopes = heights.take(going, 0), slopes.take(going, 0)
-            before, counted = counted.take(going, -1), self._counted(picks, rows)
-            found.append(Switches(first, rows, reached, before, counted))
+            following, at = lines.next_crossings(heights, slopes, rows, picks, self.ties.last)
+            going = np.flatnonzero(at < min(end, _DEAREST))
+            rows, reached = rows[going], np.maximum(reached[going], at[going])
+            before, picks = picks[going], following[going]
+            found.append(Switches(first, rows, reached, self._counted(before, rows), self._counted(picks, rows)))
         return Switches.joined(first, found)
-
-    def _soonest(self, crossings: Floats) -> Ints:
-        last = crossings.shape[1] - 1
-        return np.asarray(last - crossings[:, ::-1].argmin(1) if self.ties.last else crossings.argmin(1))
 
 
 def _at(table: Floats, picks: Ints) -> Floats:
     return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
-
-
-def _crossings(heights: Floats, slopes: Floats, picks: Ints) -> Floats:
-    """(rows, actions): where each line passes under that of the row's pick, or infinity."""
-    own = _at(slopes, picks)[:, None]
-    drops = own - slopes
-    with np.errstate(all="ignore"):
-        return np.where(drops > _PARALLEL * np.abs(own), (heights - _at(heights, picks)[:, None]) / drops, np.inf)

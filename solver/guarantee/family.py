@@ -51,8 +51,8 @@ class Family(ABC):
 def charges_of(tables: Sequence[Floats | None], prices: Floats) -> Floats:
     """`tables` has what each rate's price and rebate are on. A rebate is taken off."""
     assert tables[0] is not None
-    charges = np.zeros(tables[0].shape)
-    for place, table in enumerate(tables):
+    charges: Floats = prices[0] * tables[0]
+    for place, table in enumerate(tables[1:], 1):
         if table is not None and prices[place]:
             charges += (-prices[place] if place % 2 else prices[place]) * table
     return charges

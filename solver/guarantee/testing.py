@@ -39,7 +39,17 @@ def ray(family: Family) -> list[Leg]:
 
 
 def legs_through(path: Sequence[Floats]) -> list[Leg]:
-    return [Leg(cheap, safe - cheap, 1.0) for safe, cheap in pairwise(path)] or [Leg(path[0], 0 * path[0], 0.0)]
+    """Each leg is a pass over all the rows, so a straight stretch is one."""
+    corners = list(path[:1])
+    for here, following in pairwise(path[1:]):
+        if not _is_straight(here - corners[-1], following - here):
+            corners.append(here)
+    corners += path[1:][-1:]
+    return [Leg(cheap, safe - cheap, 1.0) for safe, cheap in pairwise(corners)] or [Leg(path[0], 0 * path[0], 0.0)]
+
+
+def _is_straight(first: Floats, second: Floats) -> bool:
+    return np.allclose(first * np.abs(second).sum(), second * np.abs(first).sum(), rtol=1e-9, atol=0)
 
 
 def all_pass(standards: Sequence[Standard], counts: Floats) -> Mask:

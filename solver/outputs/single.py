@@ -20,6 +20,8 @@ if TYPE_CHECKING:  # both are slow to load
 
     from decispec.solver.cpsat.encoding import PickEncoding
 
+_FIRST_ROWS = 256
+
 
 class OneTrueLabel(Space):
     """The truth is (rows, 1), and holds the place of the true one among `true_names`."""
@@ -36,6 +38,8 @@ class OneTrueLabel(Space):
         return [look_up(entry, self._true_index)]
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
+        if type(given) is np.ndarray and given.dtype.kind in "Uiub" and given.ndim == 1:  # not a masked one
+            return self._picks_in_array(given[rows])
         entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
         if not set(map(type, entries)) <= {str, int, float, bool}:
             return None
@@ -45,6 +49,19 @@ class OneTrueLabel(Space):
         except ValueError:
             return None
         return np.array([places[text] for text in texts], np.int32).reshape(-1, 1)
+
+    def _picks_in_array(self, entries: Array) -> Ints | None:
+        """Few names recur, so they are found in the first rows, and the rest are matched without Python objects."""
+        distinct = np.unique(entries[:_FIRST_ROWS])
+        places = np.minimum(np.searchsorted(distinct, entries), len(distinct) - 1)
+        if (is_new := distinct[places] != entries).any():
+            distinct = np.union1d(distinct, entries[is_new])
+            places = np.searchsorted(distinct, entries)
+        try:
+            picks = np.array([look_up(name, self._true_index) for name in distinct.tolist()], np.int32)
+        except ValueError:
+            return None
+        return picks[places, None]
 
     def truth_is_listed(self, cells_hold_lists: bool) -> bool:
         return False
