@@ -41,11 +41,11 @@ def _promise(fit: Fit) -> Iterator[str]:
     guarantee, policy, certificate, sample = fit.spec.guarantee, fit.spec.policy, fit.certificate, fit.sample
     if not (guarantee and policy and certificate):
         return
-    rows = [["", "price", "limit", "on the rows that tested it"]]
+    rows = [["", "price", "limit", "as tested", "on rows"]]
     for rate, each, (against, among) in zip(guarantee.rates, policy.rates, certificate.counts.tolist(), strict=True):
         price = f"{each.price:,.4g} for each failure" if each.price else "none"
         share = against / among if rate.min is None else 1 - against / among
-        rows.append([each.name, price, rate.limit, f"{share:.4g} of {among:,.0f}"])
+        rows.append([each.name, price, rate.limit, f"{share:.4f}", f"{among:,.0f}"])
     yield from aligned(rows)
     yield from guarantee.promises()
     yield "Assumed: new rows come from the same source as these, and each row is independent of the others."

@@ -81,10 +81,11 @@ class Certifier:
         gives = f"gives {value:.4g}" if counts[i, 1] else "has no row among those that it is about"
         found = f"the safest rule that was found {gives}, where {titles[i]!r} needs {rates[i].limit}"
         if others := [*titles[:i], *titles[i + 1 :], *self.limits]:
-            return GuaranteeError(f"{titles[i]!r} cannot be met together with {listing(others)}: {found}. Ease one.")
+            message = f"{titles[i]!r} could not be met together with {listing(others)}: {found}"
+            return GuaranteeError(f"{message}. Ease one. More rows may also find a safer rule.")
         why = "Ease it, or look for forbidden actions, limits on the output, and scores that are sure and wrong."
         why += " More rows may find a safer rule." * (not self._is_order_known)
-        return GuaranteeError(f"{titles[i]!r} cannot be met: {found}. {why}")
+        return GuaranteeError(f"{titles[i]!r} could not be met: {found}. {why}")
 
     @property
     def _tested_share(self) -> float:

@@ -36,10 +36,19 @@ def no_limits(prices: Floats) -> tuple[Floats, float]:
 
 
 class Knot(NamedTuple):
-    """Prices, and the least margin that any rate has under them."""
+    """Prices, and the margin of each rate under them."""
 
     prices: Floats
-    safety: float
+    margins: Floats
+
+    @property
+    def safety(self) -> float:
+        return float(self.margins.min())
+
+    def rivals(self, other: Knot) -> bool:
+        """It is clearly safer, or about as safe for every rate."""
+        is_level = (self.margins > np.minimum(other.margins, _SAFE_START) - _PLATEAU).all()
+        return bool(is_level) or self.safety > other.safety + _PLATEAU
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,8 @@ class Learner:
         best: list[Knot] = []
         for rebate in _REBATES if has_rebate else _REBATES[:1]:
             knots = list(self._knots(rebate))
-            best = knots if not best or knots[-1].safety > best[-1].safety - _PLATEAU else best
+            if not best or knots[-1].rivals(best[-1]):
+                best = knots
             if best[-1].safety >= _SAFE_START:
                 break
         return [knot.prices for knot in reversed(best)]
@@ -82,11 +92,11 @@ class Learner:
 
     def _knot(self, prices: Floats) -> Knot:
         counts = self.family.counts(prices)
-        return Knot(prices, min(float(each.safety(*own)) for each, own in zip(self.standards, counts, strict=True)))
+        return Knot(prices, np.array([each.safety(*own) for each, own in zip(self.standards, counts, strict=True)]))
 
     def _meeting(self, margin: float, prices: Floats, rebate: float) -> Knot:
         """The safest prices that were seen on the way to this margin."""
-        best = Knot(prices, -math.inf)
+        best = Knot(prices, np.full(len(self.standards), -math.inf))
         for _ in range(_MOST_ROUNDS):
             before = prices
             for rate in range(len(self.standards)):

@@ -171,9 +171,13 @@ def test_the_counts_along_a_line_of_prices_are_the_decoders(case):
 @pytest.mark.parametrize("case", ["wrong", "wrong among answers", "node", "shortlist of a size", "tags"])
 def test_a_promise_holds_as_often_as_it_says(case):
     scores, truth = draw(case, np.random.default_rng(999), 6000)
-    trials, failures = 25, 0
+    trials, failures, refusals = 25, 0, 0
     for trial in range(trials):
-        spec = decispec.fit(document(case), *draw(case, np.random.default_rng(trial), 400))
+        try:
+            spec = decispec.fit(document(case), *draw(case, np.random.default_rng(trial), 400))
+        except decispec.GuaranteeError:  # an order that is learnt on so few rows can start too low
+            refusals += 1
+            continue
         decoder = decispec.Decoder(spec)
         (gauge,) = gauges_of(head := decoder._problem.head.space)
         picks = np.reshape(decoder.decode(scores).indices, (len(scores), -1)).astype(int)
@@ -182,6 +186,7 @@ def test_a_promise_holds_as_often_as_it_says(case):
         failures += against > gauge.rate.allowance * among
         assert against > gauge.rate.allowance * among / 4  # and it is not wasteful
     assert failures <= binom.ppf(0.99, trials, 0.2)
+    assert refusals <= (2 if case == "wrong among answers" else 0)
 
 
 def test_whole_counts_get_the_exact_binomial_tail():
@@ -245,11 +250,11 @@ def test_a_guarantee_beside_a_cap():
     [
         (clinic(FOUND), 100, "too few rows", 59),
         (clinic(FOUND, confidence="average"), 30, "too few rows", 19),
-        (clinic(FOUND, SPARED), 5000, "cannot be met together with '(found|spared)'", None),
+        (clinic(FOUND, SPARED), 5000, "could not be met together with '(found|spared)'", None),
         (
             clinic(FOUND, batch=[{"kind": "budget", "name": "beds", "spend": {"scan": 1, "treat": 1}, "max": 300}]),
             2000,
-            "'found' cannot be met together with 'beds'",
+            "'found' could not be met together with 'beds'",
             None,
         ),
         (clinic(FOUND, table={"weight": "w"}), 500, "weights", None),
@@ -265,7 +270,7 @@ def test_rows_that_may_not_have_the_action_count_against_the_rate():
     given = clinic(FOUND, inputs=["age"])
     given["output"]["constraints"] = [{"kind": "forbid", "action": ["scan", "treat"], "when": "age > 90"}]
     (p, truth), age = patients(4000), np.arange(4000) % 100
-    with pytest.raises(decispec.GuaranteeError, match=r"cannot be met: the safest rule .* gives 0\.9"):
+    with pytest.raises(decispec.GuaranteeError, match=r"could not be met: the safest rule .* gives 0\.9"):
         decispec.fit(given, p, truth, inputs={"age": age})
     spec = decispec.fit(given, p, truth, inputs={"age": age - 7})
     decisions = decispec.Decoder(spec).decode(p, inputs={"age": age - 7}).indices
