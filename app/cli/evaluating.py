@@ -67,7 +67,7 @@ def evaluate(
 
     problem, options = _prepared(spec, [scores, truth], report, time_limit), Options(by, skip_unlabelled)
     sound = problem.spec
-    if strict and not sound.deployed:
+    if strict and not sound.deployed and not sound.guarantee:
         say("note: the spec has no `deployed` and no `guarantee`, so --strict has nothing to fail on", stderr=True)
     with (
         open_scores(sound, scores) as source,
