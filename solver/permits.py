@@ -15,8 +15,25 @@ from decispec.solver.rows import Rows
 from decispec.solver.scores.belief import Values
 from decispec.solver.scores.blocks import Blocks, as_array
 from decispec.solver.scores.layouts import Sizes
+from decispec.solver.scores.named import has_labelled_axes, is_record, plain
 from decispec.spec.errors import ScoreError, suggest
 from decispec.spec.scores import Scores
+
+
+def _is_named(row: object) -> bool:
+    return is_record(row) or (has_labelled_axes(row) and not hasattr(row, "columns"))
+
+
+def _by_name(given: Any) -> Any:
+    """One named row, or a list of them, as a mapping: numpy would read them by position. All else stays as it is."""
+    if _is_named(given):
+        return plain(given)
+    if not isinstance(given, list | tuple) or not any(map(_is_named, given)):
+        return given
+    if not all(map(_is_named, given)):
+        raise ScoreError("some rows have names, and others have none")
+    rows = [plain(row) for row in given]
+    return {name: [row.get(name, True) for row in rows] for name in {name for row in rows for name in row}}
 
 
 class Permits:
@@ -30,7 +47,10 @@ class Permits:
     def reader(self, rows: Rows, size: int) -> Callable[[Ints, Sizes], Mask]:
         """From some rows, and the dense shape of their scores, to (rows, slots, options)."""
         try:
-            masks = Blocks(self._valued.layout, Rows(self._for_each_row(rows.allowed, size), rows.lengths))
+            given = self._for_each_row(rows.allowed, size)
+            if self._space.spec.is_single:  # a result reads it later, for the runners-up
+                given = as_array(given, "mask").copy()
+            masks = Blocks(self._valued.layout, Rows(given, rows.lengths))
         except ScoreError as error:
             cause = error.cause.replace("scores", "a mask")
             raise ScoreError(f"`allowed` must be shaped as utilities would be: {cause}", error.row) from None
@@ -41,6 +61,8 @@ class Permits:
     def _for_each_row(self, given: Any, size: int) -> Any:
         """A mask by name leaves the other names allowed, and one row's mask stands for all."""
         layout, columns = self._valued.layout, self._valued.spec.columns
+        if len(layout.axes) == 1:
+            given = _by_name(given)
         if not isinstance(given, Mapping) and not hasattr(given, "columns"):
             is_one_row = len(layout.axes) == 1 and hasattr(given, "__len__") and np.ndim(next(iter(given), [])) == 0
             return np.broadcast_to(as_array(given, "mask"), (size, len(given))) if is_one_row else given

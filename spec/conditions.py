@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import ast
+import io
+import re
+import tokenize
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +39,8 @@ _SIGNS: dict[type[ast.cmpop], str] = {
     ast.Eq: "==",
     ast.NotEq: "!=",
 }
+_OWN_ESCAPES = re.compile(r"""\\[\\'"]""")  # those that stand for the character that they show
+_DISGUISED_NUMBER = re.compile(r"00+|0[xob]\w+", re.IGNORECASE)  # a code such as 00, or the end of 1,000
 _GRAMMAR = "a condition has comparisons, `in [...]`, `and`, `or`, `not` and brackets"
 
 
@@ -166,12 +172,31 @@ def _any_of(parts: list[Condition]) -> Condition:
     return parts[0] if len(parts) == 1 else Not(AllOf(tuple(map(Not, parts))))
 
 
+def _require_plain_reading(source: str) -> None:
+    """Python reads some things otherwise than they look, and a rule would then silently miss its rows."""
+    tokens = [each for each in tokenize.generate_tokens(io.StringIO(source).readline) if each.type != tokenize.NL]
+    for token, following in pairwise(tokens):
+        written = token.string
+        if token.type == tokenize.COMMENT:
+            raise ValueError(f"{written!r} would be left out as a comment; write comments outside the condition")
+        if token.type == following.type == tokenize.STRING:
+            raise ValueError(
+                f"{written} and {following.string} would be joined; put a comma between two values, "
+                "and double quotes around one that holds an apostrophe"
+            )
+        if token.type == tokenize.STRING and "\\" in _OWN_ESCAPES.sub("", written):
+            raise ValueError(f"the backslash in {written} would be read as an escape; write it twice")
+        if token.type == tokenize.NUMBER and _DISGUISED_NUMBER.fullmatch(written):
+            raise ValueError(f"{written} would be read as {int(written, 0)}; write it so, or in quotes if it is text")
+
+
 def parse_condition(text: str, text_inputs: Collection[str], params: Mapping[str, float]) -> Condition:
     """Raises ValueError for whatever is outside the grammar."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"a condition is limited to {MAX_LENGTH:,} characters")
     if (tree := syntax_tree(f"({text}\n)")) is None:  # the brackets let it run over several lines
         raise ValueError(f"{text!r} cannot be read: {_GRAMMAR}, and equality is written ==")
+    _require_plain_reading(f"({text}\n)")
     try:
         return _Parser(text_inputs, params).condition(tree, 0)
     except RecursionError:

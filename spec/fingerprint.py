@@ -43,13 +43,20 @@ def _limit(spec: Spec, limit: BatchLimit) -> object:
 def _promise(spec: Spec, guarantee: Guarantee) -> dict[str, str]:
     """Only a guarantee prices a structure, whose decisions depend on all of its output and its loss."""
     rates = [rate.model_dump(exclude={"name"}, exclude_defaults=True) for rate in guarantee.rates]
-    parts = {"rates": _digest([guarantee.confidence, rates]), "ties": _digest(spec.ties)}
+    parts = {"rates": _digest([guarantee.confidence, rates])}
     if not spec.traits.has_actions:
         output = spec.output.model_dump(exclude={"constraints": {"__all__": {"name"}}}, exclude_defaults=True)
         kinds = [spec.form, *(each.kind for each in spec.output.constraints)]
         parts["outputs"] = _digest([output, kinds])
         parts["losses"] = _digest(spec.loss and not spec.cells and spec.loss.model_dump(exclude_defaults=True))
     return parts
+
+
+def _order_for_ties(spec: Spec) -> object:
+    """Rows that tie all go one way, and the prices were fitted for that way."""
+    if not spec.traits.has_actions:
+        return spec.ties
+    return list(spec.actions)[:: -1 if spec.ties == "last" else 1]
 
 
 def fingerprint(spec: Spec) -> dict[str, str]:
@@ -65,6 +72,7 @@ def fingerprint(spec: Spec) -> dict[str, str]:
         "costs": _digest([sorted(labels), sorted(spec.actions), costs or (spec.loss and spec.loss.kind)]),
         "forbidden actions": _digest(sorted(map(_digest, forbids))),
         "limits": _digest(sorted(_digest(_limit(spec, limit)) for limit in spec.batch)),
+        "ties": _digest(_order_for_ties(spec)),
         **(_promise(spec, spec.guarantee) if spec.guarantee else {}),
     }
 

@@ -233,6 +233,9 @@ class Spec(Model):
     def policy_faults(self) -> Faults:
         """Asked only of a policy that was fitted for this spec: any other is stale, whatever it names."""
         if self.policy:
+            if len(self.policy.charges) != len(self.batch):
+                message = f"expected a charge for each of {len(self.batch)} batch limits"
+                yield Fault(("policy", "charges"), message, "fit it again")
             yield from self.policy.faults(self.actions, self.declared_inputs, self.guarantee)
             labels = self.output.labels if self.supply.has_probabilities else None
             for at, formula in self.policy.formulas():

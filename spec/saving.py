@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from ruamel.yaml import YAML
+from ruamel.yaml import YAML, SafeRepresenter, ScalarNode
 
 from decispec.spec.errors import DecispecError
 from decispec.spec.source import MAX_BYTES
@@ -25,10 +25,21 @@ def _plain(value: object) -> object:
     return str(value) if isinstance(value, str) else value
 
 
+class _Representer(SafeRepresenter):
+    """Only double quotes keep every kind of line break."""
+
+    def represent_text(self, text: str) -> ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if text.isprintable() else '"')
+
+
+_Representer.add_representer(str, _Representer.represent_text)
+
+
 def _as_yaml(data: object) -> str:
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.Representer = _Representer
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.width = 120
+    yaml.width = MAX_BYTES  # a folded line can lose a space
     yaml.dump(data, text)
     return text.getvalue()
 

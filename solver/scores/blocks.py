@@ -163,7 +163,8 @@ class Blocks:
         return lengths.astype(np.int64)
 
     def _read_input(self, name: str, inputs: Any) -> Floats:
-        values = as_array(column_of(name, inputs), f"values of {name!r}").astype(np.float64, copy=False)
+        """A copy, since a result reads it later, for the runners-up."""
+        values = as_array(column_of(name, inputs), f"values of {name!r}").astype(np.float64)
         if values.shape not in ((), (self.size,)):
             raise ScoreError(f"expected {self.size} values of {name!r}, one for each row, found {values.shape}")
         return np.broadcast_to(values, self.size)

@@ -126,9 +126,11 @@ class _Builder:
 
     def _mapping(self, keys: KeyPath) -> dict[str, object]:
         mapping: dict[str, object] = {}
-        positions = self._document.positions
+        positions, may_merge = self._document.positions, True
         for event in self._members():
             key = self._key(event)
+            if key == "<<" and getattr(event, "style", None):  # in quotes it is a name like any other
+                may_merge = False
             here = (*keys, key)
             if key in mapping:
                 earlier_line, _ = positions[here]
@@ -136,7 +138,7 @@ class _Builder:
                 self._document.faults.append((fault, _position(event)))
             positions[here] = _position(event)
             mapping[key] = self._value(next(self._events), here)
-        return _merged(mapping)
+        return _merged(mapping) if may_merge else mapping
 
 
 def _text(event: events.ScalarEvent) -> str:

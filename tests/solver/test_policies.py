@@ -92,6 +92,7 @@ def test_a_full_queue_is_closed_with_allowed():
         ({"batch": [CAP | {"max_share": 0.2}]}, "limits"),
         ({"scores": {"kind": "log_odds", "positive": "faulty"}}, "scores"),
         ({"output": document([], forbid=False)["output"]}, "forbidden actions"),
+        ({"ties": "last"}, "ties"),
         ({"name": "renamed", "batch": [CAP | {"name": "desk"}], "params": {"recall": 3.0, "unused": 1}}, None),
     ],
 )
@@ -123,3 +124,9 @@ def test_the_command_writes_the_same_policy(tmp_path, capsys, monkeypatch):
     assert run(["fit", "spec.json", "rows.csv", "-o", "policy.json"]) == 0
     assert decispec.load("spec.json").policy == fitted([CAP, PARITY]).policy
     assert "for each inspect" in capsys.readouterr().err
+
+
+def test_a_policy_that_leaves_out_a_limit_is_refused():
+    given = document([CAP]) | {"policy": fitted([CAP]).policy.model_dump() | {"charges": []}}
+    with pytest.raises(decispec.SpecError, match="a charge for each of 1 batch limits"):
+        decispec.Decoder(given)

@@ -1,9 +1,11 @@
 """Conditions: their grammar, their value on rows, and what `check` proves of them."""
 
 import random
+from collections import namedtuple
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import decispec
@@ -86,6 +88,12 @@ def test_a_row_with_no_action_is_found_or_ruled_out():
         ("amont > 1", "amount"),
         ("p(fraud) > 0.5", "not its probabilities"),
         ("amount in []", "one value or more"),
+        ("region in ['n' 's']", "would be joined"),
+        ("region == 'O''Brien'", "apostrophe"),
+        (r"region == 'CORP\new'", "write it twice"),
+        ("region == 00", "would be read as 0"),
+        ("amount in [1,000]", "would be read as 0"),
+        ("amount > 1 # too large or age < 2", "left out as a comment"),
     ],
 )
 def test_what_is_outside_the_grammar_is_refused_at_its_place(when, cause):
@@ -102,7 +110,39 @@ def test_a_condition_that_hangs_on_a_division_by_zero_makes_a_bad_row():
 
 @pytest.mark.parametrize("name", ["spec.yaml", "spec.json"])
 def test_a_saved_spec_is_the_same_spec(name, tmp_path):
-    inputs = INPUTS | {"code": {"values": ["007", "no", "1e3", "null", "a: b"]}}
+    inputs = INPUTS | {"code": {"values": ["007", "no", "1e3", "null", "a: b", "a\x85b", "a  b " * 40 + "c"]}}
     spec = decispec.load(document(("pay", "code == '007' and amount > cap"), inputs=inputs))
     spec.save(tmp_path / name)
     assert decispec.load(tmp_path / name) == spec
+
+
+def test_a_label_may_look_like_a_merge_key(tmp_path):
+    spec = decispec.load(
+        {
+            "decispec": 1,
+            "scores": {"kind": "logits"},
+            "output": {"kind": "choice", "labels": ["<<", ">>"]},
+            "loss": {"kind": "matrix", "rows": "labels", "values": {"<<": {"<<": 0, ">>": 1}, ">>": [2, 0]}},
+        }
+    )
+    spec.save(tmp_path / "spec.yaml")
+    assert decispec.load(tmp_path / "spec.yaml") == spec
+
+
+def test_quotes_and_backslashes_can_be_written():
+    decoder = decispec.Decoder(document(("pay", r"""t in ["O'B", 'a\\n', '#1']"""), inputs={"t": {"kind": "text"}}))
+    assert decoder.decode([0] * 4, inputs={"t": ["O'B", r"a\n", "#1", "OB"]}).outputs == ["hold"] * 3 + ["pay"]
+
+
+def test_a_runner_up_rests_on_the_inputs_and_the_mask_as_they_were():
+    decoder = decispec.Decoder(document(("pay", "amount > 1"), inputs=["amount"]))
+    amounts, allowed = np.array([2.0, 0.0]), np.array([[True, True, True], [True, False, True]])
+    result = decoder.decode([0, 0], inputs={"amount": amounts}, allowed=allowed)
+    amounts[:], allowed[:] = 0, True
+    assert result.runner_up == ["refuse", "refuse"]
+
+
+def test_a_mask_with_names_is_read_by_them():
+    decoder, mask = decispec.Decoder(document(inputs=[])), {"refuse": True, "hold": True, "pay": False}
+    for allowed in (pd.Series(mask), namedtuple("Mask", mask)(**mask), [pd.Series(mask)] * 2, [mask, {"pay": False}]):
+        assert decoder.decode([0, 0], allowed=allowed).outputs == ["hold", "hold"]
