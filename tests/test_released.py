@@ -124,3 +124,13 @@ def test_a_pickled_scorer_scores_as_it_did(given):
     classifier = unpickled("classifiers")[given]
     for scorer in (stored, pickled_again(stored)):
         assert scorer(classifier, record["X"], record["y"]) == pytest.approx(record["scores"][given])
+
+
+@pytest.mark.parametrize("name", ["loans", "clinic", "birds"])
+def test_a_policy_opens_whole_is_not_stale_and_decides_as_it_did(name):
+    folder = SAMPLES / "policies"
+    stored, record = (json.loads((folder / f"{name}{end}").read_text()) for end in (".json", ".decisions.json"))
+    decoder = decispec.Decoder(folder / f"{name}.yaml")
+    assert decoder.spec.policy.model_dump(mode="json", exclude_unset=True) == stored
+    assert decoder.decode(**record["rows"]).outputs == record["outputs"]
+    assert pickled_again(decoder).decode(**record["rows"]).outputs == record["outputs"]
