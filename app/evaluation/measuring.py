@@ -108,7 +108,7 @@ class Evaluator:
             self._add_figures(block, truth, decided, measured)
             if not block.values.size:
                 continue
-            labelled = Labelled(truth, head.shape(block), cases.weights[block.rows], cases.slice_of[block.rows])
+            labelled = self._labelled(cases, block, truth)
             self._add_metrics(labelled, decided, measured)
             self._add_confusion(labelled, picks[0], measured)
             if self._was_fitted:
@@ -122,6 +122,8 @@ class Evaluator:
         for i, values in enumerate(cases.blocks.inputs.values()):
             terms = (values * cases.weights)[is_counted]
             measured.tables.inputs[:, i] = np.bincount(cases.slice_of[is_counted], terms, len(cases.slices))
+        if self.metrics.promises:
+            self._add_undecided(measured)
         if self.spec.batch and is_counted.any():
             self._add_limits(deciders, measured)
         return measured
@@ -145,6 +147,19 @@ class Evaluator:
             heaviest=np.zeros((slices, *of_metrics)),
             confusions=[Counter() for _ in range(slices)],
         )
+
+    def _labelled(self, cases: Cases, block: Block, truth: Ints) -> Labelled:
+        return Labelled(truth, self.head.shape(block), cases.weights[block.rows], cases.slice_of[block.rows])
+
+    def _add_undecided(self, measured: Measurement) -> None:
+        cases = measured.cases
+        is_undecided = cases.is_labelled & (measured.status == Status.INFEASIBLE)
+        for whole in cases.blocks if is_undecided.any() else ():
+            if not (block := only(whole, is_undecided)).values.size:
+                continue
+            labelled = self._labelled(cases, block, cases.truth(block))
+            for column in range(self.lineup.columns_with_metrics):
+                self.metrics.add_undecided(measured.tables.metrics[:, column], measured.heaviest[:, column], labelled)
 
     def _add_limits(self, deciders: Sequence[Decider], measured: Measurement) -> None:
         blocks, are_decided = measured.cases.blocks, measured.status <= Status.FEASIBLE

@@ -108,8 +108,18 @@ class Metrics:
 
     def add(self, sums: Floats, heaviest: Floats, labelled: Labelled, picks: Ints) -> None:
         """To `sums`, which is (slices, metrics, SUMS), and to the greatest weight `among`, (slices, metrics)."""
+        self._add(self._groups, sums, heaviest, labelled, picks)
+
+    def add_undecided(self, sums: Floats, heaviest: Floats, labelled: Labelled) -> None:
+        """Likewise for rows with no feasible output. They count in the declared rates, as they do in `fit`."""
+        nothing = np.full((len(labelled.truth), labelled.shape[0]), -1)
+        self._add(self._groups[: len(self.promises)], sums, heaviest, labelled, nothing)
+
+    def _add(
+        self, groups: Sequence[MetricGroup], sums: Floats, heaviest: Floats, labelled: Labelled, picks: Ints
+    ) -> None:
         first = 0
-        for group in self._groups:
+        for group in groups:
             for counts in group.counts(picks, labelled.truth, labelled.shape):
                 cells = labelled.slices[counts.rows] * len(self.listed) + first + counts.metrics
                 weights = labelled.weights[counts.rows]

@@ -32,7 +32,7 @@ class Summary:
     """`rules[0]` is what the others are paired against: the optimal decoder, or the first model."""
 
     rows: int
-    skipped: int  # rows with no feasible output, which are left out for every rule
+    skipped: int  # rows with no feasible output, which count only in the declared rates
     measure: str
     rules: list[Comparison]
     by_confidence: list[Band]
@@ -106,7 +106,8 @@ class Summary:
         ours = self.rules[0]
         rows = [[rate.name, rate.text, _standing(rate, ours), *self._estimates(rate.name)] for rate in self.rates]
         header = ["rate", "limit", f"for {ours.name}", *(rule.name for rule in self._featured)]
-        return Section("rates", "Declared rates, with 95% intervals", [header, *rows])
+        title = "Declared rates, with 95% intervals" + "; rows with no feasible output count too" * bool(self.skipped)
+        return Section("rates", title, [header, *rows])
 
     def _metric_section(self) -> Section:
         ours = self.rules[0]
