@@ -29,6 +29,7 @@ from decispec.sklearn.targets import (
     label_places,
     marks_of,
     named_columns,
+    true_places,
 )
 from decispec.solver.arrays import Array, Floats
 from decispec.spec.loading.reading import SpecLike
@@ -160,10 +161,13 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         return np.array(result.outputs, object) if classes is None else classes[result.indices]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, inputs: Any = None) -> float:
-        """Accuracy, as of any classifier. `loss_scorer` gives the spec's loss."""
+        """Accuracy, as of any classifier: a set must be exactly right. `loss_scorer` gives the spec's loss."""
         fitted = self._fitted()
-        if is_multilabel(fitted.decoder_.spec):
-            y, _ = marks_of(fitted.decoder_.spec, y)
+        spec = fitted.decoder_.spec
+        if is_multilabel(spec):
+            y, _ = marks_of(spec, y)
+        elif not spec.is_single:  # a shortlist, which is right if it has the true label alone
+            y = true_places(spec, y) == np.arange(len(spec.output.labels))
         return float(accuracy_score(y, fitted.predict(X, inputs), sample_weight=sample_weight))
 
     predict_proba = _delegate("predict_proba")

@@ -364,3 +364,14 @@ def test_a_scaler_that_works_in_place(by_amount):
         declined = around.predict(FRAME.copy()) == "decline"
     with pytest.warns(UserWarning, match="'amount'"):
         assert scorer(around, FRAME.copy(), Y) == pytest.approx(-cost(declined, AMOUNT))
+
+
+def test_a_shortlist_is_scored_as_right_if_it_has_the_true_label_alone():
+    spec = {
+        "decispec": 1,
+        "scores": {"kind": "probabilities"},
+        "output": {"kind": "shortlist", "labels": ["good", "bad"]},
+        "loss": {"kind": "hamming", "false_negative": 3},
+    }
+    model = DecisionClassifier(LogisticRegression(), spec).fit(X, Y)
+    assert model.score(X, Y) == np.where(IS_BAD, RISK > 0.75, RISK < 0.25).mean()
