@@ -26,7 +26,8 @@ from decispec.solver.search.minimise import Request
 
 _FINE, _COARSE = 2**-28, 2**-5  # the ratio of neighbouring prices, less 1
 _MOST_FINE_WORK = 5e7  # rows times their slots squared: each slot may switch, and each solve reads them all
-_LEAST, _MOST = 2.0**-12, 2.0**40  # times a usual cost: where the grid's steps stop shrinking, and where it ends
+_LEAST = 2.0**-12  # times a usual cost: where the grid's steps stop shrinking
+_MOST = 2.0**300  # likewise, where it ends: a part with probability p is not taken under a price of about 1 / p
 
 
 class _Grid(NamedTuple):

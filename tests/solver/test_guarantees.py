@@ -232,6 +232,15 @@ def test_tied_scores_are_never_split():
     assert decispec.Decoder(spec).decode([0.01, 0.02]).outputs == ["home", "scan"]
 
 
+@pytest.mark.parametrize("case", ["node", "shortlist", "tags"])
+def test_scores_that_are_far_too_sure_still_cover_as_few_rows_as_they_may(case):
+    scores, truths = draw(case, np.random.default_rng(0), 300)
+    given = document(case) | {"guarantee": {"confidence": "average", "rates": [COVERED | {"min": 0.99}]}}
+    spec = decispec.fit(given, 12 * scores, truths)
+    ((_, missed, among),) = rates_of(case, decispec.Decoder(spec).decode(12 * scores).outputs, truths)
+    assert spec.policy.rates[0].price > 1e15 and 0.01 * (among + 1) - 2 < missed <= 0.01 * (among + 1) - 1
+
+
 def test_a_rule_that_needs_no_price_gets_none():
     assert decispec.fit(clinic(FOUND | {"min": 0.3}), *patients(1000)).policy.rates[0].price == 0
 
