@@ -39,6 +39,13 @@ def odds_apart(first: Floats, second: Floats) -> Floats:
     return factors
 
 
+def nats_against(stated: Floats, found: Floats, rows: float) -> Floats:
+    """For each label: the evidence against its stated share, from the share that was found in so many rows."""
+    seen, said = np.maximum([[found, 1 - found], [stated, 1 - stated]], 1e-300)
+    nats: Floats = rows * (seen * np.log(seen / said)).sum(0)
+    return nats
+
+
 def worth(weights: Floats) -> float:
     """How many rows of equal weight would give as good a mean (Kish)."""
     scaled = weights / weights.max()

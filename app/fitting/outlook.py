@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decispec.fitting.limits import Limits
-from decispec.fitting.policy import Fit
+from decispec.fitting.policy import Fit, Sample
 from decispec.solver.answer import Control, Status
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.batch.ceilings import Ceiling, CountCeiling, ShareCeiling, SpendCeiling, Tally
@@ -17,8 +17,11 @@ from decispec.solver.batch.groups import worded
 from decispec.solver.batch.limits import Scope
 from decispec.solver.batch.schedule import Schedule
 from decispec.solver.head import Head
+from decispec.spec.errors import listing
 from decispec.spec.kinds import UnknownKindError
 from decispec.spec.model import Spec
+from decispec.verify.label_shares import decisive, nats_against, odds_apart, shares_in
+from decispec.verify.reliability import ODDS_MATTER
 from decispec.verify.reuse import reuses
 
 _ENOUGH_PARTS = 8  # to take the spread from the groups themselves
@@ -94,6 +97,27 @@ def cautions(fit: Fit) -> Iterator[str]:
         yield from _limit_cautions(usage)
     if fit.certificate and reuses(fit.sample.spec, fit.sample.digest):
         yield "rows-reused: these rows also fitted the calibration, so the promise is not certified; use other rows"
+    yield from _prior_cautions(fit.sample)
+
+
+def _prior_cautions(sample: Sample) -> Iterator[str]:
+    """A rate is certified under the class shares of these rows. Only one among a single label holds under any."""
+    spec = sample.spec
+    if not (spec.guarantee and spec.scores.prior and spec.traits.has_one_true_label):
+        return
+    rates = zip(spec.guarantee.titles, spec.guarantee.rates, strict=True)
+    exposed = [title for title, rate in rates if len(set(rate.among.label or ())) != 1]
+    labels, rows = spec.output.labels, len(sample.rows)
+    found = np.bincount(np.concatenate(sample.truths)[:, 0], minlength=len(labels)) / rows
+    deployed = shares_in(spec, spec.scores.prior.deployed)
+    nats = np.where(odds_apart(deployed, found) >= ODDS_MATTER, nats_against(deployed, found, rows), 0)
+    at = spec.positive_side if len(labels) == 2 else int(nats.argmax())
+    if exposed and nats[at] > decisive(len(labels)):
+        yield (
+            f"`prior.deployed` gives {labels[at]!r} a share of {deployed[at]:.3g}, and in these rows it is "
+            f"{found[at]:.3g}, so the promise of {listing(exposed)} is not certified for deployment; "
+            "fit on a random sample of the rows to come"
+        )
 
 
 def _limit_cautions(usage: Usage) -> Iterator[str]:

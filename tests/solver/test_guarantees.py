@@ -245,6 +245,20 @@ def test_a_rule_that_needs_no_price_gets_none():
     assert decispec.fit(clinic(FOUND | {"min": 0.3}), *patients(1000)).policy.rates[0].price == 0
 
 
+def test_rows_without_the_deployed_shares_certify_only_a_rate_among_one_label(recwarn):
+    def fitted(rate, ill):
+        prior = {"trained": {"well": 0.65, "ill": 0.35}, "deployed": {"well": 1 - ill, "ill": ill}}
+        scores = {"kind": "probabilities", "positive": "ill", "prior": prior}
+        return decispec.fit(clinic(rate, scores=scores), *patients(3000))
+
+    right = {"name": "right", "of": {"label": "ill"}, "among": {"action": "treat"}, "min": 0.7}
+    fitted(FOUND, 0.02)
+    fitted(right, 0.35)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="share of 0.02, .* 'right' is not certified for deployment"):
+        fitted(right, 0.02)
+
+
 def test_a_guarantee_beside_a_cap():
     cap = {"kind": "capacity", "action": "scan", "max_share": 0.1}
     spec = decispec.fit(clinic(FOUND, batch=[cap]), *patients(4000))

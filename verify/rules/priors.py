@@ -9,7 +9,16 @@ from decispec.spec.errors import Fault
 from decispec.spec.model import Spec
 from decispec.verify.context import Context
 from decispec.verify.evidence import FEWEST_ROWS
-from decispec.verify.label_shares import Base, Forecasts, are_exclusive, base_of, decisive, odds_apart, shares_in
+from decispec.verify.label_shares import (
+    Base,
+    Forecasts,
+    are_exclusive,
+    base_of,
+    decisive,
+    nats_against,
+    odds_apart,
+    shares_in,
+)
 from decispec.verify.registry import Outcomes, rule
 from decispec.verify.reliability import ODDS_MATTER
 
@@ -39,9 +48,7 @@ def _mistrained(spec: Spec) -> Fault | None:
     stated, true = shares_in(spec, prior.trained), shares_in(spec, record.shares)
     means = shares_in(spec, record.mean_probabilities or record.shares)
     apart = np.minimum(odds_apart(stated, true), odds_apart(stated, means))  # `estimate-prior` advises the means
-    sides = np.maximum([[true, 1 - true], [stated, 1 - stated]], 1e-300)
-    nats = record.rows * (sides[0] * np.log(sides[0] / sides[1])).sum(0)
-    if (at := _clearest(spec, nats, apart)) is None:
+    if (at := _clearest(spec, nats_against(stated, true, record.rows), apart)) is None:
         return None
     return Fault(
         ("scores", "prior", "trained"),
