@@ -67,19 +67,25 @@ class Certifier:
         return min(LEARNING_SHARE, _ENOUGH_TO_LEARN / max(self.family.fewest_expected(), 1))
 
     def _refusal(self, counts: Floats) -> GuaranteeError:
-        titles, rates, standards = self.guarantee.titles, self.guarantee.rates, self._standards
-        rows = self.family.may_count().sum(1).tolist()
-        for i, standard in enumerate(standards):
-            if rows[i] < standard.rows_needed():
-                return self._too_few(i, rows[i], 0.0)
+        """`counts` are those of the safest rule."""
+        rates, standards = self.guarantee.rates, self._standards
+        for i, most in enumerate(self.family.may_count().sum(1).tolist()):
+            if most < standards[i].rows_needed():
+                return self._too_few(i, most, 0.0, is_a_most=bool(rates[i].among.action))
         shares = [against / among if among else math.inf for against, among in counts.tolist()]
         failed = [i for i, standard in enumerate(standards) if not standard.passes(*counts[i, :, None])[0]]
-        if not (missed := [i for i in failed if standards[i].rows_needed(min(shares[i], 1)) == MOST_ROWS]):
-            return self._too_few(failed[0], round(counts[failed[0], 1] / self._tested_share), shares[failed[0]])
-        i = missed[0]
-        value = shares[i] if rates[i].min is None else 1 - shares[i]
-        gives = f"gives {value:.4g}" if counts[i, 1] else "has no row among those that it is about"
-        found = f"the safest rule that was found {gives}, where {titles[i]!r} needs {rates[i].limit}"
+        for i in failed:
+            if standards[i].rows_needed(min(shares[i], 1)) == MOST_ROWS:
+                return self._not_met(i, shares[i])
+        i = failed[0]
+        return self._too_few(i, round(counts[i, 1] / self._tested_share), shares[i])
+
+    def _not_met(self, i: int, share: float) -> GuaranteeError:
+        """`share` counts against the i-th rate under the safest rule, and is infinite if the rate has no rows."""
+        titles, rate = self.guarantee.titles, self.guarantee.rates[i]
+        value = share if rate.min is None else 1 - share
+        gives = f"gives {value:.4g}" if math.isfinite(share) else "has no row among those that it is about"
+        found = f"the safest rule that was found {gives}, where {titles[i]!r} needs {rate.limit}"
         if others := [*titles[:i], *titles[i + 1 :], *self.limits]:
             message = f"{titles[i]!r} could not be met together with {listing(others)}: {found}"
             return GuaranteeError(f"{message}. Ease one. More rows may also find a safer rule.")
@@ -91,12 +97,16 @@ class Certifier:
     def _tested_share(self) -> float:
         return 1.0 if self._is_order_known else 1 - self._learning_share()
 
-    def _too_few(self, rate: int, found: int, share: float) -> GuaranteeError:
-        needed = max(math.ceil(self._standards[rate].rows_needed(share) / self._tested_share), found + 1)
-        title, limit = self.guarantee.titles[rate], self.guarantee.rates[rate].limit
+    def _too_few(self, i: int, found: int, share: float, is_a_most: bool = False) -> GuaranteeError:
+        """`is_a_most` says that the decisions pick the rate's rows from among those that were found."""
+        to_test = self._standards[i].rows_needed(share)
+        needed = max(math.ceil(to_test / self._tested_share), found + 1)
+        title, limit = self.guarantee.titles[i], self.guarantee.rates[i].limit
+        has = f"at most {found:,}" if is_a_most else f"{found:,}"
+        takes = f"over {needed:,}" if to_test == MOST_ROWS else f"{needed:,}"
         why = f"since even the safest rule fails on {share:.2%} of them" if share else "even with no failure among them"
         split = (
             "" if self._is_order_known else f" That allows for the {1 - self._tested_share:.0%} that order the tests."
         )
-        message = f"too few rows to certify that {title!r} is {limit}: {found:,} count for it, and it takes {needed:,}"
+        message = f"too few rows to certify that {title!r} is {limit}: {has} count for it, and it takes {takes}"
         return GuaranteeError(f"{message}, {why}.{split} Label more rows, or ease the rate or the confidence.", needed)

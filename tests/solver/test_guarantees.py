@@ -289,6 +289,12 @@ def test_what_cannot_be_certified_is_explained(given, rows, cause, needed):
     assert raised.value.rows_needed == needed
 
 
+def test_a_count_that_is_only_a_bound_is_called_one():
+    precise = {"of": {"label": "ill"}, "among": {"action": "treat"}, "min": 1 - 1e-12}
+    with pytest.raises(decispec.GuaranteeError, match="at most 900 count for it, and it takes over"):
+        decispec.fit(clinic(precise), *patients(900))
+
+
 def test_rows_that_may_not_have_the_action_count_against_the_rate():
     given = clinic(FOUND, inputs=["age"])
     given["output"]["constraints"] = [{"kind": "forbid", "action": ["scan", "treat"], "when": "age > 90"}]
