@@ -22,6 +22,8 @@ from decispec.spec.kinds import Registry
 from decispec.spec.losses import Hamming
 from decispec.spec.sections.guarantee import Rate, Selection
 
+_MOST_KERNEL_CELLS = 1024  # beyond these, a matrix product is faster
+
 
 class Counted(NamedTuple):
     """For each row: its share `of` the rate, which is 0 unless it is `among` the rate's rows."""
@@ -35,9 +37,10 @@ def _marks(chosen: Sequence[str] | None, names: Sequence[str]) -> Mask:
 
 
 def _row_by_row(probabilities: Floats, cells: Floats) -> Floats:
+    """(rows, actions): the expected cell. The kernel's last digits do not depend on a row's place among the others."""
     from decispec.solver.kernels.lines import products  # numba is slow to load
 
-    return products(probabilities, cells) if cells.size <= 1024 else np.asarray(probabilities @ cells.T)
+    return products(probabilities, cells) if cells.size <= _MOST_KERNEL_CELLS else np.asarray(probabilities @ cells.T)
 
 
 class Gauge(ABC):
@@ -71,7 +74,7 @@ class Gauge(ABC):
 
     @property
     def is_nested(self) -> bool:
-        """True is proved: under a higher price, no row's decision counts more against the rate."""
+        """Whether it is sure that under a higher price no row's decision counts more against the rate."""
         return False
 
 
@@ -117,7 +120,9 @@ class CellGauge(Gauge):
         return _row_by_row(belief.probabilities(), self.cells(1.0, 0.0))[:, None]
 
     def expected_among(self, belief: Belief) -> Floats | None:
-        return _row_by_row(belief.probabilities(), self.cells(0.0, -1.0))[:, None] if self.rate.among.action else None
+        if not self.rate.among.action:
+            return None
+        return _row_by_row(belief.probabilities(), self._among[:-1].astype(float))[:, None]
 
 
 @GAUGES.register("covered", on=NodeSpace)

@@ -28,7 +28,7 @@ class ActionFamily(Family):
     gauges: Sequence[Gauge]
     ties: Ties
     risks: Floats
-    tables: Sequence[Floats | None]
+    tables: Sequence[Floats | None]  # two for each rate: what its price is on, and its rebate
     truth: Ints  # (rows, 1)
     has_action: Mask  # (rows,)
     masses: Floats  # (labels,): the sum of each one's probabilities, before any `take`
@@ -43,7 +43,7 @@ class ActionFamily(Family):
             tables.append(np.concatenate(parts) if parts else None)
         risks = np.concatenate([head.risks(block) for block in blocks])
         has_action = np.isfinite(risks) @ np.ones(risks.shape[1], bool)
-        risks[~has_action, 0] = 0.0
+        risks[~has_action, 0] = 0.0  # a line to follow, though such a row never counts as taking it
         masses = np.sum([np.einsum("ry->y", belief.probabilities()) for belief in beliefs], 0)
         truth = np.concatenate(truths)
         return ActionFamily(gauges, head.action_loss.ties, risks, tables, truth, has_action, masses, limits)

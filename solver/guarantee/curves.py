@@ -60,6 +60,8 @@ class Curve(NamedTuple):
     def inside(self, step: int, end: float) -> list[float]:
         """Two places on this step: as near its start as is safe from ties, and its middle."""
         start = float(self.at[step - 1]) if step else 0.0
-        stop = float(self.at[step]) if step < len(self.at) else min(end, 4 * start or 1.0)
+        last_stop = min(end, 4 * start or 1.0)  # the last step may have no end, and any place on it will do
+        stop = float(self.at[step]) if step < len(self.at) else last_stop
         half = (stop - start) / 2
-        return [start + min(_STEP_IN * (start or half), half) * bool(step), start + half]
+        step_in = min(_STEP_IN * (start or half), half) if step else 0.0  # no row switches at the line's start
+        return [start + step_in, start + half]

@@ -54,5 +54,6 @@ def charges_of(tables: Sequence[Floats | None], prices: Floats) -> Floats:
     charges: Floats = prices[0] * tables[0]
     for place, table in enumerate(tables[1:], 1):
         if table is not None and prices[place]:
-            charges += (-prices[place] if place % 2 else prices[place]) * table
+            is_rebate = place % 2 == 1
+            charges += (-prices[place] if is_rebate else prices[place]) * table
     return charges

@@ -18,10 +18,12 @@ from decispec.solver.arrays import Floats
 from decispec.solver.guarantee.evidence import Standard
 from decispec.solver.guarantee.family import Family
 
-_MARGINS = np.arange(-2.0, 5.5, 0.7)  # in standard errors of the rows that it learns on
-_SAFE_START = 3.5  # likewise
-_NEAR = 0.15  # likewise
-_PLATEAU = 0.5  # likewise: margins that are this near the best may be better on other rows
+# A margin is in standard errors of the rows that the order is learnt on.
+_MARGINS = np.arange(-2.0, 5.5, 0.7)  # the path has a knot for each
+_SAFE_START = 3.5  # with this margin, the first rule will almost surely pass its test
+_NEAR = 0.15  # a margin that falls short by less counts as reached
+_PLATEAU = 0.5  # margins that are this near the best may be better on other rows
+
 _FEW_ROWS = 3  # by which a limit may be broken beyond what ties force
 _REBATES = (1.0, 0.5, 0.0)  # as shares of the one that is right for calibrated scores, which comes first
 _MOST_ROUNDS = 30
@@ -53,7 +55,7 @@ class Knot(NamedTuple):
 
 @dataclass(frozen=True)
 class Learner:
-    """Finds the path."""
+    """Finds the path of prices, safest first, on the rows of its family."""
 
     family: Family
     standards: Sequence[Standard]
@@ -118,13 +120,17 @@ class Learner:
         """The least price that gives this rate the margin, with the others as they are, or else its safest."""
         standard, own = self.standards[rate], slice(2 * rate, 2 * rate + 2)
         origin, direction = prices.copy(), np.zeros(len(prices))
-        earns = rebate * float(standard.allowance) if self.family.gauges[rate].rate.among.action else 0.0
-        origin[own], direction[own] = 0.0, (1.0, earns)
+        has_rebate = self.family.gauges[rate].rate.among.action
+        origin[own] = 0.0
+        direction[own] = 1.0, rebate * float(standard.allowance) if has_rebate else 0.0
         curve = self._own_rows[rate].switches(origin, direction, math.inf).curve()
         safety = standard.safety(*curve.counts[rate])
         is_reached = safety.max() >= margin
-        step = int((safety >= margin).argmax() if is_reached else np.flatnonzero(safety >= safety.max() - _PLATEAU)[-1])
-        price = curve.inside(step, math.inf)[0]
+        if is_reached:
+            step = int(np.flatnonzero(safety >= margin)[0])
+        else:
+            step = int(np.flatnonzero(safety >= safety.max() - _PLATEAU)[-1])
+        price, _ = curve.inside(step, math.inf)
         if not is_reached and step == len(curve.at):  # these rows show no more, and others will need more
             price *= 2 ** min(margin - safety[step], 4)
         return origin + price * direction

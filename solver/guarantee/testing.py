@@ -14,8 +14,8 @@ from decispec.solver.guarantee.curves import Curve
 from decispec.solver.guarantee.evidence import Standard
 from decispec.solver.guarantee.family import Family
 
-_AT_ONCE = 8192  # steps
-_FALLBACKS = 8  # steps
+_AT_ONCE = 8192  # steps that are tested together, so that those past a failure cost nothing
+_FALLBACKS = 8  # safer steps that are kept, in case the decoder breaks a tie otherwise on the cheapest
 
 
 class Leg(NamedTuple):
@@ -69,7 +69,7 @@ def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequenc
         cheapest = _cheapest_step(curve, standards)
         places = [t for step in range(cheapest, len(curve.at) + 1)[:_FALLBACKS] for t in curve.inside(step, leg.end)]
         passed = [*(leg.origin + t * leg.direction for t in places), *passed]
-        if cheapest:
+        if cheapest > 0:  # a step of this leg failed
             break
     assert safest is not None
     return Tested(safest, passed[: 2 * _FALLBACKS])
