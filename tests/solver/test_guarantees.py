@@ -241,6 +241,13 @@ def test_scores_that_are_far_too_sure_still_cover_as_few_rows_as_they_may(case):
     assert spec.policy.rates[0].price > 1e15 and 0.01 * (among + 1) - 2 < missed <= 0.01 * (among + 1) - 1
 
 
+def test_the_audit_says_that_its_cost_is_not_the_policys():
+    rng = np.random.default_rng(0)
+    spec = decispec.fit(document("wrong"), *draw("wrong", rng, 500))
+    (finding,) = decispec.check(spec, *draw("wrong", rng, 2000)).findings
+    assert "the decisions without the policy's prices cost" in finding.message
+
+
 def test_a_rule_that_needs_no_price_gets_none():
     assert decispec.fit(clinic(FOUND | {"min": 0.3}), *patients(1000)).policy.rates[0].price == 0
 

@@ -60,8 +60,9 @@ def miscalibrated(context: Context) -> Outcomes:
         want = f"{FEWEST_ROWS} decided rows" if sample.has_inputs else "the inputs"
         yield f"Not run, for want of {want}: the audit of the expected loss. The probabilities were audited."
     if losses and losses.is_off:
+        whose = "the decisions without the policy's prices" if context.spec.policy else "the decisions"
         message = (
-            f"on {losses.rows:,} rows the decisions cost {losses.realised:.4g} on average, where the scores predict "
+            f"on {losses.rows:,} rows {whose} cost {losses.realised:.4g} on average, where the scores predict "
             f"{losses.expected:.4g} ({losses.low:.4g} to {losses.high:.4g})"
         )
         yield Fault(_KIND, message, _hint(context.spec), losses.witness)
