@@ -232,8 +232,38 @@ def test_tied_scores_are_never_split():
     assert decispec.Decoder(spec).decode([0.01, 0.02]).outputs == ["home", "scan"]
 
 
+@pytest.mark.parametrize("case", ["node", "shortlist", "tags"])
+def test_scores_that_are_far_too_sure_still_cover_as_few_rows_as_they_may(case):
+    scores, truths = draw(case, np.random.default_rng(0), 300)
+    given = document(case) | {"guarantee": {"confidence": "average", "rates": [COVERED | {"min": 0.99}]}}
+    spec = decispec.fit(given, 12 * scores, truths)
+    ((_, missed, among),) = rates_of(case, decispec.Decoder(spec).decode(12 * scores).outputs, truths)
+    assert spec.policy.rates[0].price > 1e15 and 0.01 * (among + 1) - 2 < missed <= 0.01 * (among + 1) - 1
+
+
+def test_the_audit_says_that_its_cost_is_not_the_policys():
+    rng = np.random.default_rng(0)
+    spec = decispec.fit(document("wrong"), *draw("wrong", rng, 500))
+    (finding,) = decispec.check(spec, *draw("wrong", rng, 2000)).findings
+    assert "the decisions without the policy's prices cost" in finding.message
+
+
 def test_a_rule_that_needs_no_price_gets_none():
     assert decispec.fit(clinic(FOUND | {"min": 0.3}), *patients(1000)).policy.rates[0].price == 0
+
+
+def test_rows_without_the_deployed_shares_certify_only_a_rate_among_one_label(recwarn):
+    def fitted(rate, ill):
+        prior = {"trained": {"well": 0.65, "ill": 0.35}, "deployed": {"well": 1 - ill, "ill": ill}}
+        scores = {"kind": "probabilities", "positive": "ill", "prior": prior}
+        return decispec.fit(clinic(rate, scores=scores), *patients(3000))
+
+    right = {"name": "right", "of": {"label": "ill"}, "among": {"action": "treat"}, "min": 0.7}
+    fitted(FOUND, 0.02)
+    fitted(right, 0.35)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="share of 0.02, .* 'right' is not certified for deployment"):
+        fitted(right, 0.02)
 
 
 def test_a_guarantee_beside_a_cap():
@@ -264,6 +294,12 @@ def test_what_cannot_be_certified_is_explained(given, rows, cause, needed):
     with pytest.raises(decispec.GuaranteeError, match=cause) as raised:
         decispec.fit(given, *patients(rows))
     assert raised.value.rows_needed == needed
+
+
+def test_a_count_that_is_only_a_bound_is_called_one():
+    precise = {"of": {"label": "ill"}, "among": {"action": "treat"}, "min": 1 - 1e-12}
+    with pytest.raises(decispec.GuaranteeError, match="at most 900 count for it, and it takes over"):
+        decispec.fit(clinic(precise), *patients(900))
 
 
 def test_rows_that_may_not_have_the_action_count_against_the_rate():
