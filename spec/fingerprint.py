@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from decispec.spec.arithmetic import syntax_tree
 from decispec.spec.model import Spec
 from decispec.spec.sections.batch import BatchLimit
-from decispec.spec.sections.guarantee import Guarantee
+from decispec.spec.sections.guarantee import Guarantee, Rate, Selection
 
 
 def _digest(data: object) -> str:
@@ -40,10 +40,17 @@ def _limit(spec: Spec, limit: BatchLimit) -> object:
     }
 
 
+def _rows(picked: Selection | str) -> object:
+    return picked if isinstance(picked, str) else [sorted(picked.action or ()), sorted(picked.label or ())]
+
+
+def _rate(rate: Rate) -> object:
+    return [_rows(rate.of), _rows(rate.among), rate.min, rate.max]
+
+
 def _promise(spec: Spec, guarantee: Guarantee) -> dict[str, str]:
     """Only a guarantee prices a structure, whose decisions depend on all of its output and its loss."""
-    rates = [rate.model_dump(exclude={"name"}, exclude_defaults=True) for rate in guarantee.rates]
-    parts = {"rates": _digest([guarantee.confidence, rates])}
+    parts = {"rates": _digest([guarantee.confidence, list(map(_rate, guarantee.rates))])}
     if not spec.traits.has_actions:
         output = spec.output.model_dump(exclude={"constraints": {"__all__": {"name"}}}, exclude_defaults=True)
         kinds = [spec.form, *(each.kind for each in spec.output.constraints)]

@@ -8,7 +8,9 @@ import math
 from collections.abc import Mapping
 from pathlib import Path
 
-from ruamel.yaml import YAML, SafeRepresenter, ScalarNode
+from ruamel.yaml import YAML
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.representer import SafeRepresenter
 
 from decispec.spec.errors import DecispecError
 from decispec.spec.source import MAX_BYTES

@@ -134,3 +134,9 @@ def test_a_policy_opens_whole_is_not_stale_and_decides_as_it_did(name):
     assert decoder.spec.policy.model_dump(mode="json", exclude_unset=True) == stored
     assert decoder.decode(**record["rows"]).outputs == record["outputs"]
     assert pickled_again(decoder).decode(**record["rows"]).outputs == record["outputs"]
+
+
+def test_the_order_of_a_rates_actions_does_not_make_a_policy_stale():
+    given = decispec.load(SAMPLES / "policies/clinic.yaml").model_dump(exclude_unset=True)
+    given["guarantee"]["rates"][0]["of"]["action"] = ["scan", "treat"]
+    assert decispec.check(given).ok
