@@ -52,18 +52,14 @@ def on_the_safe_side(
     gaps = regrets_of(risks)
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
     usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 1.0
-    sizes = np.zeros(system.matrix.shape[1])  # of each sum, if every row added its most
-    np.add.at(sizes, system.targets.ravel(), np.abs(system.weights).max(2).ravel())
-    counts = np.bincount(system.targets.ravel(), minlength=len(sizes))
-    a_row = abs(system.matrix) @ (sizes / np.maximum(counts, 1))  # what one row does to each inequality
-    a_row[a_row == 0] = 1
-    steps = np.maximum(prices, usual_gap / a_row)
+    row_effects = system.row_effects()
+    steps = np.maximum(prices, usual_gap / row_effects)
     prices = prices * (1 + _FIRST_RISE)
     rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
     for _ in range(_ROUNDS):
         control.check()
         picks = ties.pick(risks + system.charges(prices)).picks[:, 0]
-        breaches = np.maximum(-system.room(system.sums(picks)), 0) / a_row
+        breaches = np.maximum(-system.room(system.sums(picks)), 0) / row_effects
         if breaches.sum() < least:
             best, least = prices, breaches.sum()
         if not (may_rise := (breaches > 0) & (rises < _LAST_RISE)).any():

@@ -21,6 +21,8 @@ _FEW_MOVES = 1500
 _SAMPLE_EVERY = 8
 _DEAREST_MOVE = 1e7  # times a usual one
 _BREACH = 1e9  # likewise: what it costs to break a limit, so that the programme always has a solution
+_COARSER = 1e4  # each unit than the last, where that was too fine
+_LARGEST_UNIT = 1e200
 
 
 def regrets_of(risks: Floats) -> Floats:
@@ -31,14 +33,37 @@ def regrets_of(risks: Floats) -> Floats:
 
 def prices_of(regrets: Floats, system: System, control: Control, deadline: float = math.inf) -> Floats:
     """(inequalities,), none negative. Where the limits cannot be met, some are huge. A deadline cuts it short."""
-    sizes = regrets[(regrets > 0) & (regrets < np.inf)]
     if not len(system.bounds):
         return np.zeros(0)
+    sizes = regrets[(regrets > 0) & (regrets < np.inf)]
     # A low quantile, since masks may be most of the costs.
-    usual = min(float(np.quantile(sizes, 0.1, method="lower")), 1e200) if len(sizes) else 1.0
-    with np.errstate(over="ignore"):
-        scaled = np.where(regrets < np.inf, np.minimum(regrets / usual, _DEAREST_MOVE), np.inf)
-    return _sifted(scaled, system, control, deadline) * usual
+    usual = min(float(np.quantile(sizes, 0.1, method="lower")), _LARGEST_UNIT) if len(sizes) else 1.0
+    prices, least_cut = _in_units_of(usual, regrets, system, control, deadline)
+    # Confident scores give regrets of every size, and the limits may be decided among the dearest.
+    while least_cut is not None and usual < _LARGEST_UNIT and time.monotonic() < deadline:
+        usual = min(max(usual, least_cut / _DEAREST_MOVE) * _COARSER, _LARGEST_UNIT)
+        coarse, least_cut = _in_units_of(usual, regrets, system, control, deadline)
+        if time.monotonic() < deadline:  # or else they are unfinished
+            is_too_fine = np.maximum(prices, coarse) * system.row_effects() < usual / _COARSER
+            prices = np.where(is_too_fine, prices, coarse)
+    return prices
+
+
+def _in_units_of(
+    usual: float, regrets: Floats, system: System, control: Control, deadline: float
+) -> tuple[Floats, float | None]:
+    """The prices, with dear moves cut to what the programme can hold.
+
+    If a row then makes such a move, the prices are too low, and come with the least regret that was cut.
+    """
+    is_cut = (regrets > usual * _DEAREST_MOVE) & (regrets < np.inf)
+    scaled = np.where(is_cut, usual * _DEAREST_MOVE, regrets) / usual
+    prices = _sifted(scaled, system, control, deadline)
+    if not is_cut.any():
+        return prices * usual, None
+    priced = scaled + system.charges(prices)
+    is_made = priced <= priced.min(1, keepdims=True) + 1
+    return prices * usual, float(regrets[is_cut].min()) if (is_cut & is_made).any() else None
 
 
 def _sifted(regrets: Floats, system: System, control: Control, deadline: float) -> Floats:

@@ -64,6 +64,13 @@ class System:
         """The same with nothing cancelling, which is what its rounding is a share of."""
         return replace(self, matrix=abs(self.matrix), weights=np.abs(self.weights)).charges(prices)
 
+    def row_effects(self) -> Floats:
+        """(inequalities,): about what one row can do to each."""
+        sums, targets = self.matrix.shape[1], self.targets.ravel()
+        fullest = np.bincount(targets, np.abs(self.weights).max(2).ravel(), sums)  # if every row added its most
+        effects = abs(self.matrix) @ (fullest / np.maximum(np.bincount(targets, minlength=sums), 1))
+        return np.where(effects > 0, effects, 1.0)
+
     @property
     def compares(self) -> Mask:
         """(inequalities,): which hold one sum against another."""

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from limits_by_definition import ACTIONS, document, draw_limit, parts, risks_of
+from scipy.special import expit
 
 import decispec
 from decispec.cli.main import run
@@ -130,3 +131,29 @@ def test_a_policy_that_leaves_out_a_limit_is_refused():
     given = document([CAP]) | {"policy": fitted([CAP]).policy.model_dump() | {"charges": []}}
     with pytest.raises(decispec.SpecError, match="a charge for each of 1 batch limits"):
         decispec.Decoder(given)
+
+
+def screening(limit, values=((0, "value"), (0, 0))):
+    """Inspecting is free, so a confident score leaves next to nothing to lose."""
+    output = {"kind": "choice", "labels": ["sound", "faulty"], "actions": ACTIONS[:2]}
+    return document([limit], output=output, loss={"kind": "matrix", "rows": "actions", "values": values}, params={})
+
+
+@pytest.mark.parametrize("spread", [8, 30])
+def test_prices_are_found_among_regrets_of_every_size(spread):
+    _, inputs = rows(count=1000)
+    p = expit(np.random.default_rng(0).normal(-2 * spread, spread, 1000))
+    given = screening(CAP | {"max_share": 0.02})
+    priced = decispec.Decoder(decispec.fit(given, p, inputs=inputs)).decode(p, inputs=inputs)
+    assert 19 <= priced.outputs.count("inspect") <= 20
+    parity = PARITY | {"action": "inspect", "max_difference": 0.005}
+    exact = decispec.Decoder(given | {"batch": [*given["batch"], parity]}).decode(p, inputs=inputs, time_limit=20)
+    assert set(exact.status) == {"optimal"}
+
+
+def test_groups_whose_prices_are_far_apart_each_get_their_own():
+    p, inputs = rows(count=900)
+    p *= np.select([inputs["line"] == "x", inputs["line"] == "y"], [1e-30, 1e-12], 1)
+    given = screening({"kind": "capacity", "action": "inspect", "per": "line", "max": 30})
+    picks = decispec.Decoder(decispec.fit(given, p, inputs=inputs)).decode(p, inputs=inputs).indices
+    assert [picks[inputs["line"] == line].sum() for line in "xyz"] == pytest.approx([30] * 3, abs=1)
