@@ -34,7 +34,7 @@ from decispec.solver.head import Head
 from decispec.solver.losses.base import NO_LOSS
 from decispec.solver.objectives import Ties
 from decispec.solver.priced import PricedHead
-from decispec.solver.scores.inputs import named_values, read_texts
+from decispec.solver.scores.inputs import named_dates, named_values, read_texts
 from decispec.spec.arithmetic import chance_of, with_params
 from decispec.spec.errors import DecispecError
 from decispec.spec.fields import LARGEST
@@ -123,6 +123,8 @@ def _inputs(spec: Spec, steps: Steps, belief: Belief) -> tuple[Arithmetic, list[
     for name, listed in spec.text_inputs.items():
         texts[name] = text = _text(spec, name, steps.add(GIVEN, f"input_{name}", Expr("text_column", value=name)))
         checks.append(text.among(listed) if listed else call("not", among(text.expr, [""])))
+        if not listed and named_dates(spec, name):
+            checks.append(call("not", text.is_other_date()))
     if isinstance(belief, Distribution):
         numbers |= {chance_of(label): Number(p, 1) for label, p in zip(belief.names, belief.probabilities, strict=True)}
     return Arithmetic(steps, numbers, texts), checks

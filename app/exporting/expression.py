@@ -45,6 +45,7 @@ Op = Literal[
     "!=",
     "between",
     "among",
+    "is_other_date",  # a text has a digit, and is not a date such as 2025-01-31 with one of these endings
     "is_known",
     "and",
     "or",
@@ -66,7 +67,7 @@ class Expr:
 
     op: Op
     args: tuple[Expr, ...] = ()
-    value: Any = None  # a constant, a name, the texts of `among`, or the knots of `interpolate`
+    value: Any = None  # a constant, a name, the texts of a test, or the knots of `interpolate`
 
     @cached_property
     def depth(self) -> int:

@@ -42,9 +42,14 @@ _OPERATORS: dict[Op, str] = {
 _FUNCTIONS: dict[Op, str] = {"negate": "Neg", "abs": "Abs", "exp": "Exp", "ln": "Log", "log": "Log", "not": "Not"}
 
 
+def _escaped(text: str) -> str:
+    """So that each character stands for itself."""
+    return "".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in text)
+
+
 def _patterns(texts: Sequence[str]) -> Iterator[str]:
-    """ONNX cannot trim a text, so these allow for the spaces around it. Each character stands for itself."""
-    escaped = ["".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in text) for text in texts]
+    """ONNX cannot trim a text, so these allow for the spaces around it."""
+    escaped = list(map(_escaped, texts))
     for start in range(0, len(escaped), _MOST_ALTERNATIVES):
         yield rf"\s*(?:{'|'.join(escaped[start : start + _MOST_ALTERNATIVES])})\s*"
 
@@ -116,6 +121,8 @@ class _Graph:
                 return node("And", node("LessOrEqual", low, x), node("LessOrEqual", x, high))
             case "among":
                 return self._folded("Or", [node("RegexFullMatch", *operands, pattern=p) for p in _patterns(expr.value)])
+            case "is_other_date":
+                return self._is_other_date(operands[0], expr.value)
             case "case" if len(operands) == 3 and expr.args[2] is UNKNOWN:  # onnxruntime's Where turns -0 into 0
                 return node("Mul", operands[1], node("Where", operands[0], self.scalar(1.0), operands[2]))
             case "case":
@@ -124,6 +131,11 @@ class _Graph:
             case "interpolate":
                 return self._interpolated(operands[0], expr.value)
         raise ExportError(f"ONNX has no form for {expr.op!r}")
+
+    def _is_other_date(self, text: str, endings: Sequence[str]) -> str:
+        date = rf"\s*\d{{4}}-\d\d-\d\d(?:{'|'.join(map(_escaped, endings))})\s*"
+        has_digit = self.node("RegexFullMatch", text, pattern=r"(?s).*\d.*")
+        return self.node("And", has_digit, self.node("Not", self.node("RegexFullMatch", text, pattern=date)))
 
     def _interpolated(self, x: str, knots: Sequence[Sequence[float]]) -> str:
         """A binary search for the last knot that is not past x, and then numpy's formula."""

@@ -29,3 +29,6 @@ class Text:
 
     def among(self, values: Iterable[str]) -> Expr:
         return among(self.expr, [way for value in values for way in self._ways[value]])
+
+    def is_other_date(self) -> Expr:
+        return Expr("is_other_date", (self.expr,), ["", *_MIDNIGHTS])

@@ -190,9 +190,20 @@ class Printer:
             case "among":
                 texts = [self.text(each) for each in expr.value]
                 return f"{x} IN ({f',{_SOFT}'.join(texts)})" if len(texts) > 1 else f"{x} = {texts[0]}"
+            case "is_other_date":
+                return self._is_other_date(x, expr.value)
             case "is_known":
                 return f"{x} IS NOT NULL"
         raise ExportError(f"SQL has no form for {expr.op!r}")
+
+    def _is_other_date(self, text: str, endings: Sequence[str]) -> str:
+        """The dialects share no regular expressions, so each digit is turned into 0."""
+        shape = text
+        for digit in "123456789":
+            shape = f"REPLACE({shape},{_SOFT}'{digit}', '0')"
+        listed = f",{_SOFT}".join(map(self.text, endings))
+        is_date = f"SUBSTR({shape}, 1, 10) = '0000-00-00'{_SOFT}AND SUBSTR({text}, 11) IN ({listed})"
+        return f"({shape} LIKE '%0%'{_SOFT}AND NOT ({is_date}))"
 
 
 @dataclass

@@ -20,6 +20,7 @@ from decispec.spec.texts import Texts
 _FEW = 256  # values; up to here a Python loop is quicker than a call to Arrow
 # What frames add when they save a whole number that stands beside a gap, and a date.
 _PADDED = re.compile(r"(-?(?:0|[1-9]\d*))\.0|(\d{4}-\d\d-\d\d)[ T]00:00:00(?:\.0+)?", re.ASCII)
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 
 
 def column_of(name: str, inputs: Any) -> Any:
@@ -62,6 +63,17 @@ def named_values(spec: Spec, name: str) -> Collection[str]:
     """The values of this input that the spec speaks of."""
     tests = (test for ban in spec.bans for test in ban.condition.tests() if isinstance(test, Among))
     return set(spec.text_inputs[name] or (value for test in tests if test.name == name for value in test.values))
+
+
+def named_dates(spec: Spec, name: str) -> Collection[str]:
+    """The same, if all of them are dates."""
+    named = named_values(spec, name)
+    return named if all(map(_ISO_DATE.fullmatch, named)) else ()
+
+
+def is_other_date(text: str) -> bool:
+    """Such as 15/01/2024, Jan 15, or 45306 in a spreadsheet. Any digit counts, so that SQL can test it too."""
+    return re.search("[0-9]", text) is not None and not _ISO_DATE.fullmatch(text)
 
 
 def _spelled(texts: list[str], named: Collection[str]) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
@@ -11,7 +10,7 @@ from decispec.solver.arrays import Floats, Mask
 from decispec.solver.rows import Block
 from decispec.solver.scores.bad_rows import NOT_FINITE, OUT_OF_RANGE, BadRows
 from decispec.solver.scores.blocks import Blocks
-from decispec.solver.scores.inputs import named_values
+from decispec.solver.scores.inputs import is_other_date, named_dates
 from decispec.solver.scores.transforms import Transforms
 from decispec.spec.arithmetic import evaluate, labels_of, with_params
 from decispec.spec.errors import ScoreError, listing
@@ -20,10 +19,6 @@ from decispec.spec.forbid import Ban
 from decispec.spec.model import Spec
 from decispec.spec.sections.inputs import Input
 from decispec.spec.texts import Texts
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-# 15/01/2024 or 15 Jan 2024, with any time after it; Jan 15, 2024; 45306 in a spreadsheet; 20240115; milliseconds.
-_ANY_DATE = re.compile(r"\d+[-/. ](\d\d?|[A-Za-z]{3,9})[-/. ]\d+.*|[A-Za-z]{3,9} \d\d?,? \d{4}|\d{5}|\d{8}|\d{13}")
 
 
 def _not_finite(text: str, values: Floats) -> BadRows:
@@ -52,7 +47,7 @@ def _not_listed(name: str, texts: Texts, listed: Sequence[str] | None) -> BadRow
 
 def _other_dates(name: str, texts: Texts, named: Collection[str]) -> BadRows:
     """A rule about a date would pass over the same date in another form."""
-    others = {text for text in texts.distinct if _ANY_DATE.fullmatch(text) and not _ISO_DATE.fullmatch(text)}
+    others = {text for text in texts.distinct if is_other_date(text)}
     why = f"and the spec compares it with dates such as {min(named)}; write it in that form"
     return BadRows(OUT_OF_RANGE, texts.among(others), lambda row: f"the input {name!r} is {texts.at(row)!r}, {why}")
 
@@ -71,8 +66,7 @@ class Screen:
         written = spec.formulas() if spec.inputs or spec.batch else ()
         self._formulas = {formula: with_params(formula, spec.params) for _, formula in written}
         self._ranges = {name: each for name, each in spec.input_ranges.items() if each != Input()}
-        named = {name: named_values(spec, name) for name in spec.text_inputs}
-        self._dates = {name: own for name, own in named.items() if own and all(map(_ISO_DATE.fullmatch, own))}
+        self._dates = {name: dates for name in spec.text_inputs if (dates := named_dates(spec, name))}
 
     def bad_rows(self, block: Block) -> list[BadRows]:
         """A row is reported once, for the first test that it fails."""

@@ -153,6 +153,17 @@ def test_a_text_is_read_however_it_was_saved():
     assert_all_agree(given, np.zeros((9, 1)), inputs, {"p": np.zeros(9), **inputs})
 
 
+def test_a_rule_on_a_date_passes_over_no_date_in_another_form():
+    given = lending("day == '2025-01-31'", [[0, 1], [4, 4], [9, 0]], inputs={"day": {"kind": "text"}})
+    sound = ["2025-01-31", "2025-01-31 00:00:00", " 2025-02-01T00:00:00.000", "unknown"]
+    bad = ["31/01/2025", "Jan 31, 2025", "45688", "2025-01-31 10:00:00", "2025-1-31"]
+    inputs, p = {"day": np.array(sound + bad, object)}, np.zeros((9, 1))
+    assert Decoder(given).decode(p, inputs=inputs, on_error="mark").indices.tolist() == [1, 1, 0, 0] + [-1] * 5
+    assert_all_agree(given, p, inputs, {"p": p[:, 0], **inputs})
+    for dialect in dialects.DIALECTS:
+        assert "0000-00-00" in export(given, "sql", dialect)
+
+
 @each_engine
 def test_the_predicted_label_and_missing_scores(dialect):
     run = ENGINES[dialect]
