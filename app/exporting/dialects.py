@@ -53,6 +53,10 @@ DIALECTS = {
         "DOUBLE",
         "VARCHAR",
         read_number="TRY_CAST({0} AS {double})",
+        read_text=(  # whole numbers beside a gap are often saved as floats, and the gap as NaN
+            "CASE WHEN TYPEOF({0}) NOT IN ('DOUBLE', 'FLOAT') OR CAST({0} AS {text}) NOT LIKE '%nan' "
+            f"THEN {Dialect.read_text} END"
+        ),
         name_key=_ascii_folded,
     ),
     "sqlite": Dialect(

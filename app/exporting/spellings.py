@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 
 from decispec.exporting.expression import Expr, among
@@ -13,6 +14,7 @@ def _candidates(value: str) -> list[str]:
     text = value.strip()
     day = text[: len("2025-01-31")]
     ways = [text, f"{text}.0", text.removesuffix(".0"), text.lower(), text.title(), text.upper(), day]
+    ways += [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]  # an accent in its letter, and after it
     return [way for way in (*ways, *(day + time for time in _MIDNIGHTS)) if way == way.strip()]
 
 

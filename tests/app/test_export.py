@@ -153,6 +153,20 @@ def test_a_text_is_read_however_it_was_saved():
     assert_all_agree(given, np.zeros((9, 1)), inputs, {"p": np.zeros(9), **inputs})
 
 
+@pytest.mark.parametrize("written", ["s\u00fcd", "su\u0308d"])
+def test_an_accent_matches_however_it_is_stored(written):
+    given = lending(f"town == '{written}'", [[0, 1], [4, 4], [9, 0]], inputs={"town": {"kind": "text"}})
+    inputs, p = {"town": np.array(["s\u00fcd", "su\u0308d", "sud"], object)}, np.zeros((3, 1))
+    assert_all_agree(given, p, inputs, {"p": p[:, 0], **inputs})
+
+
+def test_a_nan_among_numbered_groups_is_missing():
+    query = export(lending("shop == 3", [[0, 1], [4, 4], [9, 0]], inputs={"shop": {"kind": "text"}}), "sql")
+    database = duckdb.connect()
+    database.execute("CREATE TABLE scores AS SELECT 0 AS p, UNNEST([3, 4, 'nan'::DOUBLE]) AS shop")
+    assert [row[0] for row in database.execute(query).fetchall()] == ["refer", "approve", None]
+
+
 def test_a_rule_on_a_date_passes_over_no_date_in_another_form():
     given = lending("day == '2025-01-31'", [[0, 1], [4, 4], [9, 0]], inputs={"day": {"kind": "text"}})
     sound = ["2025-01-31", "2025-01-31 00:00:00", " 2025-02-01T00:00:00.000", "unknown"]
