@@ -23,6 +23,7 @@ from decispec.verify.reuse import reuses
 
 _ENOUGH_PARTS = 8  # to take the spread from the groups themselves
 _NOTICEABLE = 0.05  # of a limit
+_SIGMAS = 3
 
 
 class Usage(NamedTuple):
@@ -61,11 +62,15 @@ def outlooks(usage: Usage) -> Iterator[Outlook]:
             yield _outlook(usage, scope, ceiling, tally)
 
 
+def _averaged_over(usage: Usage, scope: Scope) -> list[str]:
+    return [name for name in usage.spec.batch[scope.limit].per if name not in scope.group]
+
+
 def _outlook(usage: Usage, scope: Scope, ceiling: Ceiling, tally: Tally) -> Outlook:
     title = f"{scope.name}, {worded(tally.group)}" if tally.group else scope.name
     price, terms = usage.prices.get(tally, 0.0), tally.terms(usage.picks) * tally.unit
     (action, *_), parts = usage.spec.batch[scope.limit].use, len(scope.parts)
-    averaged = [name for name in usage.spec.batch[scope.limit].per if name not in scope.group]
+    averaged = _averaged_over(usage, scope)
     each = f" for each {' and '.join(averaged)}" if averaged else ""
     match ceiling:
         case ShareCeiling():
@@ -92,6 +97,9 @@ def cautions(fit: Fit) -> Iterator[str]:
     """Where the policy will not do what it seems to say."""
     if usage := usage_of(fit):
         yield from _limit_cautions(usage)
+        yield from _pooled_parity_cautions(usage)
+        if weight := fit.spec.table.weight:
+            yield f"limits count each row once, so the weights in {weight!r} play no part in the prices."
     if fit.certificate and reuses(fit.sample.spec, fit.sample.digest):
         yield "rows-reused: these rows also fitted the calibration, so the promise is not certified; use other rows"
 
@@ -112,6 +120,37 @@ def _limit_cautions(usage: Usage) -> Iterator[str]:
         if unseen := groups - len(usage.limits.batch.groups(charge.per)):
             named = " and ".join(charge.per)
             yield f"{charge.name}: {unseen:,} of the {groups:,} groups by {named} have no rows here, and so no price."
+
+
+def _pooled_parity_cautions(usage: Usage) -> Iterator[str]:
+    """Shares may be level over all the days, and far apart on each of them: Simpson's paradox."""
+    for scope, ceiling in usage.limits.ceilings:
+        if isinstance(ceiling, ShareCeiling) and len(scope.parts) > 1 and _is_broken_in_parts(usage, scope, ceiling):
+            averaged = " and ".join(_averaged_over(usage, scope))
+            yield (
+                f"{ceiling.title}: within each {averaged} the policy does not keep {ceiling.text}, even on average. "
+                f"One price cannot do that; list the `values` of {averaged}, so that each gets its own."
+            )
+
+
+def _is_broken_in_parts(usage: Usage, scope: Scope, ceiling: ShareCeiling) -> bool:
+    """Each two groups are compared part by part, with the weights of Mantel and Haenszel (1959)."""
+    part_of = np.zeros(len(usage.picks), np.int64)
+    for i, part in enumerate(scope.parts):
+        part_of[scope.places[part]] = i
+    sizes, shares = np.zeros((2, len(ceiling.counts), len(scope.parts)))
+    for i, tally in enumerate(ceiling.counts):
+        sizes[i] = np.bincount(part_of[tally.rows], minlength=len(scope.parts))
+        taken = np.bincount(part_of[tally.rows], tally.terms(usage.picks), len(scope.parts))
+        shares[i] = taken / np.maximum(sizes[i], 1)
+    for own_sizes, own_shares in zip(sizes, shares, strict=True):
+        weights = own_sizes * sizes / np.maximum(own_sizes + sizes, 1)
+        shortfalls = (weights * (ceiling.least_beside(own_shares) - shares)).sum(1)
+        totals = weights.sum(1)
+        by_chance = _SIGMAS * np.sqrt(totals / 4)  # a row's variance is at most a quarter
+        if (shortfalls > np.maximum(_NOTICEABLE * totals, by_chance)).any():
+            return True
+    return False
 
 
 def _is_the_priced_side(usage: Usage, ceiling: Ceiling) -> bool:

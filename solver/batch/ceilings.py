@@ -215,6 +215,10 @@ class ShareCeiling(Ceiling):
     def tallies(self) -> Sequence[Tally]:
         return self.counts
 
+    @abstractmethod
+    def least_beside(self, shares: Floats) -> Floats:
+        """The least share that another group may have, beside each of these."""
+
     def _least_and_most(self, picks: Ints) -> tuple[Fraction, Fraction]:
         shares = [Fraction(tally.of(picks), len(tally.rows)) for tally in self.tallies]
         return min(shares, default=Fraction()), max(shares, default=Fraction())
@@ -226,6 +230,9 @@ class ShareDifference(ShareCeiling):
     @property
     def text(self) -> str:
         return f"{self.subject} within {float(self.limit):.12g} of each other"
+
+    def least_beside(self, shares: Floats) -> Floats:
+        return shares - self.bound
 
     def used(self, picks: Ints) -> float:
         least, most = self._least_and_most(picks)
@@ -258,6 +265,9 @@ class ShareRatio(ShareCeiling):
     @property
     def is_a_least(self) -> bool:
         return True
+
+    def least_beside(self, shares: Floats) -> Floats:
+        return shares * self.bound
 
     def used(self, picks: Ints) -> float:
         least, most = self._least_and_most(picks)

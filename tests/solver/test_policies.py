@@ -157,3 +157,21 @@ def test_groups_whose_prices_are_far_apart_each_get_their_own():
     given = screening({"kind": "capacity", "action": "inspect", "per": "line", "max": 30})
     picks = decispec.Decoder(decispec.fit(given, p, inputs=inputs)).decode(p, inputs=inputs).indices
     assert [picks[inputs["line"] == line].sum() for line in "xyz"] == pytest.approx([30] * 3, abs=1)
+
+
+@pytest.mark.parametrize("size", [{"max_difference": 0.05}, {"min_ratio": 0.9}])
+def test_parity_that_holds_only_over_all_the_shifts_gets_a_warning(size):
+    rng, (p, inputs) = np.random.default_rng(0), rows()
+    is_early = inputs["shift"] == "early"
+    given = screening({"kind": "parity", "action": "ship", "by": "line", "per": "shift", **size}, [[0, 3], [1, 0]])
+    p = np.where(is_early, p / 2, p + (1 - p) / 8)
+    for share_of_x, count in ((0.5, 0), (np.where(is_early, 0.9, 0.1), 1)):
+        inputs["line"] = np.where(rng.random(len(p)) < share_of_x, "x", "y")
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            decispec.fit(given, p, inputs=inputs)
+        assert sum("within each shift the policy does not keep" in str(each.message) for each in caught) == count
+
+
+def test_weights_that_play_no_part_get_a_warning():
+    with pytest.warns(UserWarning, match="the weights in 'times' play no part"):
+        fitted([CAP], table={"weight": "times"})
