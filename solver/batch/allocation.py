@@ -154,4 +154,8 @@ class Allocation:
         cause = f"a {whole} of {len(self.risks)} rows cannot have {' together with '.join(named)}"
         if len(kept) == 1:
             cause += kept[0].why_out_of_reach(self.risks)
-        return cause + (", as some actions are forbidden" if np.isinf(self.risks).any() else "")
+        if (is_forbidden := np.isinf(self.risks)).any():
+            all_allowed = replace(bare, risks=np.where(is_forbidden, 0.0, bare.risks))
+            if all_allowed._with(kept, deadline).status is not Status.INFEASIBLE:
+                cause += ", as some actions are forbidden"
+        return cause

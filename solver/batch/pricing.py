@@ -30,14 +30,19 @@ def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], contro
     return on_the_safe_side(risks, ties, system, prices, control)[0]
 
 
+def _cannot_be_met(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> bool:
+    system = System.of(ceilings, *regrets.shape)
+    return are_out_of_reach(regrets, system, prices_of(regrets, system, control))
+
+
 def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
     def clash(kept: Sequence[int]) -> bool:
-        system = System.of([ceilings[i] for i in kept], *regrets.shape)
-        return are_out_of_reach(regrets, system, prices_of(regrets, system, control))
+        return _cannot_be_met(regrets, [ceilings[i] for i in kept], control)
 
     kept = [ceilings[i] for i in minimal_conflict(len(ceilings), clash)]
     limits = " together with ".join(f"{ceiling.text} ({ceiling.title})" for ceiling in kept)
-    why = ", as some actions are forbidden" if np.isinf(regrets).any() else ""
+    all_allowed = np.where(np.isinf(regrets), 0.0, regrets)
+    why = "" if _cannot_be_met(all_allowed, kept, control) else ", as some actions are forbidden"
     return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}{why}"
 
 

@@ -3,6 +3,7 @@
 import json
 import pickle
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -175,3 +176,10 @@ def test_parity_that_holds_only_over_all_the_shifts_gets_a_warning(size):
 def test_weights_that_play_no_part_get_a_warning():
     with pytest.warns(UserWarning, match="the weights in 'times' play no part"):
         fitted([CAP], table={"weight": "times"})
+
+
+def test_forbidden_actions_are_not_blamed_for_limits_that_clash_anyway():
+    given, (p, inputs) = document([CAP, {"kind": "capacity", "action": "inspect", "min_share": 0.5}]), rows(count=100)
+    for call in (decispec.Decoder(given).decode, partial(decispec.fit, given)):
+        with pytest.raises(decispec.InfeasibleError, match=r"at least 50 x inspect \(batch\[1\]\)$"):
+            call(p, inputs=inputs)
