@@ -70,7 +70,10 @@ def _in_words(decoder: Decoder, answers: Answers, row: int) -> str:
 
 
 def hold_against(decoder: Decoder, probes: Probes, are_checks: Mask, found: Answers, engine: str) -> str:
-    """Raises ExportError at a row where the two differ by more than rounding. Otherwise says how it went."""
+    """Raises ExportError at a row where the two differ by more than rounding. Otherwise says how it went.
+
+    `are_checks` marks the probes that test whether a row is sound, which rounding does not excuse.
+    """
     with np.errstate(all="ignore"):
         right = _decoded(decoder, probes)
         differs = found.choices != right.choices

@@ -20,6 +20,8 @@ from decispec.solver.batch.groups import Group, worded
 from decispec.spec.constraints import exact
 
 SPEND_DIGITS = 12
+_SUM_DIGITS = 17  # so that any sum of spends fits in 64 bits
+_LEAST_POWER = -300  # of ten, whose inverse a float still holds
 _ONE_POINT = Fraction(1, 100)
 
 
@@ -131,7 +133,8 @@ class CountCeiling(Ceiling):
         return self.sign * (self.used(picks) - self.count) / max(self.count, 1)
 
     def inequalities(self) -> Iterator[Inequality]:
-        yield Inequality({self.tally: self.sign}, self.sign * max(-1, min(self.count, len(self.tally.rows) + 1)))
+        count = max(-1, min(self.count, len(self.tally.rows) + 1))  # beyond these it is no easier or harder to meet
+        yield Inequality({self.tally: self.sign}, self.sign * count)
 
     def eased(self) -> Ceiling:
         return replace(self, count=self.count + self.sign)
@@ -183,15 +186,16 @@ class SpendCeiling(Ceiling):
 
 
 def _in_units(spend: Floats, most: Fraction) -> tuple[Ints, int, float]:
+    """The spends and the budget as whole numbers, and what 1 stands for."""
     refunds = -np.minimum(spend, 0).min(1, initial=0).sum()
     spend = np.minimum(spend, 2 * (abs(float(most)) + refunds) or np.inf)  # what can never fit must not set the unit
     if not spend.any():
-        return spend.astype(np.int64), -(most < 0), 1.0
+        return spend.astype(np.int64), -1 if most < 0 else 0, 1.0
     sizes = np.abs(spend)
-    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - 17, -300))
+    power = math.ceil(max(math.log10(sizes.max()) - SPEND_DIGITS, math.log10(sizes.sum()) - _SUM_DIGITS, _LEAST_POWER))
     scaled = spend * 10.0**-power
     weights = np.rint(scaled).astype(np.int64)
-    weights[(weights == 0) & (spend > 0)] = 1
+    weights[(weights == 0) & (spend > 0)] = 1  # nothing that costs becomes free
     common = int(np.gcd.reduce(weights.ravel())) or 1
     unit = exact(float(f"1e{power}")) * common
     reach = int(np.abs(weights).sum()) // common + 1
