@@ -30,14 +30,19 @@ def fitted_prices(risks: Floats, ties: Ties, ceilings: Sequence[Ceiling], contro
     return on_the_safe_side(risks, ties, system, prices, control)[0]
 
 
+def _cannot_be_met(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> bool:
+    system = System.of(ceilings, *regrets.shape)
+    return are_out_of_reach(regrets, system, prices_of(regrets, system, control))
+
+
 def _why_not(regrets: Floats, ceilings: Sequence[Ceiling], control: Control) -> str:
     def clash(kept: Sequence[int]) -> bool:
-        system = System.of([ceilings[i] for i in kept], *regrets.shape)
-        return are_out_of_reach(regrets, system, prices_of(regrets, system, control))
+        return _cannot_be_met(regrets, [ceilings[i] for i in kept], control)
 
     kept = [ceilings[i] for i in minimal_conflict(len(ceilings), clash)]
     limits = " together with ".join(f"{ceiling.text} ({ceiling.title})" for ceiling in kept)
-    why = ", as some actions are forbidden" if np.isinf(regrets).any() else ""
+    all_allowed = np.where(np.isinf(regrets), 0.0, regrets)
+    why = "" if _cannot_be_met(all_allowed, kept, control) else ", as some actions are forbidden"
     return f"no prices can help: over all {len(regrets):,} rows there is no plan with {limits}{why}"
 
 
@@ -52,18 +57,14 @@ def on_the_safe_side(
     gaps = regrets_of(risks)
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
     usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 1.0
-    sizes = np.zeros(system.matrix.shape[1])  # of each sum, if every row added its most
-    np.add.at(sizes, system.targets.ravel(), np.abs(system.weights).max(2).ravel())
-    counts = np.bincount(system.targets.ravel(), minlength=len(sizes))
-    a_row = abs(system.matrix) @ (sizes / np.maximum(counts, 1))  # what one row does to each inequality
-    a_row[a_row == 0] = 1
-    steps = np.maximum(prices, usual_gap / a_row)
+    row_effects = system.row_effects()
+    steps = np.maximum(prices, usual_gap / row_effects)
     prices = prices * (1 + _FIRST_RISE)
     rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
     for _ in range(_ROUNDS):
         control.check()
         picks = ties.pick(risks + system.charges(prices)).picks[:, 0]
-        breaches = np.maximum(-system.room(system.sums(picks)), 0) / a_row
+        breaches = np.maximum(-system.room(system.sums(picks)), 0) / row_effects
         if breaches.sum() < least:
             best, least = prices, breaches.sum()
         if not (may_rise := (breaches > 0) & (rises < _LAST_RISE)).any():
