@@ -107,8 +107,10 @@ def test_a_policy_that_keeps_a_guarantee():
     with pytest.raises(decispec.SpecError, match="policy-missing"):
         export(given, "sql")
     fitted = decispec.fit(given, p, np.where(rng.random(3000) < p[:, 0], "bad", "good"), inputs=inputs)
-    assert fitted.policy.rates[0].rebate > 0
+    assert fitted.policy.rates[0].price > 0
     assert_all_agree(fitted, p, inputs, {"p": p[:, 0], **inputs})
+    with_rebate = fitted.policy.model_dump() | {"rates": [{"name": "rates[0]", "price": 200, "rebate": 4}]}
+    assert_all_agree(decispec.load(given | {"policy": with_rebate}), p, inputs, {"p": p[:, 0], **inputs})
 
 
 @pytest.mark.parametrize("when", ["amount * 1.00000001 > 5", "amount + 1e-60 == 0", "1 / amount * amount < 1"])
