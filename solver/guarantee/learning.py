@@ -88,6 +88,8 @@ class Learner:
             # The rates have begun to pull against each other, or against the limits.
             if knot.safety < highest - _PLATEAU or knot.safety == -math.inf:
                 return
+            if knot.safety < min(last.safety + _NEAR, _MARGINS[0] - _PLATEAU):  # it has stalled, far from any pass
+                return
             if (knot.prices != last.prices).any():
                 highest = max(highest, knot.safety)
                 yield (last := knot)
