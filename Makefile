@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# Modules are compiled when first imported, and that must be kept: many tests start a process.
+unexport PYTHONDONTWRITEBYTECODE
+
 # A strict editable install links each source file, so it is made again when a file comes or goes.
 SOURCES := $(shell find app spec solver verify -name '*.py' -o -name '*.jinja' | sort | cksum | cut -d' ' -f1)
 
@@ -29,5 +32,5 @@ bench: $(VENV)/installed-bench-$(SOURCES)
 
 $(VENV)/installed-%-$(SOURCES): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.$(if $(filter base,$*),,[$*])' --config-settings editable_mode=strict
+	$(BIN)/pip install --quiet --no-compile --editable '.$(if $(filter base,$*),,[$*])' --config-settings editable_mode=strict
 	touch $@
