@@ -49,7 +49,7 @@ class Head:
 
     def require_every_piece(self) -> None:
         """Raises UnknownKindError now, and not at the first row, if nothing answers for the loss or a constraint."""
-        _ = self.loss, self.space.restrictions
+        _ = self.loss, self.space.restrictions, self.space.recheck
 
     @property
     def action_loss(self) -> ActionLoss:

@@ -152,7 +152,7 @@ class HeldInSet(Gauge):
     def is_nested(self) -> bool:
         """With no limits each label is decided alone. Under a size limit, equal costs rank them alike at any price."""
         loss = self.space.spec.loss
-        if not isinstance(loss, Hamming) or self.space.beyond_size:
+        if type(loss) is not Hamming or self.space.beyond_size:
             return False
         are_equal = isinstance(loss.false_positive, float) and isinstance(loss.false_negative, float)
         return not self.space.limits or (are_equal and bool(self.labels.all()))

@@ -48,7 +48,7 @@ class BestOptionOfEachSlot(EachSlotAlone):
     def is_optimal_where_feasible(self) -> bool:
         if self.spec.loss is None:
             return True
-        return isinstance(self.spec.loss, Hamming | ZeroOne) and not self.spec.scores.prior
+        return type(self.spec.loss) in (Hamming, ZeroOne) and not self.spec.scores.prior  # a subclass is another loss
 
 
 @BASELINES.register("componentwise", "argmax", on=SequenceSpace)
@@ -128,7 +128,7 @@ class EachLabelOverThreshold(EachSlotAlone):
         if self.spec.loss is None:
             return True
         are_independent = self.spec.supply is Supply.MARGINALS and not self.spec.scores.prior
-        return isinstance(self.spec.loss, ZeroOne) and are_independent and self.threshold == 0.5
+        return type(self.spec.loss) is ZeroOne and are_independent and self.threshold == 0.5
 
     def costs_at_threshold(self) -> list[tuple[Fraction, Fraction]] | None:
         loss = self.head.loss

@@ -120,7 +120,7 @@ class Space(ABC):
         return Seen(tally(labels + 1, self.label_count + 1)[:, 1:])
 
     @cached_property
-    def _recheck(self) -> Recheck:
+    def recheck(self) -> Recheck:
         return Recheck(self.output.side_constraints, self.index)
 
     def feasible(self, picks: Ints, shape: Shape) -> Mask:
@@ -128,7 +128,7 @@ class Space(ABC):
         well_formed = self.well_formed(picks, shape)
         if not self.output.side_constraints:
             return well_formed
-        return well_formed & self._recheck.holds(self.seen(picks, shape))
+        return well_formed & self.recheck.holds(self.seen(picks, shape))
 
     def takes(self, restriction: Restriction) -> bool:
         """Whether it hands this form of restriction to CP-SAT."""

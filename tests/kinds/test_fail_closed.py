@@ -177,6 +177,28 @@ def test_a_constraint_with_no_lowering_is_not_skipped(add_kind):
     assert_refused(document(output, "costs"), "is registered for 'strange'")
 
 
+def test_a_constraint_with_no_check_is_refused_before_any_row(add_kind, monkeypatch):
+    add_kind(constraints.CONSTRAINTS, StrangeConstraint)
+    find = lowering.LOWERINGS.find
+    monkeypatch.setattr(lowering.LOWERINGS, "find", lambda kind: find("excludes"))
+    output = OUTPUTS["subset"] | {"constraints": [{"kind": "strange", "of": LABELS}]}
+    with pytest.raises(UnknownKindError, match="no check is registered for 'strange'"):
+        decispec.Decoder(document(output, "costs"))
+    assert not decispec.check(document(output, "costs")).ok
+
+
+def test_a_theorem_about_a_loss_is_not_lent_to_its_subclass():
+    class Weighted(losses.Hamming):
+        """Another loss, with the same keys."""
+
+    spec = decispec.load(
+        document(OUTPUTS["sequence"], "logits", {"kind": "hamming"}) | {"deployed": {"kind": "argmax"}}
+    )
+    assert baseline_of(Head(spec), spec.deployed).is_optimal_where_feasible
+    other = spec.model_copy(update={"loss": Weighted()})
+    assert not baseline_of(Head(other), other.deployed).is_optimal_where_feasible
+
+
 def test_a_loss_with_no_answer_on_this_space_is_not_taken_for_another(monkeypatch):
     takes_more = replace(outputs.Sequence.traits, losses=("zhao",))
     monkeypatch.setattr(outputs.Sequence, "traits", takes_more)
