@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from decispec.solver.losses.base import FastPath
 from decispec.solver.objectives import Risks
 from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.rows import Block, Inputs
+from decispec.solver.scores.belief import Belief
 from decispec.solver.search.minimise import Engine
 from decispec.solver.search.ranking import best_k
 from decispec.spec.arithmetic import evaluate, with_params
@@ -50,14 +51,9 @@ class Priced(Head):
         prices = self.spec.policy.rates if self.spec.policy else ()
         return [(gauge, each) for gauge, each in zip(gauges_of(self.space), prices, strict=True) if each.price]
 
-    def rate_charges(self, block: Block) -> Floats:
-        """(rows, slots, options)"""
-        belief, charges = self.belief(block), np.zeros((len(block.rows), *self.shape(block)))
-        for gauge, each in self.rates:
-            charges += each.price * gauge.expected_against(belief)
-            if (among := gauge.expected_among(belief)) is not None:
-                charges -= each.rebate * among
-        return charges
+    def rate_charges(self, belief: Belief) -> Floats:
+        """(rows, slots, options), where some rate has a price."""
+        return reduce(np.add, (gauge.charges(belief, each.price, each.rebate) for gauge, each in self.rates))
 
 
 class PricedStructure(Priced):
@@ -65,7 +61,9 @@ class PricedStructure(Priced):
 
     def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
         objective = self.objective(block)
-        priced = charged(objective, np.arange(len(block.rows)), self.rate_charges(block))
+        shape = len(block.rows), *self.shape(block)
+        charges = self.rate_charges(self.belief(block)) if self.rates else np.zeros(shape)
+        priced = charged(objective, np.arange(len(block.rows)), charges)
         answers = best_k(self.search, priced, control, k, self.allowed(block))
         for answer in answers:
             answer.total[:] = np.where(answer.decided, objective.total(answer.picks), np.inf)
@@ -84,11 +82,14 @@ class PricedHead(Priced):
     def _is_flat(self) -> bool:
         return all(tariff.is_flat for tariff in self._tariffs)
 
-    def charges(self, block: Block) -> Floats:
+    def charges(self, block: Block, belief: Belief | None = None) -> Floats:
         """(rows, actions), or one row for all: what the prices add to each risk."""
         formulas = [cell for tariff in self._tariffs for cell in tariff.use.values()]
         charges = self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
-        return charges + self.rate_charges(block)[:, 0] if self.rates else charges
+        if not self.rates:
+            return charges
+        for_rates = self.rate_charges(belief or self.belief(block))[:, 0]
+        return charges + for_rates if self._tariffs else for_rates
 
     @cached_property
     def rate_cells(self) -> Floats:
@@ -128,7 +129,7 @@ class PricedHead(Priced):
     def _by_kernel(self, block: Block) -> list[Answer] | None:
         if self.search.engine != "auto" or self.spec.bans or block.allowed is not None:
             return None
-        answer = self.action_loss.by_priced_kernel(lambda: (self.belief(block), self.charges(block)))
+        answer = self.action_loss.by_priced_kernel(lambda: (belief := self.belief(block), self.charges(block, belief)))
         return None if answer is None else [answer]
 
 

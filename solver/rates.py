@@ -36,11 +36,13 @@ def _marks(chosen: Sequence[str] | None, names: Sequence[str]) -> Mask:
     return np.ones(len(names), bool) if chosen is None else np.isin(names, chosen)
 
 
-def _row_by_row(probabilities: Floats, cells: Floats) -> Floats:
-    """(rows, actions): the expected cell. The kernel's last digits do not depend on a row's place among the others."""
+def _expected_cells(belief: Belief, cells: Floats) -> Floats:
+    """(rows, actions). The kernel's last digits do not depend on a row's place among the others."""
     from decispec.solver.kernels.lines import products  # numba is slow to load
 
-    return products(probabilities, cells) if cells.size <= _MOST_KERNEL_CELLS else np.asarray(probabilities @ cells.T)
+    if cells.size > _MOST_KERNEL_CELLS:
+        return np.asarray(belief.probabilities() @ cells.T)
+    return products(belief.weights(), cells)
 
 
 class Gauge(ABC):
@@ -60,6 +62,10 @@ class Gauge(ABC):
         of, among = self.count(picks, truth)
         return np.array([of if self.rate.min is None else among - of, among], float)
 
+    def total(self, picks: Ints, truth: Ints) -> Floats:
+        """(2,): the sum of `against` over the rows."""
+        return np.asarray(self.against(picks, truth).sum(1))
+
     def may_count(self, truth: Ints) -> Mask:
         """The rows that some decision puts among the rate's."""
         return np.asarray(self.labels[truth[:, 0]])
@@ -71,6 +77,10 @@ class Gauge(ABC):
     def expected_among(self, belief: Belief) -> Floats | None:
         """Likewise what a rebate is on. None where no decision changes it."""
         return None
+
+    def charges(self, belief: Belief, price: float, rebate: float) -> Floats:
+        """(rows, slots, options): what is added to the expected loss."""
+        return price * self.expected_against(belief)
 
     @property
     def is_nested(self) -> bool:
@@ -111,18 +121,40 @@ class CellGauge(Gauge):
         cells = picks[:, 0], truth[:, 0]
         return Counted(self._of[cells].astype(float), self._among[cells])
 
+    @cached_property
+    def _counts(self) -> Floats:
+        """(2, actions + 1, labels): what a row in each cell adds to `against`."""
+        return np.array([self._of if self.rate.min is None else self._among & ~self._of, self._among], float)
+
+    def _flat_cells(self, picks: Ints, truth: Ints) -> Ints:
+        """Counted as if the row for no action came first."""
+        return np.asarray((picks[:, 0].astype(np.int64) + 1) * self._among.shape[1] + truth[:, 0])
+
+    @cached_property
+    def _flat_counts(self) -> Floats:
+        return np.roll(self._counts, 1, 1).reshape(2, -1)
+
+    def against(self, picks: Ints, truth: Ints) -> Floats:
+        return self._flat_counts.take(self._flat_cells(picks, truth), 1)
+
+    def total(self, picks: Ints, truth: Ints) -> Floats:
+        return np.asarray(self._flat_counts @ np.bincount(self._flat_cells(picks, truth), minlength=self._among.size))
+
     def cells(self, price: float, rebate: float) -> Floats:
         """(actions, labels): what is added to the costs."""
-        against = self._of if self.rate.min is None else self._among & ~self._of
-        return np.asarray(price * against[:-1] - rebate * self._among[:-1])
+        against, among = self._counts[:, :-1]
+        return np.asarray(price * against - rebate * among)
 
     def expected_against(self, belief: Belief) -> Floats:
-        return _row_by_row(belief.probabilities(), self.cells(1.0, 0.0))[:, None]
+        return _expected_cells(belief, self.cells(1.0, 0.0))[:, None]
 
     def expected_among(self, belief: Belief) -> Floats | None:
         if not self.rate.among.action:
             return None
-        return _row_by_row(belief.probabilities(), self._among[:-1].astype(float))[:, None]
+        return _expected_cells(belief, self._among[:-1].astype(float))[:, None]
+
+    def charges(self, belief: Belief, price: float, rebate: float) -> Floats:
+        return _expected_cells(belief, self.cells(price, rebate if self.rate.among.action else 0.0))[:, None]
 
 
 @GAUGES.register("covered", on=NodeSpace)

@@ -15,7 +15,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from decispec.solver.arrays import Ints
+from decispec.solver.arrays import Floats, Ints
 from decispec.solver.rows import Block
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fitted_on import RowsDigest
@@ -40,6 +40,12 @@ def _hashes(words: Hashes, start: Hashes | int = 0) -> Hashes:
     """Of each row of (rows, words)."""
     factors = _mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     return _mixed(np.einsum("rw,w->r", words + np.uint64(1), factors) + np.asarray(start, np.uint64))
+
+
+def _words(values: Floats) -> Hashes:
+    with np.errstate(over="ignore"):
+        singles = values.reshape(len(values), -1).astype(np.float32) + np.float32(0)  # -0 becomes 0
+    return singles.view(np.uint32).astype(np.uint64)
 
 
 class _Tally:
@@ -81,14 +87,14 @@ class Digest:
 
     def add(self, block: Block, truth: Ints | None = None) -> None:
         """`truth` is the block's true picks."""
-        for start in range(0, len(block.rows) if block.values.size else 0, _AT_ONCE):
-            values = block.values[start : start + _AT_ONCE]
-            with np.errstate(over="ignore"):
-                singles = values.reshape(len(values), -1).astype(np.float32) + np.float32(0)  # -0 becomes 0
-            hashes = _hashes(singles.view(np.uint32).astype(np.uint64))
-            self._scores.add(hashes)
-            if truth is not None:
-                self._labelled.add(_hashes(truth[start : start + _AT_ONCE].astype(np.uint64), hashes))
+        if not block.values.size:
+            return
+        pieces = [slice(start, start + _AT_ONCE) for start in range(0, len(block.rows), _AT_ONCE)]
+        hashes = [_hashes(_words(block.values[piece])) for piece in pieces]
+        self._scores.add(np.concatenate(hashes))
+        if truth is not None:
+            labelled = [_hashes(truth[piece].astype(np.uint64), own) for piece, own in zip(pieces, hashes, strict=True)]
+            self._labelled.add(np.concatenate(labelled))
 
     def merge(self, other: Digest) -> None:
         for own, given in ((self._scores, other._scores), (self._labelled, other._labelled)):

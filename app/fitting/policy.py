@@ -119,12 +119,13 @@ class Sample:
 
     def counts(self, answers: list[Answer], chosen: Mask) -> Floats:
         """(rates, 2), over the chosen rows: how many count against each rate, and how many are among its rows."""
-        picks = [np.where(answer.decided[:, None], answer.picks, -1) for answer in answers]
-        counts = []
-        for gauge in gauges_of(self.head.space):
-            counted = [gauge.against(*each) for each in zip(picks, self.truths, strict=True)]
-            counts.append(np.concatenate(counted, 1) @ chosen)
-        return np.array(counts)
+        gauges = gauges_of(self.head.space)
+        counts = np.zeros((len(gauges), 2))
+        parts = np.split(chosen, np.cumsum([len(truth) for truth in self.truths]))
+        for answer, truth, part in zip(answers, self.truths, parts, strict=False):
+            picks = np.where(answer.decided[:, None], answer.picks, -1).compress(part, 0)
+            counts += [gauge.total(picks, truth.compress(part, 0)) for gauge in gauges]
+        return counts
 
     def realised(self, answers: list[Answer]) -> float:
         """The mean loss of the rows that got a decision."""

@@ -17,6 +17,7 @@ from decispec.solver.kernels import lines
 from decispec.solver.objectives import Ties
 from decispec.solver.rates import Gauge, gauges_of
 from decispec.solver.rows import Block
+from decispec.solver.scores.belief import Belief
 
 _DEAREST = 1e100  # a price, which must leave room for sums
 
@@ -31,7 +32,7 @@ class ActionFamily(Family):
     tables: Sequence[Floats | None]  # two for each rate: what its price is on, and its rebate
     truth: Ints  # (rows, 1)
     has_action: Mask  # (rows,)
-    masses: Floats  # (labels,): the sum of each one's probabilities, before any `take`
+    beliefs: Sequence[Belief]  # of each block, before any `take`
     limits: System | None = None
 
     @staticmethod
@@ -44,9 +45,8 @@ class ActionFamily(Family):
         risks = np.concatenate([head.risks(block) for block in blocks])
         has_action = np.isfinite(risks) @ np.ones(risks.shape[1], bool)
         risks[~has_action, 0] = 0.0  # a line to follow, though such a row never counts as taking it
-        masses = np.sum([np.einsum("ry->y", belief.probabilities()) for belief in beliefs], 0)
         truth = np.concatenate(truths)
-        return ActionFamily(gauges, head.action_loss.ties, risks, tables, truth, has_action, masses, limits)
+        return ActionFamily(gauges, head.action_loss.ties, risks, tables, truth, has_action, beliefs, limits)
 
     def __len__(self) -> int:
         return len(self.risks)
@@ -85,28 +85,25 @@ class ActionFamily(Family):
         return np.append(prices[: len(self.tables)], found), breach
 
     def fewest_expected(self) -> float:
-        picks, expected = self.risks.argmin(1), []
+        picks, expected = lines.lowest(self.risks, 0.0, False), []
         for gauge, among in zip(self.gauges, self.tables[1::2], strict=True):
-            expected.append(float(self.masses @ gauge.labels if among is None else _at(among, picks).sum()))
-        return min(expected)
-
-    def _counted(self, picks: Ints, rows: Ints | slice) -> Floats:
-        return self.counted(np.where(self.has_action[rows], picks, -1)[:, None], self.truth[rows])
+            if among is None:
+                expected.append(sum((belief.probabilities() @ gauge.labels).sum() for belief in self.beliefs))
+            else:
+                expected.append(_at(among, picks).sum())
+        return float(min(expected))
 
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         heights = self.risks + self.charges(origin) if origin.any() else self.risks
         picks = lines.lowest(heights, self.ties.tolerance, self.ties.last)
-        first = self._counted(picks, slice(None)).sum(-1)
+        decided = np.where(self.has_action, picks, -1)[:, None]
+        first = np.array([gauge.total(decided, self.truth) for gauge in self.gauges])
         if not end:
             return Switches.joined(first, [])
-        rows, reached, slopes, found = np.arange(len(self)), np.zeros(len(self)), self.charges(direction), []
-        while len(rows):
-            following, at = lines.next_crossings(heights, slopes, rows, picks, self.ties.last)
-            going = np.flatnonzero(at < min(end, _DEAREST))
-            rows, reached = rows[going], np.maximum(reached[going], at[going])
-            before, picks = picks[going], following[going]
-            found.append(Switches(first, rows, reached, self._counted(before, rows), self._counted(picks, rows)))
-        return Switches.joined(first, found)
+        # A row with no action has one finite line, which nothing crosses.
+        rows, at, *moves = lines.crossings(heights, self.charges(direction), picks, min(end, _DEAREST), self.ties.last)
+        truth = self.truth.take(rows, 0)
+        return Switches(first, rows, at, *(self.counted(each[:, None], truth) for each in moves))
 
 
 def _at(table: Floats, picks: Ints) -> Floats:

@@ -46,9 +46,10 @@ class Switches:
         changes = self.after - self.before
         order = np.flatnonzero(changes.any((0, 1)))
         order = order[np.argsort(self.at[order])]
-        at, counts = self.at[order], self.first[..., None] + changes[..., order].cumsum(-1)
+        at = self.at[order]
+        counts = np.concatenate([self.first[..., None], changes.take(order, -1)], -1).cumsum(-1)
         is_last = np.diff(at, append=np.inf) > _SAME * at
-        return Curve(at[is_last], np.concatenate([self.first[..., None], counts[..., is_last]], -1))
+        return Curve(at[is_last], counts.compress(np.append(True, is_last), -1))
 
 
 class Curve(NamedTuple):

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from decispec.solver.arrays import Floats
+from decispec.solver.guarantee.curves import Curve
 from decispec.solver.guarantee.evidence import Standard
 from decispec.solver.guarantee.family import Family
 
@@ -60,6 +61,7 @@ class Learner:
     family: Family
     standards: Sequence[Standard]
     with_limits: WithLimits
+    _last_line: dict[bytes, tuple[Curve, Floats]] = field(default_factory=dict)
 
     def path(self) -> list[Floats]:
         """Overconfident scores may never reach a precision under the full rebate, so smaller ones are tried too."""
@@ -118,6 +120,15 @@ class Learner:
     def _own_rows(self) -> list[Family]:
         return [self.family if rows.all() else self.family.take(rows) for rows in self.family.may_count()]
 
+    def _along(self, rate: int, origin: Floats, direction: Floats) -> tuple[Curve, Floats]:
+        """The counts along a line, and the rate's margin at each step. A lone rate asks for one line many times."""
+        line = origin.tobytes() + direction.tobytes()
+        if line not in self._last_line:
+            curve = self._own_rows[rate].switches(origin, direction, math.inf).curve()
+            self._last_line.clear()
+            self._last_line[line] = curve, self.standards[rate].safety(*curve.counts[rate])
+        return self._last_line[line]
+
     def _repriced(self, prices: Floats, rate: int, margin: float, rebate: float) -> Floats:
         """The least price that gives this rate the margin, with the others as they are, or else its safest."""
         standard, own = self.standards[rate], slice(2 * rate, 2 * rate + 2)
@@ -125,8 +136,7 @@ class Learner:
         has_rebate = self.family.gauges[rate].rate.among.action
         origin[own] = 0.0
         direction[own] = 1.0, rebate * float(standard.allowance) if has_rebate else 0.0
-        curve = self._own_rows[rate].switches(origin, direction, math.inf).curve()
-        safety = standard.safety(*curve.counts[rate])
+        curve, safety = self._along(rate, origin, direction)
         is_reached = safety.max() >= margin
         if is_reached:
             step = int(np.flatnonzero(safety >= margin)[0])

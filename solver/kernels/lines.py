@@ -28,29 +28,47 @@ def lowest(heights: Floats, tolerance: float, last: bool) -> Ints:
 
 
 @kernel
-def next_crossings(heights: Floats, slopes: Floats, rows: Ints, picks: Ints, last: bool) -> tuple[Ints, Floats]:
-    """For each of `rows`: the line that first passes under its pick, and where. If none does, at infinity."""
-    following, places = picks.copy(), np.empty(len(rows))
-    for i, row in enumerate(rows):
-        height, slope, soonest = heights[row, picks[i]], slopes[row, picks[i]], np.inf
-        for action in range(heights.shape[1]):
-            drop = slope - slopes[row, action]
-            if drop > _PARALLEL * abs(slope):
-                at = (heights[row, action] - height) / drop
-                if at < soonest or (last and at == soonest):
-                    following[i], soonest = action, at
-        places[i] = soonest
-    return following, places
+def crossings(heights: Floats, slopes: Floats, first: Ints, end: float, last: bool) -> tuple[Ints, Floats, Ints, Ints]:
+    """Each time before `end` that a line passes under a row's lowest: the row, where, and the lines before and after.
+
+    first: (rows,), the lowest line at the start.
+    """
+    most = len(heights) * (heights.shape[1] - 1)  # each crossing is to a lower slope
+    rows, places = np.empty(most, np.int64), np.empty(most)
+    before, after = np.empty(most, np.int64), np.empty(most, np.int64)
+    found = 0
+    for row in range(len(heights)):
+        pick, reached = first[row], 0.0
+        while True:
+            height, slope, following, soonest = heights[row, pick], slopes[row, pick], pick, np.inf
+            for action in range(heights.shape[1]):
+                drop = slope - slopes[row, action]
+                if drop > _PARALLEL * abs(slope):
+                    at = (heights[row, action] - height) / drop
+                    if at < soonest or (last and at == soonest):
+                        following, soonest = action, at
+            if not soonest < end:
+                break
+            reached = max(reached, soonest)
+            rows[found], places[found], before[found], after[found] = row, reached, pick, following
+            pick, found = following, found + 1
+    return rows[:found], places[:found], before[:found], after[:found]
 
 
 @kernel
-def products(probabilities: Floats, cells: Floats) -> Floats:
-    """(rows, labels) by (actions, labels). Unlike BLAS, it rounds the same way wherever a row falls in the batch."""
-    table = np.empty((len(probabilities), len(cells)))
-    for row in range(len(probabilities)):
+def products(weights: Floats, cells: Floats) -> Floats:
+    """(rows, labels), probabilities up to a factor, by (actions, labels).
+
+    Unlike BLAS, it rounds the same way wherever a row falls in the batch.
+    """
+    table = np.empty((len(weights), len(cells)))
+    for row in range(len(weights)):
+        mass = 0.0
+        for label in range(cells.shape[1]):
+            mass += weights[row, label]
         for action in range(len(cells)):
             total = 0.0
             for label in range(cells.shape[1]):
-                total += probabilities[row, label] * cells[action, label]
-            table[row, action] = total
+                total += weights[row, label] * cells[action, label]
+            table[row, action] = total / mass
     return table

@@ -20,7 +20,16 @@ if TYPE_CHECKING:  # both are slow to load
 
     from decispec.solver.cpsat.encoding import PickEncoding
 
+_FEW_NAMES = 3  # are sooner compared with each entry than searched
 _FIRST_ROWS = 256
+
+
+def _places_among(distinct: Array, entries: Array) -> Ints:
+    """Of each entry, or -1. `distinct` is sorted."""
+    if len(distinct) <= _FEW_NAMES:
+        return np.asarray(sum(((entries == name) * np.int8(i + 1) for i, name in enumerate(distinct)), np.int8(-1)))
+    places = np.minimum(np.searchsorted(distinct, entries), len(distinct) - 1)
+    return np.where(distinct[places] == entries, places, -1)
 
 
 class OneTrueLabel(Space):
@@ -53,8 +62,8 @@ class OneTrueLabel(Space):
     def _picks_in_array(self, entries: Array) -> Ints | None:
         """Few names recur, so they are found in the first rows, and the rest are matched without Python objects."""
         distinct = np.unique(entries[:_FIRST_ROWS])
-        places = np.minimum(np.searchsorted(distinct, entries), len(distinct) - 1)
-        if (is_new := distinct[places] != entries).any():
+        places = _places_among(distinct, entries)
+        if (is_new := places < 0).any():
             distinct = np.union1d(distinct, entries[is_new])
             places = np.searchsorted(distinct, entries)
         try:

@@ -21,10 +21,13 @@ def log(values: Floats) -> Floats:
         return np.log(values)
 
 
-def _totals(values: Floats) -> Floats:
+def _normalised(weights: Floats) -> Floats:
     """Over the last axis. numpy is slow along a short one, and adds its items in this same order."""
-    is_short = 0 < values.shape[-1] < 8
-    return np.asarray(reduce(np.add, np.moveaxis(values, -1, 0)) if is_short else values.sum(-1))
+    if not 0 < weights.shape[-1] < 8:
+        return np.asarray(weights / weights.sum(-1, keepdims=True))
+    columns, shares = np.moveaxis(weights, -1, 0), np.empty_like(weights)
+    np.divide(columns, reduce(np.add, columns), out=np.moveaxis(shares, -1, 0), order="C")
+    return shares
 
 
 def log_sigmoid(values: Floats) -> Floats:
@@ -103,8 +106,7 @@ class Distribution(Calibrable):
         return self.values if self.values.min(initial=0) >= 0 else np.maximum(self.values, 0)
 
     def probabilities(self) -> Floats:
-        weights = self.weights()
-        return weights / _totals(weights)[..., None]
+        return _normalised(self.weights())
 
     def logs(self) -> Floats:
         if not self.is_log:
