@@ -13,7 +13,7 @@ from decispec.solver.head import Head
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
 from decispec.spec.supply import Supply
-from decispec.verify.evidence import DECISIVE
+from decispec.verify.evidence import DECISIVE, ODDS_MATTER
 from decispec.verify.sample import Sample
 
 _LEAST = 1e-12  # a share that is divided by
@@ -55,6 +55,18 @@ def worth(weights: Floats) -> float:
 def decisive(labels: int) -> float:
     """The nats that one of so many shares must be off by, up or down."""
     return DECISIVE + math.log(2 * labels)
+
+
+def share_tests(spec: Spec) -> int:
+    """Of two labels, one mirrors the other."""
+    return 1 if are_exclusive(spec) and len(spec.output.labels) == 2 else len(spec.output.labels)
+
+
+def most_surely_off(spec: Spec, nats: Floats, apart: Floats) -> int | None:
+    """The label whose share is most surely off, if any is by enough."""
+    nats = np.where(apart >= ODDS_MATTER, nats, 0)
+    label = spec.positive_side if share_tests(spec) == 1 and len(nats) == 2 else int(nats.argmax())
+    return label if nats[label] > decisive(share_tests(spec)) else None
 
 
 class Base(NamedTuple):

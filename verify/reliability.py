@@ -16,7 +16,7 @@ import numpy as np
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.head import Head
 from decispec.spec.supply import Supply
-from decispec.verify.evidence import DECISIVE
+from decispec.verify.evidence import DECISIVE, ODDS_MATTER
 from decispec.verify.rounding import rounding_of
 from decispec.verify.sample import Sample
 
@@ -26,7 +26,6 @@ _WHOLE = [(0, _BINS)]
 _RANGES = list(combinations(range(_BINS + 1), 2))
 _SHIFTS = np.array([0.3, 0.6, 1.2, 2.4, 4.8])  # of the log-odds, that are bet on
 _TRIED = 5  # of the groups of each sort, those that promise most
-ODDS_MATTER = 1.3  # the factor between the stated odds and the true ones
 COUNT_MATTERS = 0.05  # of the times that the label is true, or false if that is rarer
 
 

@@ -8,7 +8,8 @@ from itertools import islice
 import numpy as np
 
 from decispec.evaluation.summary import aligned
-from decispec.fitting.outlook import Outlook, against_the_exact_plan, cautions, outlooks, usage_of
+from decispec.fitting.cautions import cautions
+from decispec.fitting.outlook import Outlook, against_the_exact_plan, outlooks, usage_of
 from decispec.fitting.policy import Fit
 from decispec.solver.answer import Control
 

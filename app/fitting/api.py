@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from typing import Any
 
-from decispec.fitting.outlook import cautions
+from decispec.fitting.cautions import cautions
 from decispec.fitting.policy import fit_policy, without_policy
 from decispec.io.frames import as_rows
 from decispec.solver.answer import Control, cores

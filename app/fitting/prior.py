@@ -12,8 +12,8 @@ from decispec.solver.rows import Rows
 from decispec.spec.errors import Fault, ScoreError, SpecError
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
+from decispec.verify.evidence import ODDS_MATTER
 from decispec.verify.label_shares import Forecasts, base_of, odds_apart, shares_in
-from decispec.verify.reliability import ODDS_MATTER
 from decispec.verify.sample import Sample
 
 _SIGMAS = 1.96

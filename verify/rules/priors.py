@@ -15,26 +15,15 @@ from decispec.verify.label_shares import (
     are_exclusive,
     base_of,
     decisive,
+    most_surely_off,
     nats_against,
     odds_apart,
+    share_tests,
     shares_in,
 )
 from decispec.verify.registry import Outcomes, rule
-from decispec.verify.reliability import ODDS_MATTER
 
 _FIT_AGAIN = "as the calibration does not record its class shares; `decispec calibrate` writes one that does"
-
-
-def _tests(spec: Spec) -> int:
-    """Of two labels, one mirrors the other."""
-    return 1 if are_exclusive(spec) and len(spec.output.labels) == 2 else len(spec.output.labels)
-
-
-def _clearest(spec: Spec, nats: Floats, apart: Floats) -> int | None:
-    """The label whose share is most surely off, if any is by enough."""
-    nats = np.where(apart >= ODDS_MATTER, nats, 0)
-    label = spec.positive_side if _tests(spec) == 1 and len(nats) == 2 else int(nats.argmax())
-    return label if nats[label] > decisive(_tests(spec)) else None
 
 
 def _by_name(spec: Spec, shares: Floats) -> dict[str, float]:
@@ -48,7 +37,7 @@ def _mistrained(spec: Spec) -> Fault | None:
     stated, true = shares_in(spec, prior.trained), shares_in(spec, record.shares)
     means = shares_in(spec, record.mean_probabilities or record.shares)
     apart = np.minimum(odds_apart(stated, true), odds_apart(stated, means))  # `estimate-prior` advises the means
-    if (at := _clearest(spec, nats_against(stated, true, record.rows), apart)) is None:
+    if (at := most_surely_off(spec, nats_against(stated, true, record.rows), apart)) is None:
         return None
     return Fault(
         ("scores", "prior", "trained"),
@@ -112,8 +101,8 @@ def prior_shifted(context: Context) -> Outcomes:
         return
     forecasts, assumed = Forecasts(context.head, sample, base), _assumed(spec, base)
     nats = forecasts.evidence_against(assumed)
-    estimated = forecasts.estimate() if nats.max() > decisive(_tests(spec)) else assumed
-    if (at := _clearest(spec, nats, odds_apart(estimated, assumed))) is None:
+    estimated = forecasts.estimate() if nats.max() > decisive(share_tests(spec)) else assumed
+    if (at := most_surely_off(spec, nats, odds_apart(estimated, assumed))) is None:
         yield "The scores show no clear shift from the class shares that the spec assumes."
         return
     yield Fault(
