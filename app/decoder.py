@@ -17,7 +17,7 @@ from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats
 from decispec.solver.head import Head
 from decispec.solver.problem import Problem
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Rows, Tokens
 from decispec.solver.warmup import warm_up
 from decispec.spec.errors import DecispecError
 from decispec.spec.loading.reading import SpecLike
@@ -74,26 +74,32 @@ class Decoder:
         time_limit: float | None = None,
         *,
         allowed: Any = None,
+        mask: Any = None,
+        word_ids: Any = None,
+        offsets: Any = None,
+        ignore_index: int | None = None,
     ) -> Result:
         """The optimal feasible output of each row.
 
         A bad row raises ScoreError and one with no feasible output InfeasibleError, unless `on_error="mark"`.
         `time_limit` is the seconds of CP-SAT that one row may use, or a whole batch that has limits.
         `allowed` is a mask in the shape of utilities: false forbids that action or part.
+        For a tokenised batch, `mask` or `word_ids` says which positions count, and `offsets` their characters.
         """
         # Plain probabilities for a small choice are screened and decided in one pass, with no set-up.
         if (
             type(scores) is np.ndarray
             and scores.shape[1:] == self._row_shape
             and scores.dtype is _FLOAT64
-            and lengths is time_limit is allowed is None
+            and lengths is time_limit is allowed is mask is word_ids is offsets is ignore_index is None
             and on_error in ("raise", "mark")
             and scores.flags.c_contiguous
             and (fast_path := self._problem.fast_path)
             and (decided := fast_path(scores))
         ):
             return Result(self._problem.head, decided, scores)
-        return self._rank(scores, 1, lengths, inputs, on_error, time_limit, allowed)[0]
+        tokens = Tokens(mask, word_ids, offsets, ignore_index)
+        return self._rank(scores, 1, lengths, inputs, on_error, time_limit, allowed, tokens)[0]
 
     def top(
         self,
@@ -105,6 +111,10 @@ class Decoder:
         time_limit: float | None = None,
         *,
         allowed: Any = None,
+        mask: Any = None,
+        word_ids: Any = None,
+        offsets: Any = None,
+        ignore_index: int | None = None,
     ) -> Sequence[Result]:
         """The k best outputs of each row, best first. A row that runs out is "infeasible" from there on.
 
@@ -112,7 +122,8 @@ class Decoder:
         """
         if not isinstance(k, int | np.integer) or k < 1:
             raise ValueError(f"k must be a whole number of at least 1, not {k!r}")
-        ranks = self._rank(scores, int(k), lengths, inputs, on_error, time_limit, allowed)
+        tokens = Tokens(mask, word_ids, offsets, ignore_index)
+        ranks = self._rank(scores, int(k), lengths, inputs, on_error, time_limit, allowed, tokens)
         return list(ranks) if k <= _LONGEST_LIST else ranks
 
     def risks(self, scores: Any, inputs: Any = None) -> Floats:
@@ -128,7 +139,9 @@ class Decoder:
                 risks[block.rows] = head.risks(block)
         return risks
 
-    def probabilities(self, scores: Any, lengths: Any = None, inputs: Any = None) -> Floats | list[Floats]:
+    def probabilities(
+        self, scores: Any, lengths: Any = None, inputs: Any = None, *, mask: Any = None, word_ids: Any = None
+    ) -> Floats | list[Floats]:
         """What decisions rest on, after the calibration and the prior: (rows, labels), with every label's column.
 
         For sequences, trees and matchings it is a list, with each row's parts laid out as its scores without padding.
@@ -136,7 +149,7 @@ class Decoder:
         head = self._problem.head
         if not head.has_probabilities:
             raise DecispecError(f"{self.spec.scores.kind} give no probabilities")
-        rows = as_rows(self.spec, scores, lengths, inputs, need_inputs=False)
+        rows = as_rows(self.spec, scores, lengths, inputs, need_inputs=False, tokens=Tokens(mask, word_ids))
         blocks = self._bare_head.blocks(replace(rows, inputs=None))
         with rows.placing_errors():
             found = [(block.rows, head.probabilities(block)) for block in self._bare_head.screen.passed(blocks)]
@@ -156,13 +169,21 @@ class Decoder:
         return self
 
     def _rank(
-        self, scores: Any, k: int, lengths: Any, inputs: Any, on_error: OnError, time_limit: float | None, allowed: Any
+        self,
+        scores: Any,
+        k: int,
+        lengths: Any,
+        inputs: Any,
+        on_error: OnError,
+        time_limit: float | None,
+        allowed: Any,
+        tokens: Tokens,
     ) -> Ranks:
         if on_error not in ("raise", "mark"):
             raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
-        rows = as_rows(self.spec, scores, lengths, inputs)
+        rows = as_rows(self.spec, scores, lengths, inputs, tokens=tokens)
         rows.allowed = allowed
         results = decide(self, rows, Control(time_limit, self._jobs or cores()), k, on_error == "mark")
         if self.spec.decides_together and len(results[0]) == 1:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from decispec.entities import Entity, entities_of, to_arrow
 from decispec.io.result_table import to_pandas
 from decispec.runners_up import RunnersUp, runners_up
 from decispec.solver.answer import Answer, Method, Status
@@ -47,14 +48,16 @@ class Result:
         rank: int = 0,
         ids: Any = None,
     ) -> None:
-        """A pair is what the fast path gives: each row's action and its risk. The scores are for the runners-up."""
+        """A pair is what the fast path gives: each row's action and its risk. The scores are for later details."""
         self._head, self._source, self._rank, self._ids = head, decoded, rank, ids
-        self._scores = scores if head.spec.is_single else None
+        self._scores: Blocks | Floats | None = scores
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "_head": self._head.spec, "_scores": None}
-        if self._scores is not None:
+        if self._scores is not None and self._head.spec.is_single:
             state["_runners_up"] = self._runners_up
+        if self._scores is not None and self._head.space.span_types is not None:
+            state["spans"] = self.spans
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -108,9 +111,7 @@ class Result:
     @cached_property
     def _padded(self) -> Array:
         space = self._head.space
-        fixed_slots = space.fixed_shape[0] if space.fixed_shape else 0
-        slots = max([fixed_slots, self._decoded.padded_length, *(piece.shape[0] for piece in self._pieces)])
-        indices = space.blank_indices(len(self), slots)
+        indices = space.blank_for(len(self), self._decoded.padded_length, [piece.shape for piece in self._pieces])
         for piece in self._pieces:
             kept = slice(None) if (decided := piece.answer.decided).all() else decided
             found = space.indices(piece.answer.picks[kept], piece.shape)
@@ -171,11 +172,37 @@ class Result:
         """For each batch limit and group: how much of it is used, whether it binds, and what easing it would save."""
         return [] if self._decoded.schedule is None else self._decoded.schedule.uses()
 
+    @property
+    def _blocks(self) -> Blocks:
+        if self._scores is None:
+            raise NoSuchAttributeError("a result is pickled without its scores; read this before it is pickled")
+        return self._scores if isinstance(self._scores, Blocks) else self._head.blocks(Rows(self._scores))
+
+    @cached_property
+    def marginals(self) -> list[Floats | None] | None:
+        """The probabilities of each row's parts, shaped as its scores without padding. None for an invalid row."""
+        head = self._head
+        if not head.has_probabilities:
+            return None
+        blocks, by_row = self._blocks, list[Floats | None]([None] * len(self))
+        for piece in self._pieces:
+            if len(rows := np.sort(piece.rows[piece.answer.status != Status.INVALID])):
+                for row, each in zip(rows.tolist(), head.probabilities(blocks.block_of(rows)), strict=True):
+                    by_row[row] = head.layout.as_given(each)
+        return by_row
+
+    @cached_property
+    def spans(self) -> list[list[Entity] | None]:
+        """Each row's entities: `label`, `start`, `end`, `probability`, and with offsets `start_char` and `end_char`."""
+        if self._head.space.span_types is None:
+            raise NoSuchAttributeError("only a `spans` output, or a sequence with a `scheme`, has spans")
+        return entities_of(self._head, self._blocks, self._pieces)
+
     @cached_property
     def _runners_up(self) -> RunnersUp:
-        if self._scores is None:
+        if not self._head.spec.is_single:
             raise NoSuchAttributeError("only a single decision has a runner-up; for a structure, use `top`")
-        blocks = self._scores if isinstance(self._scores, Blocks) else self._head.blocks(Rows(self._scores))
+        blocks = self._blocks
         taken = [Result(self._head, self._decoded, blocks, rank).indices for rank in range(self._rank + 1)]
         return runners_up(self._head, blocks, taken, self._totals)
 
@@ -230,10 +257,12 @@ class Result:
             if self._head.spec.is_single:
                 columns["runner_up"] = self._head.space.to_arrow(list, lambda: self._runners_up.actions)
                 columns["margin"] = numbers(self.margin)
+            if self._head.space.span_types is not None:
+                columns["spans"] = to_arrow(self.spans)
         return pa.table(columns)
 
     def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
-        """The columns of `decispec decode`. `details` adds the method, the bound, errors and the runner-up."""
+        """The columns of `decispec decode`. `details` adds the method, the bound, errors, spans and the runner-up."""
         table = self._table(details=details)
         if library == "arrow":
             return table

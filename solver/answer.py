@@ -42,6 +42,8 @@ class Method(IntEnum):
     MIN_COST_FLOW = 12
     CPSAT = 13
     PRICED = 14
+    SEGMENTS = 15
+    INTERVALS = 16
 
 
 @dataclass

@@ -1,12 +1,39 @@
 """Array types, by what they hold. Shapes are given where an array is declared."""
 
+from __future__ import annotations
+
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
 
-__all__ = ["Array", "Floats", "Ints", "Mask", "Shape"]
+__all__ = ["Array", "Floats", "Grid", "Ints", "Mask", "Shape"]
 
 Array: TypeAlias = NDArray[Any]  # of whatever the user passed or is handed
 Shape: TypeAlias = tuple[int, int]  # (slots, options)
+
+
+class Grid(tuple[int, int]):
+    """A shape whose slots stand in lines of `width`, which the number of slots does not tell."""
+
+    width: int
+
+    @staticmethod
+    def of(lines: int, width: int, options: int) -> Grid:
+        grid = Grid((lines * width, options))
+        grid.width = width
+        return grid
+
+    @property
+    def lines(self) -> int:
+        return self[0] // self.width
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(other) is True and self.width == getattr(other, "width", None)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((*self, self.width))

@@ -16,7 +16,7 @@ from decispec.solver.objectives import Objective
 from decispec.solver.outputs import space_of
 from decispec.solver.permits import Permits
 from decispec.solver.rows import Block, Inputs, Rows
-from decispec.solver.scores.belief import Belief, belief_of
+from decispec.solver.scores.belief import Belief
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.scores.screening import Screen
 from decispec.solver.scores.transforms import Transforms
@@ -64,7 +64,7 @@ class Head:
     def blocks(self, rows: Rows, mark: bool = False) -> Blocks:
         blocks = Blocks(self.layout, rows, mark)
         if rows.allowed is not None:
-            blocks.allowed = self._permits.reader(rows, blocks.size)
+            blocks.allowed = self._permits.reader(rows, blocks.size, blocks.kept)
         return blocks
 
     def shape(self, block: Block) -> Shape:
@@ -126,8 +126,7 @@ class Head:
 
     def objective_given(self, block: Block, truth: Ints) -> Objective:
         """The objective of one who knows the truth: its expected loss is the realised loss."""
-        certain = belief_of(self.spec.traits.supplies[0], self.indicator(block, truth))
-        return self.loss.objective(certain, block.inputs)
+        return self.loss.objective_given(self.indicator(block, truth), truth, block.inputs)
 
     def realised(self, block: Block, truth: Ints, picks: Ints) -> Floats:
         return self.expected(self.objective_given(block, truth), picks)

@@ -12,8 +12,9 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
-from decispec.solver.kernels.records import DEAREST, HUGE
+from decispec.solver.kernels.records import DEAREST, HUGE, Found
 from decispec.solver.scaling import exact_sum, exactly, nearest_float
+from decispec.solver.tag_spans import SpanChances, found_in
 
 
 class Terms(NamedTuple):
@@ -46,14 +47,15 @@ class Costs:
     sizes: Ints | None = None  # (rows,), for sets only: how many members each row's set must have
     is_surprisal: bool = False  # the sum is -log P(output), so infinity is improbable and not forbidden
     origin: Origin | None = None
+    given_shape: Shape | None = None  # where the space's shape says more than the table's
 
     @staticmethod
-    def of(table: Floats, is_surprisal: bool = False) -> Costs:
-        return Costs(table, np.zeros(len(table)), is_surprisal=is_surprisal)
+    def of(table: Floats, is_surprisal: bool = False, shape: Shape | None = None) -> Costs:
+        return Costs(table, np.zeros(len(table)), is_surprisal=is_surprisal, given_shape=shape)
 
     @property
     def shape(self) -> Shape:
-        return self.table.shape[1], self.table.shape[2]
+        return self.given_shape or (self.table.shape[1], self.table.shape[2])
 
     def __len__(self) -> int:
         return len(self.table)
@@ -173,6 +175,64 @@ class Listed(ABC):
 
 
 @dataclass(frozen=True)
+class BySpan:
+    """A loss on tags that is a sum over spans: each one that is wrong has a cost, and each one that is missed."""
+
+    chances: SpanChances
+    wrong: Floats  # (types,)
+    missed: Floats  # (types,)
+    charges: Floats | None = None  # (rows, positions, tags): paid for the tags themselves. Infinity forbids one
+
+    @property
+    def shape(self) -> Shape:
+        return self.chances.shape
+
+    def __len__(self) -> int:
+        return len(self.chances)
+
+    def take(self, rows: Ints) -> BySpan:
+        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+            return self
+        charges = None if self.charges is None else self.charges[rows]
+        return replace(self, chances=self.chances.take(rows), charges=charges)
+
+    def within(self, allowed: Mask | None) -> BySpan:
+        return self if allowed is None else replace(self, charges=np.where(allowed, self.tags.table, np.inf))
+
+    @cached_property
+    def tags(self) -> Costs:
+        return Costs.of(np.zeros((len(self), *self.shape)) if self.charges is None else self.charges)
+
+    @property
+    def least_cost(self) -> float:
+        """Of those above 0."""
+        costs = np.concatenate([self.wrong, self.missed])
+        return float(costs[costs > 0].min()) if costs.any() else 1.0
+
+    def offsets(self) -> Floats:
+        """(rows,): the loss of marking no span."""
+        return np.asarray((self.chances.counts * self.missed).sum(1))
+
+    def net_costs(self, only_gains: bool = False) -> tuple[Found, Floats]:
+        """What marking each span adds to that. Any other span adds the cost of a wrong one, to the last digit.
+
+        With `only_gains`, the spans that add something are left out too.
+        """
+        at_stake = np.maximum(self.wrong + self.missed, np.finfo(float).tiny)
+        unseen = self.least_cost * 2.0**-60
+        with np.errstate(over="ignore"):
+            found, p = self.chances.above(np.maximum(self.wrong * only_gains, unseen) / at_stake)
+        return found, self.wrong[found.types] * (1 - p) - self.missed[found.types] * p
+
+    def total(self, picks: Ints) -> Floats:
+        found, counts = found_in(picks, self.chances.roles), self.chances.counts
+        cells, p = found.rows * counts.shape[1] + found.types, self.chances.of(found)
+        right, wrong = (np.bincount(cells, each, counts.size).reshape(counts.shape) for each in (p, 1 - p))
+        total: Floats = (wrong * self.wrong + np.maximum(counts - right, 0) * self.missed).sum(1)
+        return total if self.charges is None else total + self.tags.total(picks)
+
+
+@dataclass(frozen=True)
 class Ties:
     """Which of the actions with the least risk wins. Risks within a share `tolerance` of the least are level."""
 
@@ -212,5 +272,5 @@ class Risks:
         return np.take_along_axis(self.table, picks, 1)[:, 0]
 
 
-OverParts = Costs | BySize | Listed
+OverParts = Costs | BySize | Listed | BySpan
 Objective = OverParts | Risks

@@ -11,7 +11,7 @@ from decispec.solver.arrays import Array, Ints, Mask
 from decispec.solver.losses import expected_loss_of
 from decispec.solver.objectives import Costs, Risks
 from decispec.solver.outputs import Space, space_of
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Kept, Rows
 from decispec.solver.scores.belief import Values
 from decispec.solver.scores.blocks import Blocks, as_array
 from decispec.solver.scores.layouts import Sizes
@@ -44,13 +44,13 @@ class Permits:
         self._valued = space_of(space.spec.scores_alone().replace(scores=Scores(kind="utilities")))
         self._loss = expected_loss_of(self._valued)
 
-    def reader(self, rows: Rows, size: int) -> Callable[[Ints, Sizes], Mask]:
+    def reader(self, rows: Rows, size: int, kept: Kept | None) -> Callable[[Ints, Sizes], Mask]:
         """From some rows, and the dense shape of their scores, to (rows, slots, options)."""
         try:
             given = self._for_each_row(rows.allowed, size)
             if self._space.spec.is_single:  # a result reads it later, for the runners-up
                 given = as_array(given, "mask").copy()
-            masks = Blocks(self._valued.layout, Rows(given, rows.lengths))
+            masks = Blocks(self._valued.layout, Rows(given, rows.lengths), kept=kept)
         except ScoreError as error:
             cause = error.cause.replace("scores", "a mask")
             raise ScoreError(f"`allowed` must be shaped as utilities would be: {cause}", error.row) from None

@@ -5,13 +5,51 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.spec.errors import RowError, TruthError
 from decispec.spec.texts import Texts
 
 Inputs = Mapping[str, Floats]  # each (rows,)
+
+
+class Tokens(NamedTuple):
+    """What a tokeniser gives beside the scores, as it was passed. The fields are the public keywords."""
+
+    mask: Any = None
+    word_ids: Any = None
+    offsets: Any = None
+    ignore_index: Any = None
+
+    @property
+    def names(self) -> list[str]:
+        """Of those that were given."""
+        return [name for name, value in zip(self._fields, self, strict=True) if value is not None]
+
+    def over(self, others: Tokens) -> Tokens:
+        """With the others' where these have none."""
+        return others._replace(**{name: getattr(self, name) for name in self.names})
+
+
+NO_TOKENS = Tokens()
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The positions that count, row after row."""
+
+    places: Ints  # (kept,): each one's place in its row of scores
+    starts: Ints  # (rows + 1,): where each row's begin
+    room: Ints  # (rows,): the positions of each row, with those that do not count
+    characters: Ints | None  # (kept, 2): where each one's word starts and ends in the text
+    truth_is_indices: bool
+
+    def places_of(self, rows: Ints, length: int) -> Ints:
+        """(rows, length), for rows that keep so many."""
+        return np.asarray(self.places[self.starts[rows, None] + np.arange(length)])
 
 
 @dataclass
@@ -32,6 +70,7 @@ class Rows:
     truth_place: Callable[[int, int | None], str] | None = None  # of a row and a position, where `place` is not it
     weights: Any = None
     others: Mapping[str, Any] = field(default_factory=dict)  # more columns of the table that were asked for, by name
+    tokens: Tokens = NO_TOKENS
 
     def placed(self, error: RowError) -> RowError:
         """The error in the terms of the file that these rows came from."""
@@ -58,6 +97,7 @@ class Block:
     inputs: Inputs = field(default_factory=dict)
     texts: Mapping[str, Texts] = field(default_factory=dict)  # the inputs that are text
     allowed: Mask | None = None  # (rows, slots, options), where the caller gave a mask
+    kept: Kept | None = None  # of all the rows that came in, if they were a tokenised batch
 
     def take(self, rows: Ints | Mask | list[int]) -> Block:
         return Block(
@@ -66,4 +106,5 @@ class Block:
             {name: numbers[rows] for name, numbers in self.inputs.items()},
             {name: texts.take(rows) for name, texts in self.texts.items()},
             None if self.allowed is None else self.allowed[rows],
+            self.kept,
         )

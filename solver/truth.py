@@ -9,8 +9,8 @@ import numpy as np
 
 from decispec.solver.arrays import Array, Ints, Shape
 from decispec.solver.head import Head
-from decispec.solver.outputs.names import UnknownNameError, as_list, spelling
-from decispec.solver.rows import Block
+from decispec.solver.outputs.names import UnknownNameError, as_list, spelling, whole_number
+from decispec.solver.rows import Block, Kept
 from decispec.spec.errors import ScoreError, TruthError
 from decispec.spec.outputs.base import Decision
 
@@ -40,6 +40,14 @@ def with_meanings(entries: Any, meanings: Mapping[str, str]) -> Any:
     return renamed(entries)
 
 
+def _where_kept(entry: Decision, kept: Kept, row: int) -> list[Any]:
+    """One row's labels, which are laid out either as its scores or as its output."""
+    labels = as_list(entry.tolist() if hasattr(entry, "tolist") else entry)
+    if len(labels) != kept.room[row]:
+        return labels
+    return [labels[place] for place in kept.places[kept.starts[row] : kept.starts[row + 1]].tolist()]
+
+
 class Truth:
     """Given by name, in the form of `Result.outputs`. A label set may also be a row of booleans."""
 
@@ -59,11 +67,16 @@ class Truth:
         if (picks := self._head.space.true_picks_at_once(given, block.rows)) is not None:
             return picks
         entries = given[block.rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in block.rows]
-        read = [self._read(entry, shape, row) for entry, row in zip(entries, block.rows.tolist(), strict=True)]
+        rows = block.rows.tolist()
+        read = [self._read(entry, shape, row, block.kept) for entry, row in zip(entries, rows, strict=True)]
         return np.array(read, np.int32) if read else np.zeros((0, shape[0]), np.int32)
 
-    def _read(self, entry: Decision, shape: Shape, row: int) -> Sequence[int]:
+    def _read(self, entry: Decision, shape: Shape, row: int, kept: Kept | None) -> Sequence[int]:
         try:
+            if kept is not None and self._head.spec.traits.is_ordered:
+                entry = _where_kept(entry, kept, row)
+                if kept.truth_is_indices and not any(isinstance(each, str) for each in entry):
+                    return [whole_number(each, shape[1], "label index") for each in as_list(entry, shape[0])]
             if self._is_padded:
                 entry = self._head.layout.unpadded_truth(as_list(entry), shape[0])
             return self._head.space.true_picks(entry, shape)

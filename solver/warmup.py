@@ -6,10 +6,12 @@ import numpy as np
 
 from decispec.solver.answer import Control
 from decispec.solver.head import Head
-from decispec.solver.objectives import BySize, Costs, Objective, Risks
+from decispec.solver.objectives import BySize, BySpan, Costs, Objective, Risks
 from decispec.solver.problem import Problem
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Block, Rows
+from decispec.solver.scores.belief import belief_of
 from decispec.solver.scores.chain import Chain
+from decispec.solver.search.by_span import routes
 
 
 def warm_up(problem: Problem) -> None:
@@ -22,7 +24,17 @@ def warm_up(problem: Problem) -> None:
         problem.decode(blocks, Control(time_limit=1.0), mark=True)
         if problem.fast_path:
             problem.fast_path(scores)
-    _warm_later_routes(head, head.objective(next(iter(blocks))))
+    block = next(iter(blocks))
+    _warm_later_routes(head, head.objective(block))
+    if head.space.span_types is not None and head.has_probabilities:
+        _warm_spans(head, block)
+
+
+def _warm_spans(head: Head, block: Block) -> None:
+    """Probabilities of 0 take another way than ordinary ones."""
+    found = head.space.spans_in(head.solve(block, Control(time_limit=1.0))[0].picks, head.shape(block))
+    for belief in (head.belief(block), belief_of(head.spec.traits.supplies[0], np.zeros(block.values.shape))):
+        head.space.chances_of_spans(found, belief)
 
 
 def _warm_later_routes(head: Head, objective: Objective) -> None:
@@ -35,6 +47,8 @@ def _warm_later_routes(head: Head, objective: Objective) -> None:
     costs = objective if isinstance(objective, Costs) else Costs.of(np.zeros((1, *objective.shape)))
     for _, kernel in head.space.kernels(costs):
         kernel(costs)
+    if isinstance(objective, BySpan):  # all its routes share one kernel, and this builds their automata
+        list(routes(head.space, objective))
     if costs.pairs is not None:
         Chain.of(head.spec).surprisals(np.full_like(costs.table, -np.inf))
     if head.space.limits:

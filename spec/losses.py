@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
@@ -14,8 +15,9 @@ from decispec.spec.arithmetic import Cell, evaluate
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fields import OR_FILE, NonNegative, PerLabel, Vector, entries, for_each, in_order, to_number
 from decispec.spec.kinds import Kind, OneOf
-from decispec.spec.outputs import Hierarchy, Output
+from decispec.spec.outputs import Hierarchy, Output, Spans
 from decispec.spec.outputs.base import Decision
+from decispec.spec.outputs.schemes import span_types, spans
 from decispec.spec.outputs.subset import LabelSet
 from decispec.spec.references import Axis, Faults, grid, idle, one_each
 
@@ -178,17 +180,41 @@ class Hamming(Loss):
     def of(self, outcome: Outcome) -> float:
         if not self.is_weighted:
             return float(outcome.output.distance(outcome.decision, outcome.truth, outcome.width))
-        labels = outcome.output.labels
-        added, missed = outcome.chosen - outcome.true, outcome.true - outcome.chosen
+        labels, label_of = outcome.output.labels, outcome.output.label_of
+        added = Counter(map(label_of, outcome.chosen - outcome.true))
+        missed = Counter(map(label_of, outcome.true - outcome.chosen))
         costs = zip(labels, for_each(self.false_positive, labels), for_each(self.false_negative, labels), strict=True)
-        return sum(fp * (label in added) + fn * (label in missed) for label, fp, fn in costs)
+        return sum(fp * added[label] + fn * missed[label] for label, fp, fn in costs)
 
     def faults(self, output: Output) -> Faults:
         for key, cost in (("false_positive", self.false_positive), ("false_negative", self.false_negative)):
-            if isinstance(output, LabelSet):
+            if isinstance(output, LabelSet | Spans):
                 yield from one_each(("loss", key), cost, output.labels)
             elif cost != 1:
-                yield idle(("loss", key), "is for subsets and shortlists")
+                yield idle(("loss", key), "is for subsets, shortlists and `spans` outputs; for tags, use the `spans` loss")
+
+
+class SpanErrors(Loss):
+    """The count of wrong and of missed entities in tags. One is right if its type, start and end all are."""
+
+    kind: Literal["spans"] = "spans"
+    false_positive: PerLabel[NonNegative] = 1.0
+    """A number, or one for each type of entity."""
+    false_negative: PerLabel[NonNegative] = 1.0
+
+    @property
+    def is_sum_over_parts(self) -> bool:
+        return False
+
+    def of(self, outcome: Outcome) -> float:
+        chosen, true = set(spans(outcome.decision)), set(spans(outcome.truth))
+        wrong = for_each(self.false_positive, [span.type for span in sorted(chosen - true)])
+        return sum(wrong) + sum(for_each(self.false_negative, [span.type for span in sorted(true - chosen)]), 0.0)
+
+    def faults(self, output: Output) -> Faults:
+        if self.kind in output.traits.losses and not any(output.loss_faults(self.kind)):
+            for key in ("false_positive", "false_negative"):
+                yield from one_each(("loss", key), getattr(self, key), span_types(output.labels), "type")
 
 
 def _f_measure(chosen: set[Hashable], true: set[Hashable], beta: float) -> float:
@@ -258,4 +284,4 @@ class HFBeta(Loss):
         return 1 - _f_measure(outcome.chosen - ignored, outcome.true - ignored, self.beta)
 
 
-LOSSES = OneOf(ZeroOne, Matrix, OrdinalLoss, Hamming, FBeta, NodeLoss, HFBeta)
+LOSSES = OneOf(ZeroOne, Matrix, OrdinalLoss, Hamming, SpanErrors, FBeta, NodeLoss, HFBeta)

@@ -43,13 +43,11 @@ def meaning(context: Context) -> Iterator[str]:
 def _method(context: Context) -> str:
     spec = context.spec
     if spec.policy:
-        return f"{context.head.space.method}, with the policy's prices added"
+        return f"{context.head.loss.method}, with the policy's prices added"
     if spec.batch:
         whole = "each group" if all(limit.per for limit in spec.batch) else "the whole batch"
         is_flow = all(isinstance(limit, Capacity) and set(limit.per) == set(spec.batch[0].per) for limit in spec.batch)
         return f"a min-cost flow over {whole}" if is_flow else f"prices on the limits and CP-SAT, over {whole}"
     if spec.output.side_constraints:
-        return (
-            f"{context.head.space.method}, with an exact search (CP-SAT at the last) for rows that break a constraint"
-        )
-    return context.head.space.method
+        return f"{context.head.loss.method}, with an exact search (CP-SAT at the last) for rows that break a constraint"
+    return context.head.loss.method

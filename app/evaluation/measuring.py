@@ -23,7 +23,6 @@ from decispec.solver.head import Head
 from decispec.solver.objectives import Objective, Risks
 from decispec.solver.problem import Problem
 from decispec.solver.rows import Block
-from decispec.solver.scores.belief import belief_of
 from decispec.spec.supply import Supply
 from decispec.verify.reuse import Digest
 
@@ -115,7 +114,7 @@ class Evaluator:
                 measured.digest.add(block, truth)
             if head.has_probabilities:
                 p, happened = head.probabilities(block), head.indicator(block, truth)
-                self._add_alternatives(block, p, happened, decided, measured)
+                self._add_alternatives(block, truth, p, happened, decided, measured)
                 self._add_reliability(block, labelled, p, happened, measured)
             else:
                 self._add_even_odds(block, decided, measured)
@@ -205,10 +204,10 @@ class Evaluator:
             self.metrics.add(measured.tables.metrics[:, column], measured.heaviest[:, column], labelled, picks)
 
     def _add_alternatives(
-        self, block: Block, p: Floats, happened: Floats, decided: Decided, measured: Measurement
+        self, block: Block, truth: Ints, p: Floats, happened: Floats, decided: Decided, measured: Measurement
     ) -> None:
         for i, (other, chance) in enumerate(alternatives(self.head, p, happened, block.inputs)):
-            objective = self._judge.loss.objective(belief_of(self.spec.traits.supplies[0], other), block.inputs)
+            objective = self._judge.loss.objective_given(other, truth, block.inputs)
             is_possible = chance > 0
             measured.alternatives[block.rows[is_possible], i] = self._losses(block, objective, decided)[is_possible]
             measured.chances[block.rows, i] = chance

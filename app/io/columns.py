@@ -118,11 +118,12 @@ class Columns:
     refusal: str = ""  # why there are no scores, unless those other columns hold them
     weight: int | None = None
     others: dict[str, int] = field(default_factory=dict)  # asked for by name, and passed on as they are
+    tokens: dict[str, int] = field(default_factory=dict)  # by the fields of `Tokens`
 
     @property
     def used(self) -> list[int]:
         listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position, self.predicted]
-        listed += [self.weight, *self.others.values()]
+        listed += [self.weight, *self.others.values(), *self.tokens.values()]
         return sorted({at for at in (*listed, *self.beside) if at is not None})
 
     def without(self, dropped: Collection[int]) -> Columns:
@@ -150,6 +151,9 @@ def locate(
     header, table = Header(names), spec.table
     truth = truth_columns(spec)
     asked = [*spec.inputs, *others, *filter(None, [table.weight])]
+    taken = Header([*asked, *truth, *_expand(table.scores or "{label}", _labels(spec))])
+    tokens = [name for name in spec.traits.token_keys if header.has([name]) and not taken.mentions(name)]
+    asked += tokens
     roles = Header([*truth, *asked, table.id or "id", table.position or "position", table.predicted or ""])
     spare = [at for at, name in enumerate(names) if not roles.mentions(name)]
     scores, are_named = _score_names(spec, header, spare, is_frame, are_records)
@@ -190,6 +194,7 @@ def locate(
         refusal=refusal,
         weight=header.find(table.weight) if table.weight else None,
         others={name: header.require([name], "")[0] for name in others},
+        tokens=dict(zip(tokens, header.require(tokens, ""), strict=True)),
     )
 
 

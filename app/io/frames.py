@@ -13,7 +13,7 @@ import numpy as np
 from decispec.io.columns import Header, expected_of, locate
 from decispec.io.packing import SURVEYED_ROWS, is_container
 from decispec.solver.outputs import space_of
-from decispec.solver.rows import Rows
+from decispec.solver.rows import NO_TOKENS, Rows, Tokens
 from decispec.solver.scores.named import has_labelled_axes, is_list, is_number, is_record, is_title_of_names, plain
 from decispec.solver.scores.names import Names
 from decispec.spec.errors import ScoreError
@@ -44,14 +44,15 @@ def as_rows(
     need_inputs: bool = True,
     weights: Any = None,
     others: Collection[str] = (),
+    tokens: Tokens = NO_TOKENS,
 ) -> Rows:
-    """A table may hold the inputs, the truth, the weights and `others` too. What is passed apart comes first."""
+    """A table may hold the inputs, truth, weights, tokens and `others` too. What is passed apart comes first."""
     if type(scores) is np.ndarray and scores.dtype.kind in "fiub":
-        return Rows(scores, lengths, inputs, truth, weights=weights)
+        return Rows(scores, lengths, inputs, truth, weights=weights, tokens=tokens)
     records = _records(spec, scores)
     columns = _columns(spec, scores) if records is None else _transposed(records)
     if columns is None:
-        return Rows(_without_idle_names(scores), lengths, inputs, truth, weights=weights)
+        return Rows(_without_idle_names(scores), lengths, inputs, truth, weights=weights, tokens=tokens)
     import pyarrow as pa
 
     from decispec.io.records import Records
@@ -93,7 +94,7 @@ def as_rows(
     except (pa.ArrowException, TypeError) as error:
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_rows(spec, found, table)
-    data.lengths = lengths
+    data.lengths, data.tokens = lengths, tokens.over(data.tokens)
     data.weights = data.weights if weights is None else weights
     data.inputs = ({**(data.inputs or {}), **texts} or None) if inputs is None else inputs
     if truth is not None:

@@ -10,8 +10,8 @@ if TYPE_CHECKING:  # both are slow to load
 
 
 def plain(cell: object) -> object:
-    """An Arrow cell in the form of `Result.outputs`, where a labelled arc is a pair."""
-    if isinstance(cell, list) and cell and isinstance(cell[0], dict):
+    """An Arrow cell in the form of `Result.outputs`, where a labelled arc is a pair. Entities stay records."""
+    if isinstance(cell, list) and cell and isinstance(cell[0], dict) and "probability" not in cell[0]:
         return [list(arc.values()) for arc in cell]
     return cell
 
@@ -26,4 +26,6 @@ def to_pandas(table: pa.Table) -> pandas.DataFrame:
         frame["id"] = pandas.array(table["id"].to_pylist(), "UInt64" if table["id"].type == pa.uint64() else "Int64")
     if pa.types.is_list(table["decision"].type):
         frame["decision"] = pandas.Series([plain(cell) for cell in table["decision"].to_pylist()], dtype=object)
+    if "spans" in table.column_names:
+        frame["spans"] = pandas.Series(table["spans"].to_pylist(), dtype=object)
     return frame

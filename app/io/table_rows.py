@@ -10,8 +10,12 @@ from decispec.io.records import Records
 from decispec.io.score_cells import read_scores, settled
 from decispec.io.truth_cells import read_truth_columns
 from decispec.solver.outputs import space_of
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Rows, Tokens
 from decispec.spec.model import Spec
+
+
+def _token_cells(records: Records, name: str, at: int) -> object:
+    return records.numbers(at, {}) if name == "ignore_index" else records.lists(at)
 
 
 def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
@@ -33,6 +37,8 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
         name: records.lists(at) if name in logged and not (spec.is_single or is_long) else records.column(at)
         for name, at in columns.others.items()
     }
+    if not is_long:
+        rows.tokens = Tokens(**{name: _token_cells(records, name, at) for name, at in columns.tokens.items()})
     if columns.truth:
         rows.truth = read_truth_columns(space, records, columns.truth, columns.truth_is_marks, is_long)
         rows.truth_place = lambda row, _: records.place(row)

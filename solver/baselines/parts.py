@@ -14,6 +14,8 @@ from decispec.solver.outputs import Space
 from decispec.solver.outputs.matching import MatchingSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.shortlist import ShortlistSpace
+from decispec.solver.outputs.spans.cells import in_the_text
+from decispec.solver.outputs.spans.space import SpansSpace
 from decispec.solver.outputs.subset import SubsetSpace
 from decispec.solver.outputs.tree import TreeSpace
 from decispec.solver.scores.chain import Chain
@@ -158,6 +160,25 @@ class LikeliestAlone(Baseline):
 @SHORTCUTS.register("usual", on=ShortlistSpace)
 def _likeliest(head: Head) -> dict[str, Deployed]:
     return {"argmax": PlainRule(kind="argmax")}
+
+
+@BASELINES.register("componentwise", "threshold", on=SpansSpace)
+class EachSpanOverThreshold(EachSlotAlone):
+    """Each start and end takes its best label, if that reaches the threshold. Under utilities, if it gains."""
+
+    @property
+    def threshold(self) -> float:
+        return self.deployed.at if isinstance(self.deployed, Threshold) else 0.5
+
+    def picks(self, merits: Floats) -> Ints:
+        best = merits.max(3)
+        is_taken = reaches(best, self.threshold, self.roundings) if self.head.has_probabilities else best > 0
+        is_taken &= in_the_text(*merits.shape[1:3])
+        return np.where(is_taken, merits.argmax(3) + 1, 0).reshape(len(merits), -1).astype(np.int32)
+
+    @property
+    def is_optimal_where_feasible(self) -> bool:
+        return self.spec.loss is None
 
 
 @SHORTCUTS.register("usual", on=Space)

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from ortools.sat.python import cp_model
 
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.constraints.limits import SMALL, Limit
 from decispec.solver.objectives import Costs
 
@@ -94,9 +94,10 @@ class CountEncoding(Encoding):
 class PickEncoding(Encoding):
     """Outputs of one shape, with a literal for each option of each slot. It is built once, and copied for each row."""
 
-    def __init__(self, labels: int, occurrences: Ints) -> None:
+    def __init__(self, labels: int, occurrences: Ints, shape: Shape) -> None:
         """`occurrences` is (slots, options): the label that each pick is an occurrence of, or -1."""
         super().__init__(labels, longest=1)
+        self.shape = shape
         self.picks = [self._add_slot(row) for row in occurrences.tolist()]
         self.literals = np.array([[literal.index for literal in slot] for slot in self.picks])
         self.pair_literals: Ints = np.zeros(0, int)

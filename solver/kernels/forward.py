@@ -15,7 +15,7 @@ from decispec.solver.kernels.jit import inline, kernel
 from decispec.solver.kernels.records import DEAREST
 
 LANES = 64  # rows that are worked on side by side
-_SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
+SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
 _UNDERFLOWS = 700.0  # exp(-cost) counts as 0 from this cost on
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
@@ -23,7 +23,7 @@ _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 
 
 @inline
-def _exp_minus(cost: float) -> float:
+def exp_minus(cost: float) -> float:
     """exp(-cost) for cost >= 0, to an ulp or two. Unlike a call to libm, it can be vectorised.
 
     It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
@@ -116,7 +116,7 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
             # The emissions.
             for y in range(labels):
                 for r in range(count):
-                    emitted[y, r] = _exp_minus(emitted[y, r] - least[r])
+                    emitted[y, r] = exp_minus(emitted[y, r] - least[r])
                 for r in range(count):
                     weakest[r] = sums[y, r] if sums[y, r] < weakest[r] else weakest[r]
                     sums[y, r] *= emitted[y, r]
@@ -131,12 +131,12 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
                 for r in range(count):
                     alpha[y, r] = sums[y, r] * total[r]
             for r in range(count):
-                if not _SAFE < scale[r] < 1 / _SAFE:
+                if not SAFE < scale[r] < 1 / SAFE:
                     logs[r] += np.log(scale[r])
                     scale[r] = 1.0
         for r in range(count):
             logs[r] += np.log(scale[r]) - max(positions - 1, 0) * cheapest
-            if not (weakest[r] > _SAFE and np.isfinite(logs[r])):
+            if not (weakest[r] > SAFE and np.isfinite(logs[r])):
                 logs[r] = np.nan
     return result
 
@@ -173,7 +173,7 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
             for y in range(labels):
                 following[y] += weights[x] * factors[x, y]
         for y in range(labels):
-            if following[y] > _SAFE:
+            if following[y] > SAFE:
                 following[y] = np.log(following[y]) - cheapest
             else:  # it may have underflowed, so sum again in logarithms
                 following[y] = -np.inf
@@ -212,3 +212,14 @@ def marginals(table: Floats, pairs: Floats) -> tuple[Floats, Floats]:
                 here[y] = np.exp(here[y] - top)
             here /= here.sum()
     return result, normalisers
+
+
+@kernel
+def backward_logs(costs: Floats, pairs: Floats) -> tuple[Floats, float]:
+    """For one row: the log weight of all ways on from each label, its own cost included, and the log normaliser.
+
+    The first is (positions, labels), up to a constant for each position.
+    """
+    messages = np.zeros(costs.shape)
+    normaliser = _messages(costs[::-1].copy(), pairs.T.copy(), messages)
+    return messages[::-1] - costs, normaliser

@@ -110,6 +110,68 @@ class Automaton(NamedTuple):
         return set(self.labels[from_a_start & to_an_end].tolist())
 
 
+class Counters(NamedTuple):
+    """What some limits remember of the labels so far, in any order. It starts in state 0."""
+
+    after: Ints  # (states, labels): the next state, or -1 where a limit can no longer hold
+    final: Mask  # (states,)
+
+
+class Roles(NamedTuple):
+    """What tags do in spans. A *join* is a pair of tags of which the second goes on with the span of the first."""
+
+    types: Ints  # (tags,): each one's type of span, or -1
+    joins: Mask  # (tags before, tags after)
+    befores: Ints  # (joins,): those of each type in turn
+    afters: Ints  # (joins,)
+    join_starts: Ints  # (types + 1,): where each type's joins start
+    tags: Ints  # those of each type in turn
+    tag_starts: Ints  # (types + 1,)
+
+
+class Posterior(NamedTuple):
+    """A distribution over tag sequences, as a Markov chain from left to right."""
+
+    opens: Floats  # (rows, positions, tags): the chance of this tag, and that no span runs on into it
+    stays: Floats  # (rows, positions, joins): given the join's first tag here, the chance of its second next
+    closes: Floats  # (rows, positions, tags): given this tag, the chance that no span runs on from it
+
+
+class Found(NamedTuple):
+    """Spans of some rows, in the order of these fields. Each array is (spans,)."""
+
+    rows: Ints
+    starts: Ints
+    types: Ints
+    ends: Ints
+
+
+class SpanAutomaton(NamedTuple):
+    """An automaton over tags, with its edges in two sets."""
+
+    breaks: Automaton  # with the edges that are no joins
+    joins: Automaton
+    states: Ints  # those of each type of span in turn
+    state_starts: Ints  # (types + 1,)
+
+    @staticmethod
+    def of(automaton: Automaton, roles: Roles) -> SpanAutomaton:
+        labels, initial, final, _, sources = automaton
+        targets = automaton.targets
+        is_join = roles.joins[labels[sources], labels[targets]]
+        breaks, joins = (
+            Automaton.of(labels.tolist(), initial, final, sources[own], targets[own]) for own in (~is_join, is_join)
+        )
+        return SpanAutomaton(breaks, joins, *by_type(roles.types[labels], len(roles.tag_starts) - 1))
+
+
+def by_type(types: Ints, count: int) -> tuple[Ints, Ints]:
+    """The places of each type in turn, without those of type -1, and where each type's start."""
+    order = np.argsort(types, kind="stable")
+    order = order[types[order] >= 0]
+    return order.astype(np.uint32), np.searchsorted(types[order], np.arange(count + 1)).astype(np.uint32)
+
+
 def _reachable(origins: Mask, sources: Ints, targets: Ints) -> Mask:
     """Breadth-first search. `origins` and the result are (states,); `sources` and `targets` are (edges,)."""
     seen = origins.copy()

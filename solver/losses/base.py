@@ -11,7 +11,7 @@ from decispec.solver.arrays import Floats, Ints
 from decispec.solver.objectives import Objective
 from decispec.solver.outputs import Space
 from decispec.solver.rows import Inputs
-from decispec.solver.scores.belief import Belief
+from decispec.solver.scores.belief import Belief, belief_of
 from decispec.spec.kinds import Registry
 
 NO_LOSS = "none"  # where utilities or costs value the outputs themselves
@@ -34,8 +34,17 @@ class ExpectedLoss(ABC):
         if self.spec.loss is not None:
             self.declared = self.spec.loss
 
+    @property
+    def method(self) -> str:
+        """Words for how a row is decided, to follow "found by"."""
+        return self.space.method
+
     @abstractmethod
     def objective(self, belief: Belief, inputs: Inputs) -> Objective: ...
+
+    def objective_given(self, happened: Floats, truth: Ints, inputs: Inputs) -> Objective:
+        """Of one who knows the truth. `happened` is its `indicator`, in which a part may have been changed."""
+        return self.objective(belief_of(self.spec.traits.supplies[0], happened), inputs)
 
     def reported(self, total: Floats) -> Floats:
         """From what was minimised to what users read."""

@@ -4,6 +4,7 @@ from decispec.solver.outputs import choice, matching, shortlist, subset, tree
 from decispec.solver.outputs.base import SPACES, Space
 from decispec.solver.outputs.hierarchy import spaces as hierarchy_spaces
 from decispec.solver.outputs.sequence import space as sequence_space
+from decispec.solver.outputs.spans import space as spans_space
 from decispec.spec.model import Spec
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "sequence_space",
     "shortlist",
     "space_of",
+    "spans_space",
     "subset",
     "tree",
 ]

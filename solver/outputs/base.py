@@ -14,7 +14,7 @@ from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import Recheck, Seen, tally
 from decispec.solver.constraints.limits import Limit, Restriction
 from decispec.solver.constraints.lowering import lower
-from decispec.solver.kernels.records import FOUND, IMPOSSIBLE
+from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Found
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs.probing import Probing
 from decispec.solver.scores.belief import Belief
@@ -187,7 +187,7 @@ class Space(ABC):
     def encoding(self, shape: Shape, with_pairs: bool = False) -> PickEncoding:
         from decispec.solver.cpsat.encoding import PickEncoding
 
-        encoding = PickEncoding(self.label_count, self.occurrences(shape))
+        encoding = PickEncoding(self.label_count, self.occurrences(shape), shape)
         self.encode(encoding)
         self._add_limits(encoding)
         if with_pairs:
@@ -231,6 +231,11 @@ class Space(ABC):
         """That array for rows with no decision."""
         return np.full((rows, slots), -1, np.int32)
 
+    def blank_for(self, rows: int, room: int, shapes: Sequence[Shape]) -> Array:
+        """Large enough for rows of these shapes, and for those of a padded array that has so much room."""
+        fixed_slots = self.fixed_shape[0] if self.fixed_shape else 0
+        return self.blank_indices(rows, max([fixed_slots, room, *(shape[0] for shape in shapes)]))
+
     def to_arrow(self, outputs: Callable[[], list[Decision]], indices: Callable[[], Array]) -> pa.Array:
         """A column of decisions, from whichever form is nearer. Its type depends on the spec alone."""
         import pyarrow as pa
@@ -244,6 +249,19 @@ class Space(ABC):
     def member_probabilities(self, picks: Ints, belief: Callable[[], Belief]) -> Floats | None:
         """What a result holds beside the picks, if anything."""
         return None
+
+    # Its spans, where a decision marks some in a text.
+
+    @property
+    def span_types(self) -> Sequence[str] | None:
+        """None where a decision has no spans."""
+        return None
+
+    def spans_in(self, picks: Ints, shape: Shape) -> Found:
+        raise UnknownKindError(f"a {self.spec.form} has no spans")
+
+    def chances_of_spans(self, found: Found, belief: Belief) -> Floats:
+        raise UnknownKindError(f"a {self.spec.form} has no spans")
 
     # Its truth.
 

@@ -59,6 +59,10 @@ class Belief(ABC):
         """The probabilities to hold against what happened: if the belief is right, each comes true that often."""
         return self.probabilities()
 
+    def as_chain(self) -> Emissions:
+        """Of a sequence: its joint distribution. Where the scores give none, the positions are independent."""
+        raise DecispecError("these scores give no distribution over sequences")
+
     def weights(self) -> Floats:
         """A distribution up to a factor near 1."""
         return self.probabilities()
@@ -98,6 +102,9 @@ class Distribution(Calibrable):
         with np.errstate(over="ignore"):
             shifted: Floats = self.values - self.values.max(-1, keepdims=True)
         return shifted
+
+    def as_chain(self) -> Emissions:
+        return Emissions(self.values if self.is_log else log(self.weights()), Chain.independent(self.values.shape[-1]))
 
     def weights(self) -> Floats:
         """With no copy where the scores are a distribution already."""
@@ -205,6 +212,9 @@ class Emissions(Belief):
 
     def probabilities(self) -> Floats:
         return self.chain.marginals(self.values)
+
+    def as_chain(self) -> Emissions:
+        return self
 
     def merits(self) -> Floats:
         return self.values

@@ -2,57 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from decispec.solver.arrays import Array, Floats, Ints, Mask
-from decispec.solver.rows import Block, Rows
+from decispec.solver.rows import Block, Kept, Rows
 from decispec.solver.scores.inputs import column_of, read_texts
 from decispec.solver.scores.layouts import Layout, Sizes
 from decispec.solver.scores.named import Binder, has_labelled_axes, is_record
+from decispec.solver.scores.numbers import as_array, is_list_of_rows
+from decispec.solver.scores.tokens import has_tokens, kept_positions
 from decispec.spec.errors import ScoreError
 
-
-def _holds_masks(values: object) -> bool:
-    """Whether masked arrays stand in a list at any depth, where numpy would drop their masks."""
-    level: list[Any] = [values] if _is_list_of_rows(values) else []
-    while level and len(level[0]) and not np.isscalar(level[0][0]):
-        entries = list(chain.from_iterable(level))
-        if any(isinstance(entry, np.ma.MaskedArray) for entry in entries):
-            return True
-        level = [entry for entry in entries if isinstance(entry, list | tuple)]
-    return False
-
-
-def as_array(values: Any, what: str = "scores") -> Array:
-    """A view of the numbers where possible. CPU tensors are read without importing their library."""
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = (values.float() if "bfloat16" in str(values.dtype) else values).numpy()
-    if isinstance(values, np.ma.MaskedArray):
-        values = np.ma.filled(values.astype(float), np.nan)
-    elif _holds_masks(values):
-        values = [as_array(each, what) for each in values]
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind in "OV":  # None becomes NaN; bfloat16 is a void type to numpy
-            array = array.astype(np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise ScoreError(f"the {what} are not an array of numbers: {error}") from None
-    if array.dtype.kind not in "fiub":
-        raise ScoreError(f"the {what} must be real numbers, not {array.dtype}")
-    return array
-
-
-def _is_list_of_rows(scores: object) -> bool:
-    if isinstance(scores, np.ndarray):
-        return scores.dtype == object and scores.ndim == 1
-    return isinstance(scores, Sequence) and not isinstance(scores, str | bytes)
+__all__ = ["Blocks", "as_array"]
 
 
 def _would_lose_names(rows: Any) -> bool:
@@ -73,14 +39,18 @@ class Blocks:
     """Rows whose shapes were checked. Their values are screened block by block.
 
     With `mark`, a row of a list that has the wrong shape is left for the screen to fail, and `misfits` says why.
+    `kept` is for what is laid out as some other scores are, and loses the same positions.
     """
 
-    def __init__(self, layout: Layout, rows: Rows, mark: bool = False) -> None:
+    def __init__(self, layout: Layout, rows: Rows, mark: bool = False, kept: Kept | None = None) -> None:
         self._layout, self._mark = layout, mark
         self.misfits: dict[int, str] = {}
         self._scores = self._read(rows.scores)
         self.size, self.ids = len(self._scores), rows.ids
         self._lengths = None if rows.lengths is None else self._read_lengths(rows.lengths)
+        self.kept = self._read_tokens(rows) if has_tokens(layout.spec, rows) else self._alike(kept)
+        if self.kept is not None:
+            self._lengths = np.diff(self.kept.starts)
         self.inputs = {name: self._read_input(name, rows.inputs) for name in layout.spec.input_ranges}
         self.texts = {
             name: read_texts(layout.spec, name, column_of(name, rows.inputs), self.size)
@@ -96,7 +66,7 @@ class Blocks:
         return self._layout.room(self._scores.shape[1:])
 
     def _read(self, scores: Any) -> Array | list[Array]:
-        layout, is_list = self._layout, _is_list_of_rows(scores)
+        layout, is_list = self._layout, is_list_of_rows(scores)
         if is_list and not len(scores):
             return []
         if is_list and (len(layout.axes) > 1 or hasattr(scores[0], "detach") or _would_lose_names(scores)):
@@ -143,6 +113,27 @@ class Blocks:
     def _binder(self) -> Binder:
         return Binder(self._layout)
 
+    @property
+    def _room(self) -> Ints:
+        if isinstance(self._scores, list):
+            return np.array([self._layout.room(row.shape) for row in self._scores], int)
+        return np.full(self.size, self.padded_length)
+
+    def _read_tokens(self, rows: Rows) -> Kept:
+        spec = self._layout.spec
+        if refused := [name for name in rows.tokens.names if name not in spec.traits.token_keys]:
+            raise ScoreError(f"`{refused[0]}` is for sequences, and the output is of the kind {spec.output.kind}")
+        unread = np.isin(np.arange(self.size), list(self.misfits))
+        return kept_positions(self._layout, rows, self._room, self._lengths, unread)
+
+    def _alike(self, kept: Kept | None) -> Kept | None:
+        if kept is None or len(kept.room) != self.size:
+            return None
+        if (differs := self._room != kept.room).any():
+            row = int(differs.argmax())
+            raise ScoreError(f"expected {kept.room[row]} positions, with those that do not count", row)
+        return kept
+
     def _read_lengths(self, given: Any) -> Ints:
         layout = self._layout
         if not layout.spec.traits.has_lengths:
@@ -150,10 +141,7 @@ class Blocks:
         lengths = as_array(given, "lengths")
         if lengths.shape != (self.size,):
             raise ScoreError(f"expected {self.size} lengths, one for each row, found shape {lengths.shape}")
-        if isinstance(self._scores, list):
-            room = np.array([layout.room(row.shape) for row in self._scores], int)
-        else:
-            room = np.full(self.size, self.padded_length)
+        room = self._room
         if self.misfits:
             lengths = np.where(np.isin(np.arange(self.size), list(self.misfits)), room, lengths)
         wrong = ~((lengths >= 0) & (lengths <= room) & (lengths == np.round(lengths)))
@@ -189,11 +177,20 @@ class Blocks:
                 yield np.flatnonzero(self._lengths == length), trimmed(self._scores.shape[1:], int(length))
 
     def _cut(self, rows: Ints, shape: Sizes) -> Array:
+        if self.kept is not None:
+            places = self.kept.places_of(rows, shape[0])
+            if isinstance(self._scores, list):
+                return np.stack([self._scores[row][own] for row, own in zip(rows, places, strict=True)])
+            return self._scores[rows[:, None], places]
         window = tuple(map(slice, shape))
         if isinstance(self._scores, list):
             return np.stack([self._scores[row][window] for row in rows])
         are_adjacent = rows[-1] - rows[0] == len(rows) - 1  # a slice makes no copy
         return self._scores[(slice(rows[0], rows[-1] + 1) if are_adjacent else rows, *window)]
+
+    def block_of(self, rows: Ints) -> Block:
+        """The scores alone of some rising rows that have one shape."""
+        return Block(rows, self._layout.dense(self._cut(rows, self._shape_of(int(rows[0])))))
 
     def by_shape(self, rows: Ints) -> Iterator[tuple[Ints, Array]]:
         """These rows as they were given, without padding: places among them, and the values there."""
@@ -215,4 +212,5 @@ class Blocks:
                 inputs = {name: values[rows] for name, values in self.inputs.items()}
                 texts = {name: each.take(rows) for name, each in self.texts.items()}
                 values = self._layout.dense(self._cut(rows, shape))
-                yield Block(rows, values, inputs, texts, self.allowed(rows, values.shape[1:]) if self.allowed else None)
+                allowed = self.allowed(rows, values.shape[1:]) if self.allowed else None
+                yield Block(rows, values, inputs, texts, allowed, self.kept)

@@ -7,10 +7,11 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Mask
-from decispec.solver.kernels.records import HUGE
+from decispec.solver.arrays import Array, Floats, Mask
+from decispec.solver.constraints.limits import AllowedSteps
+from decispec.solver.kernels.records import HUGE, Posterior, Roles
 from decispec.solver.objectives import Costs, Origin, Terms
-from decispec.solver.scaling import all_exactly
+from decispec.solver.scaling import NEVER, all_exactly
 from decispec.solver.scores.wide_chain import WideChain
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
@@ -34,6 +35,10 @@ class Chain:
         pairs = [in_order(row, labels) for row in in_order(scores.transitions, labels)]
         start, end = (in_order(ends, labels) if ends else [0.0] * len(labels) for ends in (scores.start, scores.end))
         return Chain(-np.array(pairs), -np.array(start), -np.array(end))
+
+    @staticmethod
+    def independent(labels: int) -> Chain:
+        return Chain(np.zeros((labels, labels)), np.zeros(labels), np.zeros(labels))
 
     @property
     def favours_nothing(self) -> bool:
@@ -63,6 +68,42 @@ class Chain:
         for row in np.flatnonzero(log_normalisers < -max(HUGE, _ORDINARY * emissions.shape[1])):
             result[row] = self._wide(emissions[row]).marginals()
         return result
+
+    def posterior(self, emissions: Floats, steps: AllowedSteps, roles: Roles) -> Posterior:
+        """Given that only these steps are taken.
+
+        If no such sequence has any probability, those with the fewest impossible parts share it.
+        """
+        from decispec.solver.kernels.forward import backward_logs
+        from decispec.solver.kernels.tag_spans import fill_posterior, scaled_posterior
+
+        masks = steps.follow, steps.start, steps.end
+        given = Chain(*(np.where(may, costs, np.inf) for may, costs in zip(masks, self._parts, strict=True)))
+        table, pairs = given._table(emissions), given._levelled.pairs
+        posterior, is_unsafe = scaled_posterior(table, pairs, roles)
+        for row in np.flatnonzero(is_unsafe).tolist():
+            onward, log_normaliser = backward_logs(table[row], pairs)
+            if log_normaliser > -max(HUGE, _ORDINARY * emissions.shape[1]):
+                first, later = onward[0], onward[1:, None] - pairs
+            else:
+                first, later = self._wide_within(emissions[row], steps).steps()
+            fill_posterior(_softmax(first), _softmax(later), roles, posterior, row)
+        return posterior
+
+    @property
+    def _parts(self) -> tuple[Floats, Floats, Floats]:
+        return self.pairs, self.start, self.end
+
+    def _wide_within(self, emissions: Floats, steps: AllowedSteps) -> WideChain:
+        """A step that is not allowed costs more than any number of impossible parts."""
+
+        def barred(may: Mask) -> Array:
+            return np.asarray((~may).astype(object) * (NEVER << 64))
+
+        table = all_exactly(self._layers(emissions)).sum(0)
+        table[0] += barred(steps.start)
+        table[-1] += barred(steps.end)
+        return WideChain(table, all_exactly(self.pairs) + barred(steps.follow))
 
     def _table(self, emissions: Floats) -> Floats:
         """Each position's costs, counted from its best emission so that a common offset loses no digits."""
@@ -98,6 +139,13 @@ class Chain:
         sample = possible[:1] if possible.all() else possible
         void = self._log_normaliser(self._table(np.where(sample, 0.0, -np.inf))) == -np.inf
         return np.broadcast_to(void, len(emissions))
+
+
+def _softmax(logs: Floats) -> Floats:
+    """Over the last axis. It is 0 where all are impossible."""
+    top = logs.max(-1, keepdims=True)
+    weights = np.exp(logs - np.where(top > -np.inf, top, 0))
+    return np.ascontiguousarray(weights / np.maximum(weights.sum(-1, keepdims=True), 1))
 
 
 def _levelled(costs: Floats) -> Floats:

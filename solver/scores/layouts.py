@@ -34,6 +34,7 @@ class Layout(ABC):
     infinities: tuple[float, ...] = ()  # those that `dense` may bring in
     names_whole_cells = False  # whether each of `table_labels` is a place on every axis at once
     square_axes: tuple[str, ...] = ()  # what the two axes of `square` stand for
+    why_no_gaps = ""  # why the positions that count must stand together, if they must
 
     def __init__(self, spec: Spec) -> None:
         self.spec = spec
@@ -133,6 +134,10 @@ class Layout(ABC):
     def scored_cells(self, shape: Sizes) -> Mask:
         """The cells of a dense row that hold one of the model's scores."""
         return np.ones(shape, bool)
+
+    def confined(self, probabilities: Floats, impossible: float) -> Floats:
+        """With no chance in the cells that are no part of any output, whatever a calibration made of them."""
+        return probabilities
 
     def square(self, dense: Floats) -> Floats | None:
         """(rows, items, items, labels): the cells of a block that would fit as well with two axes swapped, if any."""

@@ -122,6 +122,7 @@ READINGS: Registry[type[Reading]] = Registry("reading")
 class MarginalScores(Reading):
     """A probability for each part."""
 
+    impossible = 0.0
     is_logarithmic = False
 
     @cached_property
@@ -138,8 +139,6 @@ class MarginalScores(Reading):
 @READINGS.register("probabilities")
 class ProbabilityScores(MarginalScores):
     """A distribution. The one column of a two-label choice is that label's marginal."""
-
-    impossible = 0.0
 
     def belief(self, values: Floats) -> Belief:
         return Distribution(values) if self.spec.scores.positive is None else Marginals(values)

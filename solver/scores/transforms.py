@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -11,7 +12,7 @@ from decispec.solver.arrays import Floats
 from decispec.solver.exact import Whole, in_proportion
 from decispec.solver.scores.bad_rows import OUT_OF_RANGE, BadRows, bad_slots
 from decispec.solver.scores.belief import Belief, Calibrable, Distribution, Marginals, Order, belief_of, log
-from decispec.solver.scores.calibrations import CALIBRATIONS
+from decispec.solver.scores.calibrations import CALIBRATIONS, Calibration
 from decispec.solver.scores.layouts import Layout
 from decispec.solver.scores.readings import Probabilities, reading_of
 from decispec.spec.arithmetic import chance_of
@@ -89,9 +90,13 @@ class Transforms:
             raise DecispecError(f"{self._spec.scores.kind} cannot be calibrated")
         return belief
 
+    def _calibrated(self, calibration: Calibration, values: Floats) -> Probabilities:
+        belief = calibration.apply(self.uncalibrated(values))
+        return replace(belief, values=self._layout.confined(belief.values, -np.inf if belief.is_log else 0.0))
+
     def before_prior(self, values: Floats) -> Belief:
         """The model's own belief."""
-        belief = self.calibration.apply(self.uncalibrated(values)) if self.calibration else self.reading.belief(values)
+        belief = self._calibrated(self.calibration, values) if self.calibration else self.reading.belief(values)
         return self.both_labels.apply(belief) if self.both_labels else belief
 
     def belief(self, values: Floats) -> Belief:

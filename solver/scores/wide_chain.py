@@ -30,6 +30,13 @@ class WideChain:
         marginals: Floats = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
         return marginals
 
+    def steps(self) -> tuple[Floats, Floats]:
+        """Log weights: of the first label, (labels,), and of each later one given the one before it."""
+        least, logs = (each[::-1] for each in _messages(self._table[::-1], self._pairs.T))
+        onward = least + self._table
+        later = onward[1:, None] + self._pairs  # (positions - 1, labels before, labels)
+        return logs[0] - _above_least(onward[0]), logs[1:, None] - _above_least(later.T).T
+
 
 def _messages(table: Array, pairs: Array) -> tuple[Array, Floats]:
     """Of the ways to reach each label at each position, before its own cost."""

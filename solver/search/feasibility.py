@@ -132,16 +132,17 @@ def why_infeasible(space: Space, objective: Objective, block: Block, allowed: Ma
         forbidden = forbidden | ~allowed[0]
     if cause := space.why_empty(forbidden):
         return f"{cause} (forbidden by {forbidders})" if forbidders else cause
-    costs = Costs.of(np.where(forbidden, np.inf, 0.0)[None])
+    costs = Costs.of(np.where(forbidden, np.inf, 0.0)[None], shape=shape)
     request = Request.all(1, Control(work=Work(_EXPLAINING_WORK)))
 
     def is_infeasible(relaxed: Space) -> bool:
         return bool(Search(relaxed).minimise(costs, request).status[0] == Status.INFEASIBLE)
 
     conflict = titles(spec, shrink(spec, is_infeasible)[0])
-    size = f" of length {shape[0]}" if spec.traits.has_lengths else ""
+    size = f" of length {block.values.shape[1]}" if spec.traits.has_lengths else ""
     setting = f" in {spec.output.setting}" if spec.output.setting else ""
     demands = [f"obeys {listing(conflict)}"] if conflict else []
     if (forbidden & possible).any():
         demands.append(f"avoids the parts that are forbidden by {forbidders}")
-    return f"no {spec.form.replace('_', ' ')}{size}{setting} {' and '.join(demands) or 'exists'}"
+    noun = spec.output.noun if spec.traits.has_lengths else spec.form.replace("_", " ")
+    return f"no {noun}{size}{setting} {' and '.join(demands) or 'exists'}"

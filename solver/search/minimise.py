@@ -11,9 +11,10 @@ import numpy as np
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.records import FOUND, HUGE, IMPOSSIBLE
-from decispec.solver.objectives import BySize, Costs, Listed, OverParts
+from decispec.solver.objectives import BySize, BySpan, Costs, Listed, OverParts
 from decispec.solver.outputs import Space
 from decispec.solver.scores.belief import log
+from decispec.solver.search.by_span import run_span_kernels
 
 if TYPE_CHECKING:  # it is slow to load
     from decispec.solver.search.cpsat import RowSolver
@@ -68,6 +69,8 @@ class Search:
                 return self._by_size(objective, request)
             case Listed():
                 return self._listed(objective, request)
+            case BySpan():
+                return self._by_span(objective.take(request.rows).within(request.allowed), request)
         assert_never(objective)
 
     def _summed(self, costs: Costs, request: Request) -> Answer:
@@ -166,6 +169,21 @@ class Search:
         best.status[doubtful] = np.where(decided[doubtful], Status.FEASIBLE, Status.UNKNOWN)
         best.bound = np.minimum(unsettled, best.total)
         return best
+
+    def _by_span(self, objective: BySpan, request: Request) -> Answer:
+        if not objective.shape[0]:
+            return self._linear(objective.tags, request)
+        answer = Answer.blank(len(objective), objective.shape[0])
+        if self.use_kernels:
+            run_span_kernels(self.space, objective, answer)
+        if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
+            return answer
+        objective = objective.take(rows)
+        floor = np.fmax(answer.bound[rows], objective.tags.floor())
+        if not request.kernels_only:
+            answer.put(rows, self._cpsat.solve_spans(objective, request.control, request.clock, request.rows[rows]))
+        answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
+        return answer
 
     def _listed(self, objective: Listed, request: Request) -> Answer:
         """Try the outputs that have any probability, likeliest first."""

@@ -7,9 +7,10 @@ from decispec.spec.outputs.hierarchy import Hierarchy
 from decispec.spec.outputs.matching import Matching
 from decispec.spec.outputs.sequence import Sequence
 from decispec.spec.outputs.shortlist import Shortlist
+from decispec.spec.outputs.spans import Spans
 from decispec.spec.outputs.subset import Subset
 from decispec.spec.outputs.tree import Tree
 
-__all__ = ["OUTPUTS", "Choice", "Hierarchy", "Matching", "Output", "Sequence", "Shortlist", "Subset", "Tree"]
+__all__ = ["OUTPUTS", "Choice", "Hierarchy", "Matching", "Output", "Sequence", "Shortlist", "Spans", "Subset", "Tree"]
 
-OUTPUTS = OneOf(Choice, Subset, Shortlist, Sequence, Matching, Tree, Hierarchy)
+OUTPUTS = OneOf(Choice, Subset, Shortlist, Sequence, Spans, Matching, Tree, Hierarchy)

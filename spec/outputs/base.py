@@ -31,6 +31,7 @@ class Traits:
     is_ordered: bool = False  # its labels follow one another
     has_heads: bool = False  # its parts hang from words
     has_lengths: bool = False  # rows may come padded, with their lengths
+    token_keys: tuple[str, ...] = ()  # what may come with its rows from a tokeniser
     order_suffices: bool = False  # its likeliest decision can be read off an order of the labels
 
 
@@ -115,6 +116,10 @@ class Output(Kind):
 
     def true_parts(self, truth: Decision) -> set[Hashable]:
         return self.parts(truth)
+
+    def label_of(self, part: Any) -> str:
+        """Where each label has its own costs."""
+        return str(part)
 
     def distance(self, decision: Decision, truth: Decision, width: int) -> float:
         """The Hamming distance."""

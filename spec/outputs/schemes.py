@@ -54,6 +54,17 @@ def span_pair(labels: Sequence[str]) -> tuple[str, str] | None:
     return None
 
 
+def span_types(labels: Sequence[str]) -> list[str]:
+    """The types of span that these tags mark, in the order in which they are first met."""
+    return list(dict.fromkeys(split_tag(label)[1] for label in labels if label != "O"))
+
+
+def joins(before: str, after: str) -> bool:
+    """Whether the later tag goes on with the span of the earlier one."""
+    (left, left_type), (right, right_type) = split_tag(before), split_tag(after)
+    return left in _LEAVING_OPEN and right in _CONTINUING and left_type == right_type
+
+
 def may_follow(scheme: str, before: str, after: str) -> bool:
     """A sequence's two ends behave as the tag `O`."""
     left, left_type = split_tag(before)

@@ -10,7 +10,7 @@ from decispec.spec.constraints import Constraints, Occurrences
 from decispec.spec.errors import Fault
 from decispec.spec.fields import Labels, Many
 from decispec.spec.outputs.base import Output, Traits
-from decispec.spec.outputs.schemes import PREFIXES, Scheme, is_tag, may_follow
+from decispec.spec.outputs.schemes import PREFIXES, Scheme, fitting_schemes, is_tag, may_follow
 from decispec.spec.references import Faults
 from decispec.spec.supply import Supply
 
@@ -25,11 +25,12 @@ class Sequence(Output):
 
     traits: ClassVar[Traits] = Traits(
         supplies=(Supply.DISTRIBUTION, Supply.CHAIN),
-        losses=("zero_one", "matrix", "hamming"),
+        losses=("zero_one", "matrix", "hamming", "spans"),
         deployable=("componentwise", "argmax"),
         has_classes=True,
         is_ordered=True,
         has_lengths=True,
+        token_keys=("mask", "word_ids", "offsets", "ignore_index"),
     )
 
     @property
@@ -67,6 +68,14 @@ class Sequence(Output):
                     f"{label!r} is not a tag of the scheme {self.scheme}",
                     f"its tags are O, {tags}; rename the label or change the scheme",
                 )
+
+    def loss_faults(self, loss: str) -> Faults:
+        if loss == "spans" and self.scheme is None:
+            fitting = fitting_schemes(self.labels)
+            hint = f"add `scheme: {fitting[0]}` under `output`" if fitting else "use `hamming`, or tags such as B-X"
+            yield Fault(
+                ("loss", "kind"), "the spans loss counts entities, and only a `scheme` tells them from tags", hint
+            )
 
     def structure_fault(self) -> Fault:
         return self._unmet("scheme", self.scheme)

@@ -142,8 +142,8 @@ def loss_does_not_fit_output(context: Context) -> Outcomes:
 def joint_needed(context: Context) -> Outcomes:
     """Probabilities for each part do not determine this loss.
 
-    `f_beta`, and `zero_one` on a structure, depend on how the parts vary together. Two labels at 0.5 each may always
-    come together or never; the best set differs.
+    `f_beta`, `spans`, and `zero_one` on a structure depend on how the parts vary together. Two labels at 0.5 each
+    may always come together or never; the best set differs.
 
     Fix: add `assume: independent` under `scores` if that is fair; give joint scores (`samples`, `potentials`); or
     use `hamming`, which needs only the parts.

@@ -74,14 +74,26 @@ class ArrayFile:
         keys |= {f"column {name}": name for name in others}
         keys |= {"weight": table.weight} if table.weight is not None and table.weight in self.keys else {}
         optional = {"id": table.id, "truth": table.truth if with_truth else ""}
-        if spec.form in ("sequence", "tree"):
+        if spec.traits.has_lengths:
             optional["lengths"] = table.lengths
             keys |= {"lengths": table.lengths} if table.lengths else {}
         for role, named in optional.items():
             if (key := role if named is None else str(named)) in self.keys:
                 keys[role] = key
+        optional_tokens = set(spec.traits.token_keys) - {"ignore_index", self.scores_key(spec), table.truth}
+        keys |= {name: name for name in self.keys if name in optional_tokens}
+        if (
+            spec.traits.token_keys
+            and "attention_mask" in self.keys
+            and not keys.keys() & {"mask", "word_ids", "lengths"}
+        ):
+            _log.warning("%s: 'attention_mask' is not read; call it `mask` to leave the padding out", self.name)
         parts = {role: self.array(key) for role, key in keys.items()}
         return {role: part.astype(str) if part.dtype.kind == "S" else part for role, part in parts.items()}
+
+    def ignore_index(self, spec: Spec) -> Array | None:
+        is_given = "ignore_index" in self.keys and "ignore_index" in spec.traits.token_keys
+        return self.array("ignore_index") if is_given else None
 
     def in_order_of_labels(self, spec: Spec, scores: Array) -> Array:
         """A key such as `classes` names the last axis, once or for each row."""

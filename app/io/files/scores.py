@@ -25,7 +25,7 @@ from decispec.io.records import Records
 from decispec.io.score_cells import settled
 from decispec.io.table_rows import to_rows
 from decispec.solver.outputs import space_of
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Rows, Tokens
 from decispec.solver.scores.blocks import Blocks, as_array
 from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.loading.tables.dialect import fold
@@ -176,6 +176,7 @@ def _array_chunks(
 
     # No chunk holds on to a map, which would keep the file open.
     count, unpacked = len(scores), scores if source.is_archive else None
+    ignore_index = source.ignore_index(spec)
 
     def load(first: int) -> Rows:
         window = slice(first, first + min(step, count))
@@ -190,6 +191,7 @@ def _array_chunks(
             {row - first: cause for row, cause in unread.items() if first <= row < first + step},
             weights=own.get("weight"),
             others={name: own[f"column {name}"] for name in others},
+            tokens=Tokens(own.get("mask"), own.get("word_ids"), own.get("offsets"), ignore_index),
         )
 
     # A wrong shape is told of the whole array, not of its first chunk.

@@ -10,7 +10,7 @@ import numpy as np
 
 from decispec.solver.arrays import Mask
 from decispec.solver.constraints.limits import AllowedSteps, Limit
-from decispec.solver.kernels.records import Automaton
+from decispec.solver.kernels.records import Automaton, Counters
 from decispec.spec.pattern import LabelPattern
 
 MAX_STATES = 5_000
@@ -82,6 +82,26 @@ def tracker_of(limit: Limit) -> Tracker | None:
         low, high = (None if bound is None else -bound for bound in (limit.high, limit.low))
         return SumTracker(Limit({label: -weight for label, weight in limit.terms.items()}, low, high))
     return None
+
+
+def counters_of(limits: Sequence[Limit], labels: int) -> Counters | None:
+    """The product of the limits' trackers, or None where one has none or it outgrows the limits."""
+    trackers = [tracker for limit in limits if (tracker := tracker_of(limit))]
+    if len(trackers) < len(limits):
+        return None
+    states = [(0,) * len(trackers)]
+    numbers, after = {states[0]: 0}, []
+    for memories in states:  # the list grows as it is read
+        for label in range(labels):
+            state = next(product(*(t.after(m, label) for t, m in zip(trackers, memories, strict=True))), None)
+            if state is not None and state not in numbers:
+                numbers[state] = len(states)
+                states.append(state)
+            after.append(-1 if state is None else numbers[state])
+        if len(states) > MAX_STATES or len(after) > MAX_EDGES:
+            return None
+    final = [all(t.accepts(m) for t, m in zip(trackers, memories, strict=True)) for memories in states]
+    return Counters(np.array(after).reshape(-1, labels), np.array(final))
 
 
 def build(steps: AllowedSteps, trackers: Sequence[Tracker]) -> Automaton | None:

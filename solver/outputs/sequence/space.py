@@ -13,16 +13,18 @@ from decispec.solver.answer import Method
 from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import Seen, tally
 from decispec.solver.constraints.limits import AllowedSteps, Restriction
-from decispec.solver.kernels.records import Automaton
+from decispec.solver.kernels.records import Automaton, Found, Roles, SpanAutomaton
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs.base import SPACES, Confusion, Kernel, Reach, Space, UndecidedError, part_by_part
 from decispec.solver.outputs.names import as_list, look_up
 from decispec.solver.outputs.probing import DistributionPerSlot, Probing
 from decispec.solver.outputs.sequence.automaton import PatternTracker, Tracker, build, tracker_of
+from decispec.solver.scores.belief import Belief
 from decispec.solver.scores.layouts import Axis, Layout, Sizes
+from decispec.solver.tag_spans import SpanChances, found_in, roles_of
 from decispec.spec.outputs import Sequence
 from decispec.spec.outputs.base import Decision
-from decispec.spec.outputs.schemes import may_follow
+from decispec.spec.outputs.schemes import may_follow, span_types
 from decispec.spec.pattern import LabelPattern
 
 if TYPE_CHECKING:  # it is slow to load
@@ -116,6 +118,39 @@ class SequenceSpace(Space):
         if len(trackers) < len(self.limits):
             return None
         return build(self.steps, self._pattern_trackers + trackers) if trackers else self.ordering
+
+    @cached_property
+    def span_types(self) -> list[str] | None:
+        return span_types(self.output.labels) if self.output.scheme else None
+
+    @cached_property
+    def roles(self) -> Roles:
+        return roles_of(self.output.labels)
+
+    def span_chances(self, belief: Belief) -> SpanChances:
+        """Given that the tags obey the scheme. The side constraints are on decisions, and say nothing of the truth."""
+        joint = belief.as_chain()
+        return SpanChances(joint.chain.posterior(joint.values, self._scheme_steps, self.roles), self.roles)
+
+    def spans_in(self, picks: Ints, shape: Shape) -> Found:
+        return found_in(picks, self.roles)
+
+    def chances_of_spans(self, found: Found, belief: Belief) -> Floats:
+        return self.span_chances(belief).of(found)
+
+    @cached_property
+    def span_scheme(self) -> SpanAutomaton:
+        """The scheme alone."""
+        start, follow, end = self._scheme_steps
+        return SpanAutomaton.of(Automaton.of(range(len(start)), start, end, *np.nonzero(follow)), self.roles)
+
+    @cached_property
+    def span_ordering(self) -> SpanAutomaton | None:
+        return SpanAutomaton.of(self.ordering, self.roles) if self.ordering else None
+
+    @cached_property
+    def span_product(self) -> SpanAutomaton | None:
+        return SpanAutomaton.of(self.product, self.roles) if self.limits and self.product else None
 
     def occurrences(self, shape: Shape) -> Ints:
         return np.broadcast_to(np.arange(shape[1]), shape)
