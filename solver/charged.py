@@ -7,12 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.objectives import BySize, Costs, Objective
+from decispec.solver.objectives import BySize, BySpan, Costs, Objective, OverParts
 from decispec.spec.kinds import UnknownKindError
 
 
-def charged(objective: Objective, rows: Ints, charges: Floats, scale: Floats | None = None) -> Costs | BySize:
-    """Of these rows, which may repeat. `charges` is (rows, slots, options). `scale`, (rows,), multiplies each sum."""
+def charged(objective: Objective, rows: Ints, charges: Floats, scale: Floats | None = None) -> OverParts:
+    """Of these rows, which may repeat. `charges` is (rows, slots, options).
+
+    `scale`, (rows,), may multiply each sum to keep its costs small, which changes no decision.
+    """
+    if isinstance(objective, BySpan):
+        return replace(objective.take(rows), charges=charges)
     scale = np.ones(len(rows)) if scale is None else scale
     if isinstance(objective, BySize):
         return _ChargedBySize(objective, rows, charges, scale)

@@ -191,7 +191,9 @@ class Hamming(Loss):
             if isinstance(output, LabelSet | Spans):
                 yield from one_each(("loss", key), cost, output.labels)
             elif cost != 1:
-                yield idle(("loss", key), "is for subsets, shortlists and `spans` outputs; for tags, use the `spans` loss")
+                yield idle(
+                    ("loss", key), "is for subsets, shortlists and `spans` outputs; for tags, use the `spans` loss"
+                )
 
 
 class SpanErrors(Loss):

@@ -90,6 +90,7 @@ class Forecasts:
     def __init__(self, head: Head, sample: Sample, base: Base) -> None:
         self._are_exclusive, self._base = are_exclusive(head.spec), base
         found = [head.transforms.before_prior(block.values).probabilities() for block in sample.blocks()]
+        found = [head.layout.without_overhang(p) for p in found]
         self._p = np.concatenate([p.reshape(-1, p.shape[-1]) for p in found])
         lengths = np.concatenate([np.full(len(p), p[0].size // p.shape[-1]) for p in found])
         self._starts = lengths.cumsum() - lengths

@@ -20,7 +20,7 @@ from decispec.evaluation.verdict import Verdict
 from decispec.io.files.atomic import whole_file
 from decispec.io.frames import as_rows, column_names
 from decispec.solver.answer import Control, Status, cores
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Rows, Tokens
 from decispec.spec.errors import ScoreError
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.loading.tables.numbers import parse_number
@@ -61,15 +61,21 @@ def evaluate(
     by: Any = None,
     skip_unlabelled: bool = False,
     time_limit: float | None = None,
+    mask: Any = None,
+    word_ids: Any = None,
+    offsets: Any = None,
+    ignore_index: int | None = None,
 ) -> Evaluation:
     """Compare the optimal decoder with other rules, on labelled scores.
 
     `truth` is given by name; a frame may hold it and the weights, in the columns that `table` names. `by` is a value
     for each row, or a column's name. Where the scores are no table, a named column is looked for in `inputs`.
+    With `ignore_index` the truth is label indices, laid out as the scores; that value marks what does not count.
     """
     problem, control = problem_of(_decoder(spec)), _control(time_limit)
     options = Options(_key_of(problem.spec, by), skip_unlabelled)
-    rows = _rows(problem.spec, scores, truth, lengths, inputs, weights, by, options)
+    tokens = Tokens(mask, word_ids, offsets, ignore_index)
+    rows = _rows(problem.spec, scores, truth, lengths, inputs, weights, by, options, tokens)
 
     def read(work: Callable[[Rows, int], T]) -> Generator[T, None, None]:
         yield work(rows, 0)
@@ -88,6 +94,10 @@ def compare(
     by: Any = None,
     skip_unlabelled: bool = False,
     time_limit: float | None = None,
+    mask: Any = None,
+    word_ids: Any = None,
+    offsets: Any = None,
+    ignore_index: int | None = None,
 ) -> Evaluation:
     """Compare models by what their optimal decisions cost, each paired against the first.
 
@@ -98,10 +108,11 @@ def compare(
     problem, control = problem_of(_decoder(spec)), _control(time_limit)
     sound = problem.spec.replace(deployed=None)
     options, (first, *_) = Options(_key_of(sound, by), skip_unlabelled), models
+    tokens = Tokens(mask, word_ids, offsets, ignore_index)
     rows = {
-        str(name): _rows(sound, scores, truth, lengths, inputs, weights, by, options)
+        str(name): _rows(sound, scores, truth, lengths, inputs, weights, by, options, tokens)
         if name == first
-        else as_rows(sound, scores, with_truth=truth is None, need_inputs=False)
+        else as_rows(sound, scores, with_truth=truth is None, need_inputs=False, tokens=tokens)
         for name, scores in models.items()
     }
     return _warning(evaluation_of(*between_models(problem, rows, options, control), options))
@@ -125,7 +136,15 @@ def _key_of(spec: Spec, by: Any) -> str | None:
 
 
 def _rows(
-    spec: Spec, scores: Any, truth: Any, lengths: Any, inputs: Any, weights: Any, by: Any, options: Options
+    spec: Spec,
+    scores: Any,
+    truth: Any,
+    lengths: Any,
+    inputs: Any,
+    weights: Any,
+    by: Any,
+    options: Options,
+    tokens: Tokens,
 ) -> Rows:
     apart = {} if options.by is None or isinstance(by, str) else {options.by: by}
     wanted = [name for name in options.columns(spec) if name not in apart]
@@ -133,9 +152,8 @@ def _rows(
     apart |= {name: inputs[name] for name in wanted if name in beside}
     if weights is None and spec.table.weight in beside:
         weights = inputs[spec.table.weight]
-    rows = as_rows(
-        spec, scores, lengths, inputs, truth, True, weights=weights, others=[n for n in wanted if n not in apart]
-    )
+    others = [name for name in wanted if name not in apart]
+    rows = as_rows(spec, scores, lengths, inputs, truth, True, weights=weights, others=others, tokens=tokens)
     rows.others = {**rows.others, **apart}
     for name in wanted:
         if name not in rows.others:

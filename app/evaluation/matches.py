@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from decispec.solver.arrays import Ints
+from decispec.solver.arrays import Ints, Shape
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
+from decispec.solver.outputs.spans.space import SpansSpace
 from decispec.solver.outputs.subset import SubsetSpace
 from decispec.spec.kinds import Registry
-from decispec.spec.outputs.schemes import spans, split_tag
 
 
 class Items(NamedTuple):
@@ -31,50 +31,55 @@ class Matcher(ABC):
     types: Sequence[str]
 
     @abstractmethod
-    def decided(self, picks: Ints) -> Items: ...
+    def decided(self, picks: Ints, shape: Shape) -> Items: ...
 
-    def true(self, truth: Ints) -> Items:
-        return self.decided(truth)
+    def true(self, truth: Ints, shape: Shape) -> Items:
+        return self.decided(truth, shape)
 
 
 class _Members(Matcher):
     def __init__(self, space: Space) -> None:
         self.types, self._space = space.spec.countable, space
 
-    def decided(self, picks: Ints) -> Items:
+    def decided(self, picks: Ints, shape: Shape) -> Items:
         rows, members = np.nonzero(picks)
         return Items(rows, members, rows * len(self.types) + members)
 
-    def true(self, truth: Ints) -> Items:
-        return self.decided(self._space.right_picks(truth))
+    def true(self, truth: Ints, shape: Shape) -> Items:
+        return self.decided(self._space.right_picks(truth), shape)
 
 
 class _Spans(Matcher):
-    """As `spans` reads them, which is as seqeval and the CoNLL script do: a stray `I-X` opens a span."""
+    """Tags are read as seqeval and the CoNLL script read them: a stray `I-X` opens a span."""
 
-    def __init__(self, tags: Sequence[str]) -> None:
-        kinds = [split_tag(tag)[1] or "_" for tag in tags]
-        self.types = list(dict.fromkeys(kind for kind, tag in zip(kinds, tags, strict=True) if tag != "O"))
-        self._type = np.array([-1 if tag == "O" else self.types.index(kinds[i]) for i, tag in enumerate(tags)])
-        self._continues = np.array([[[s[1:] for s in spans([a, b])] == [(0, 2)] for b in tags] for a in tags])
+    def __init__(self, space: Space) -> None:
+        self.types, self._space = [kind or "_" for kind in space.span_types or ()], space
 
-    def decided(self, picks: Ints) -> Items:
-        is_inside, length = self._type[picks] >= 0, picks.shape[1]
-        is_joined = np.pad(self._continues[picks[:, :-1], picks[:, 1:]], ((0, 0), (1, 1)))
-        rows, starts = np.nonzero(is_inside & ~is_joined[:, :-1])
-        _, ends = np.nonzero(is_inside & ~is_joined[:, 1:])
-        types = self._type[picks[rows, starts]]
-        return Items(rows, types, ((rows * length + starts) * length + ends) * len(self.types) + types)
+    def decided(self, picks: Ints, shape: Shape) -> Items:
+        rows, starts, types, ends = self._space.spans_in(picks, shape)
+        return Items(rows, types, ((rows * shape[0] + starts) * shape[0] + ends - 1) * len(self.types) + types)
+
+
+class _ScoredSpans(_Spans):
+    """A true span that is wider than the scores go is one that every decision misses."""
+
+    _space: SpansSpace
+
+    def true(self, truth: Ints, shape: Shape) -> Items:
+        held, (rows, types) = self.decided(self._space.right_picks(truth), shape), self._space.too_wide(truth)
+        missed = Items(rows, types, -1 - np.arange(len(rows)))
+        return Items._make(map(np.concatenate, zip(held, missed, strict=True)))
 
 
 MATCHERS: Registry[Callable[[Any], Matcher | None]] = Registry("way to count matches")
 MATCHERS.register("items", on=SubsetSpace)(_Members)
 MATCHERS.register("items", on=NodeSetSpace)(_Members)
+MATCHERS.register("items", on=SpansSpace)(_ScoredSpans)
 
 
 @MATCHERS.register("items", on=SequenceSpace)
 def _of_tags(space: SequenceSpace) -> Matcher | None:
-    return _Spans(space.output.labels) if space.output.scheme else None
+    return _Spans(space) if space.output.scheme else None
 
 
 @MATCHERS.register("items", on=Space)

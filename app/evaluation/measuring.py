@@ -224,9 +224,10 @@ class Evaluator:
     def _add_confusion(self, labelled: Labelled, picks: Ints, measured: Measurement) -> None:
         confusion = self.head.space.confusion(picks, labelled.truth, labelled.shape)
         height, width = len(confusion.decided_names), len(confusion.true_names)
-        pairs = (confusion.decided.astype(np.int64) * width + confusion.true).reshape(len(picks), -1)
-        cells, places = np.unique((labelled.slices[:, None] * height * width + pairs).ravel(), return_inverse=True)
-        sums = np.bincount(places, np.repeat(labelled.weights, pairs.shape[1]))
+        pairs = (confusion.decided.astype(np.int64) * width + confusion.true).ravel()
+        rows = np.arange(len(picks)).repeat(len(pairs) // len(picks)) if confusion.rows is None else confusion.rows
+        cells, places = np.unique(labelled.slices[rows] * height * width + pairs, return_inverse=True)
+        sums = np.bincount(places, labelled.weights[rows])
         for cell, weight in zip(cells.tolist(), sums.tolist(), strict=True):
             at, pair = divmod(cell, height * width)
             names = confusion.decided_names[pair // width], confusion.true_names[pair % width]
@@ -237,6 +238,7 @@ class Evaluator:
     ) -> None:
         """Of each part that stands alone; of the positive one of two labels; else of each slot's likeliest option."""
         if self.spec.traits.supplies[0] is Supply.MARGINALS:
+            p, happened = map(self.head.layout.without_overhang, (p, happened))
             confidence = np.maximum(p, 1 - p)
         elif self.spec.is_binary:
             confidence = p.max(-1)

@@ -79,7 +79,7 @@ class _Matches(MetricGroup):
         ]
 
     def counts(self, picks: Ints, truth: Ints, shape: Shape) -> Iterator[Counts]:
-        decided, true = self._matcher.decided(picks), self._matcher.true(truth)
+        decided, true = self._matcher.decided(picks, shape), self._matcher.true(truth, shape)
         is_right, width = np.isin(decided.keys, true.keys, assume_unique=True), len(self.metrics) // len(SCORES)
 
         def cells(items: Items) -> Ints:

@@ -64,7 +64,10 @@ def against_rules(problem: Problem, read: Reader, options: Options, control: Con
 def between_models(
     problem: Problem, models: Mapping[str, Rows], options: Options, control: Control
 ) -> tuple[Evaluator, Ledger]:
-    """The models score the same rows. All that goes with the scores is the first one's, and the truth anyone's."""
+    """The models score the same rows. All that goes with the scores is the first one's, and the truth anyone's.
+
+    A model with a tokeniser of its own has its own positions, and its truth is laid out by them.
+    """
     head, (first, *_) = problem.head, models.values()
     lineup = Lineup(head, list(models), are_models=True)
     evaluator, ledger = Evaluator(problem, lineup), Ledger(lineup.columns, options.by is not None)
@@ -75,6 +78,10 @@ def between_models(
     for name, given in models.items():
         lengths = first.lengths if given.lengths is None else given.lengths
         rows = replace(shared, scores=given.scores, lengths=lengths, place=given.place, unread=given.unread)
+        if given.tokens.mask is not None or given.tokens.word_ids is not None:
+            rows = replace(rows, lengths=given.lengths, tokens=given.tokens)
+        if given.truth is not None:
+            rows = replace(rows, truth=given.truth, truth_place=given.truth_place)
         with _in_model(name, rows):
             _require_same_ids(first.ids, given.ids)
             cases.append(own := Cases(head, rows, options))
@@ -82,7 +89,7 @@ def between_models(
             if (differs := (decisions[-1].shapes != decisions[0].shapes).any(1)).any():
                 raise ScoreError("the scores have another shape than the first model's", int(differs.argmax()))
             if given.truth is not None and given is not labelled:
-                _require_same_truth(own, Cases(head, replace(rows, truth=given.truth), options))
+                _require_same_truth(cases[0], own)
     status, parts = np.max([each.status for each in decisions], 0), []
     for name, own, decided in zip(models, cases, decisions, strict=True):
         with _in_model(name, own.rows):
@@ -110,7 +117,7 @@ def _require_same_ids(first: Any, own: Any) -> None:
 def _require_same_truth(cases: Cases, own: Cases) -> None:
     for whole in cases.blocks:
         block = only(whole, cases.is_labelled & own.is_labelled)
-        if (differs := (cases.truth(block) != own.truth(block)).any(1)).any():
+        if (differs := (cases.truth(block) != own.truth(replace(block, kept=own.blocks.kept))).any(1)).any():
             cause = "the truth differs from that beside another model's scores; sort both alike"
             raise ScoreError(cause, int(block.rows[differs.argmax()]))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from decispec.fitting import calibration, prior
 from decispec.io.frames import as_rows
+from decispec.solver.rows import Tokens
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 
@@ -20,6 +21,10 @@ def calibrate(
     lengths: Any = None,
     inputs: Any = None,
     weights: Any = None,
+    mask: Any = None,
+    word_ids: Any = None,
+    offsets: Any = None,
+    ignore_index: int | None = None,
 ) -> Spec:
     """The spec with a `calibration` that is fitted on these rows, in the place of any that it had.
 
@@ -29,18 +34,22 @@ def calibrate(
     given = calibration.to_calibrate(spec)
     sound = calibration.for_scores(given)
     name = calibration.method_for(sound, method)
-    rows = as_rows(sound, scores, lengths, inputs, truth, with_truth=True, need_inputs=False, weights=weights)
+    tokens = Tokens(mask, word_ids, offsets, ignore_index)
+    rows = as_rows(sound, scores, lengths, inputs, truth, True, need_inputs=False, weights=weights, tokens=tokens)
     fitted = calibration.calibrate(sound, calibration.sampled(sound, [rows]), name)
     return given.replace(scores=given.scores.model_copy(update={"calibration": fitted}))
 
 
-def estimate_prior(spec: SpecLike, scores: Any, *, lengths: Any = None, weights: Any = None) -> dict[str, float]:
+def estimate_prior(
+    spec: SpecLike, scores: Any, *, lengths: Any = None, weights: Any = None, mask: Any = None, word_ids: Any = None
+) -> dict[str, float]:
     """Each label's share in scores that have no truth, if each class still looks as it did.
 
     The spec needs a calibration that records its shares, or else `prior.trained`. It warns where the estimate is poor.
     """
     sound = prior.for_estimate(spec)
-    found = prior.estimate(sound, [as_rows(sound, scores, lengths, need_inputs=False, weights=weights)])
+    rows = as_rows(sound, scores, lengths, need_inputs=False, weights=weights, tokens=Tokens(mask, word_ids))
+    found = prior.estimate(sound, [rows])
     for caution in found.cautions:
         warnings.warn(caution, stacklevel=2)
     return dict(zip(sound.output.labels, found.shares.tolist(), strict=True))

@@ -142,7 +142,7 @@ def _record(head: Head, data: Labelled, sample: Sample) -> FittedOn:
             return None
         sums, cases = np.zeros(len(labels)), 0.0
         for part in data:
-            values = of(part).reshape(len(part.weights), -1, len(labels))
+            values = head.layout.without_overhang(of(part)).reshape(len(part.weights), -1, len(labels))
             sums += part.weights @ values.sum(1)
             cases += part.weights.sum() * values.shape[1]
         return {label: float(f"{mean:.6g}") for label, mean in zip(labels, sums / cases, strict=True)}
@@ -231,6 +231,8 @@ def _cases(spec: Spec, data: Labelled) -> Iterator[tuple[Floats, ...]]:
         if maps == 1:
             is_case = cases_of(belief, head.layout)
             arrays = [each[is_case] for each in arrays]
+        else:
+            arrays = [head.layout.without_overhang(each) for each in arrays]
         found.append([each.reshape(-1, maps) for each in arrays])
     return zip(*(np.concatenate(each).T for each in zip(*found, strict=True)), strict=True)
 
@@ -245,7 +247,8 @@ def _fit_bias(spec: Spec, data: Labelled) -> Bias:
     found = []
     for part in data:
         logits = head.transforms.uncalibrated(part.block.values).logits()
-        found.append([each.reshape(-1, maps) for each in (logits, _happened(head, part), part.weights_like(logits))])
+        arrays = logits, _happened(head, part), part.weights_like(logits)
+        found.append([head.layout.without_overhang(each).reshape(-1, maps) for each in arrays])
     logits, happened, weights = (np.concatenate(each) for each in zip(*found, strict=True))
     is_softmax = spec.supply is Supply.DISTRIBUTION and not spec.scores.positive
     has_unit = spec.scores.declared.supply is not Supply.ORDER

@@ -78,26 +78,35 @@ def best_segments(
                     reached += 1
                     _stay(automaton, kind, own, reached, inside, inside_from)
                 for i in range(member_starts[kind], member_starts[kind + 1]):
-                    if (total := inside[reached, members[i]] + costs[span]) < closed[reached, members[i]]:
+                    total = inside[reached, members[i]] + costs[span]
+                    if total < closed[reached, members[i]]:
                         closed[reached, members[i]], closed_by[reached, members[i]] = total, span
                 span += 1
 
-        least, state, t = np.inf, _NONE, positions - 1
+        least, current = np.inf, _NONE
         for last in range(len(labels)):
-            if final[last] and closed[t, last] < least:
-                least, state, verdicts[row] = closed[t, last], last, FOUND
-        while state != _NONE:
-            if (taken := closed_by[t, state]) == _NONE:
-                while plain_from[t, state] != _NONE:
-                    picks[row, t], state, t = labels[state], plain_from[t, state], t - 1
+            if final[last] and closed[-1, last] < least:
+                least, current, verdicts[row] = closed[-1, last], last, FOUND
+        at = positions - 1 if current != _NONE else _NONE
+        while at >= 0:
+            taken = closed_by[at, current]
+            if taken == _NONE:
+                while plain_from[at, current] != _NONE:
+                    picks[row, at] = labels[current]
+                    current = plain_from[at, current]
+                    at -= 1
             else:
-                start, kind = listed.starts[taken], listed.types[taken]
-                for i in range(member_starts[kind], member_starts[kind + 1]):
+                start, own_kind = listed.starts[taken], listed.types[taken]
+                for i in range(member_starts[own_kind], member_starts[own_kind + 1]):
                     inside[start, members[i]] = opened[start, members[i]]
-                for reached in range(start + 1, t + 1):
-                    _stay(automaton, kind, own, reached, inside, inside_from)
-                while t > start:
-                    picks[row, t], state, t = labels[state], inside_from[t, state], t - 1
-            picks[row, t] = labels[state]
-            state, t = np.int64(break_sources[opened_from[t, state]]) if t else _NONE, t - 1
+                for later in range(start + 1, at + 1):
+                    _stay(automaton, own_kind, own, later, inside, inside_from)
+                while at > start:
+                    picks[row, at] = labels[current]
+                    current = inside_from[at, current]
+                    at -= 1
+            picks[row, at] = labels[current]
+            if at:
+                current = break_sources[opened_from[at, current]]
+            at -= 1
     return picks, verdicts

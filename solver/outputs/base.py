@@ -52,6 +52,7 @@ class Confusion(NamedTuple):
     decided_names: Sequence[str]
     true: Ints | Mask
     true_names: Sequence[str]
+    rows: Ints | None = None  # of each entry, unless the arrays have as many for every row
 
 
 class Space(ABC):

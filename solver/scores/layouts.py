@@ -139,6 +139,10 @@ class Layout(ABC):
         """With no chance in the cells that are no part of any output, whatever a calibration made of them."""
         return probabilities
 
+    def without_overhang(self, dense: Array) -> Array:
+        """A block without the cells that reach past the end of a row. The rows stay first, and the labels last."""
+        return dense
+
     def square(self, dense: Floats) -> Floats | None:
         """(rows, items, items, labels): the cells of a block that would fit as well with two axes swapped, if any."""
         return None

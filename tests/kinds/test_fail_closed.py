@@ -29,6 +29,8 @@ OUTPUTS = {
     "subset": {"kind": "subset", "labels": LABELS},
     "shortlist": {"kind": "shortlist", "labels": LABELS},
     "sequence": {"kind": "sequence", "labels": LABELS},
+    "tags": {"kind": "sequence", "labels": ["O", "B-a", "I-a"], "scheme": "iob2"},
+    "spans": {"kind": "spans", "labels": LABELS},
     "matching": {"kind": "matching", "cover": "none", "rows": ["x", "y"], "columns": LABELS},
     "tree": {"kind": "tree", "roots": "one", "labels": LABELS},
     **{
@@ -58,6 +60,8 @@ def sound_specs(form):
         elif kind.supply is Supply.ORDER and output.traits.order_suffices:
             yield document(OUTPUTS[form], name, {"kind": "zero_one"})
         for loss in output.traits.losses if kind.supply in output.traits.supplies else ():
+            if loss == "spans" and output.scheme is None:
+                continue
             given = document(OUTPUTS[form], name, {"kind": loss, **settings.get(loss, {})})
             if kind.supply is Supply.CHAIN:
                 given["scores"]["transitions"] = np.eye(3)
@@ -89,7 +93,7 @@ def test_every_kind_answers_every_question(form):
         assert head.shape(block) == shape and space.method
         assert space.feasible(picks, shape).all() and not any(spec.output.violations(each) for each in decisions)
         assert [space.picks_of(each, shape) for each in decisions] == picks.tolist()
-        assert space.indices(picks, shape).shape == space.blank_indices(2, shape[0]).shape
+        assert space.indices(picks, shape).shape == space.blank_for(2, 0, [shape]).shape
         assert len(space.to_arrow(lambda: decisions, lambda: space.indices(picks, shape))) == 2  # noqa: B023
 
         truths = ["b", "c"] if spec.traits.has_one_true_label else decisions[::-1]

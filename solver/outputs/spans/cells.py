@@ -57,6 +57,9 @@ class Cells(Layout):
     def confined(self, probabilities: Floats, impossible: float) -> Floats:
         return np.where(in_the_text(*probabilities.shape[1:3])[..., None], probabilities, impossible)
 
+    def without_overhang(self, dense: Array) -> Array:
+        return dense[:, in_the_text(*dense.shape[1:3])]
+
     def scored_cells(self, shape: Sizes) -> Mask:
         return np.broadcast_to(in_the_text(*shape[:2])[..., None], shape)
 

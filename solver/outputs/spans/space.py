@@ -210,6 +210,11 @@ class SpansSpace(Space):
         """(rows, labels): how many true spans are wider than the scores go."""
         return truth[:, -self.label_count :]
 
+    def too_wide(self, truth: Ints) -> tuple[Ints, Ints]:
+        """The row and the label of each of those."""
+        counts = self.true_beyond(truth)
+        return np.divmod(np.repeat(np.arange(counts.size), counts.ravel()), self.label_count)
+
     def indicator(self, truth: Ints, shape: Shape) -> Floats:
         grid, is_true = grid_of(shape), self.right_picks(truth)[..., None] == np.arange(1, shape[1])
         return np.asarray(is_true.reshape(len(truth), grid.lines, grid.width, self.label_count), float)
@@ -218,8 +223,9 @@ class SpansSpace(Space):
         """Of the spans that were decided or true."""
         names, true = ("no span", *self.output.labels), self.right_picks(truth)
         is_either = (picks > 0) | (true > 0)
-        too_wide = np.repeat(np.arange(1, shape[1]), self.true_beyond(truth).sum(0))
-        return Confusion(np.r_[picks[is_either], too_wide * 0], names, np.r_[true[is_either], too_wide], names)
+        rows, labels = self.too_wide(truth)
+        decided, true = np.r_[picks[is_either], np.zeros_like(labels)], np.r_[true[is_either], labels + 1]
+        return Confusion(decided, names, true, names, np.r_[np.nonzero(is_either)[0], rows])
 
 
 def _best_flat(counters: Counters, costs: Costs) -> tuple[Ints, Ints]:
