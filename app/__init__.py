@@ -1,6 +1,7 @@
 """Declare what a model's scores mean and what mistakes cost; validate that; decode exactly."""
 
 from decispec.checking import check
+from decispec.closed_forms import cutoffs
 from decispec.decoder import Decoder
 from decispec.evaluation.api import Evaluation, compare, evaluate
 from decispec.exporting.api import export
@@ -33,6 +34,7 @@ __all__ = [
     "calibrate",
     "check",
     "compare",
+    "cutoffs",
     "estimate_prior",
     "evaluate",
     "export",

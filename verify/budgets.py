@@ -32,7 +32,7 @@ SAMPLE_NUMBERS = 20_000_000
 DECIDED_NUMBERS = 5_000_000  # of the sampled scores, those that are also decoded
 MOST_PERMUTED_LABELS = 5000  # for the audit of column order
 
-# A user's entropy, in a child process.
+# Symbolic work on a user's entropy or costs, in a child process.
 ENTROPY_STEPS = 20_000_000  # function calls, and lines of polynomial arithmetic
 ENTROPY_SECONDS = 180.0  # only against a single step that hangs
 

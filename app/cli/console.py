@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Protocol
 
 import typer
 from rich.console import Console
@@ -44,6 +44,32 @@ class TextOrJson(StrEnum):
 
     text = "text"
     json = "json"
+
+
+class Notation(StrEnum):
+    """The choices of `--format` for formulas."""
+
+    text = "text"
+    json = "json"
+    latex = "latex"
+
+
+NotationOption = Annotated[Notation, typer.Option("--format")]
+
+
+class Formulas(Protocol):
+    """A result that prints itself in each notation."""
+
+    def to_json(self) -> str: ...
+
+    def to_latex(self) -> str: ...
+
+
+def show_formulas(found: Formulas, form: Notation) -> None:
+    if form is Notation.text:
+        say(str(found))
+    else:
+        print(found.to_json() if form is Notation.json else found.to_latex())
 
 
 class _Console(Console):

@@ -17,7 +17,7 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import calibrating, checking, decoding, evaluating, exporting, fitting, reference, scoring
+from decispec.cli import calibrating, checking, costs, decoding, evaluating, exporting, fitting, reference, scoring
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -39,6 +39,7 @@ for command in (
     fitting.fit,
     exporting.export,
     checking.diff,
+    costs.cutoffs,
     scoring.bounds,
     scoring.select,
     reference.explain,

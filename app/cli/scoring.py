@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,17 @@ import numpy as np
 import typer
 
 from decispec import scoring_rules
-from decispec.cli.console import SpecPath, TextOrJson, TruthPath, misuse, print_json, say
+from decispec.cli.console import (
+    Notation,
+    NotationOption,
+    SpecPath,
+    TextOrJson,
+    TruthPath,
+    misuse,
+    print_json,
+    say,
+    show_formulas,
+)
 from decispec.evaluation.summary import aligned
 from decispec.fitting.selection import assess, switches, winner
 from decispec.solver.head import Head
@@ -26,14 +35,6 @@ from decispec.verify.scoring.declared import metric_of, scoring_faults, two_clas
 from decispec.verify.symbolic.catalogue import ENTROPIES
 
 
-class Format(StrEnum):
-    """The values of `bounds --format`."""
-
-    text = "text"
-    json = "json"
-    latex = "latex"
-
-
 def bounds(
     rule: Annotated[str | None, typer.Option(help=f"One of {', '.join(ENTROPIES)}.")] = None,
     entropy: Annotated[str | None, typer.Option(help="A rule of your own, such as `sum(sqrt(p)) - 1`.")] = None,
@@ -43,7 +44,7 @@ def bounds(
     spec: Annotated[
         Path | None, typer.Option(help="Take the classes, the rule and any two-class costs from it.")
     ] = None,
-    form: Annotated[Format, typer.Option("--format")] = Format.text,
+    form: NotationOption = Notation.text,
 ) -> None:
     """Derive a scoring rule's superiority endpoints and its infimal penalty."""
     costs = None
@@ -56,7 +57,7 @@ def bounds(
     if (rule is None) == (entropy is None):
         raise misuse("give either --rule or --entropy")
     found = scoring_rules.bounds(rule, classes, entropy=entropy, alpha=alpha, top_k=top_k, costs=costs)
-    print({"text": found.__str__, "json": found.to_json, "latex": found.to_latex}[form]())
+    show_formulas(found, form)
 
 
 def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Rows]]:

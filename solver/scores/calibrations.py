@@ -37,6 +37,16 @@ class Calibration(ABC):
     def invert(self, belief: Probabilities) -> Probabilities:
         """As far as it can be done: a map may be flat, or never give these probabilities."""
 
+    def log_odds_line(self) -> tuple[float, float] | None:
+        """For two labels: its slope and intercept, if it is a line from the raw log-odds or margin to log-odds."""
+        return None
+
+    def _of_sides(self, numbers: PerLabel[float]) -> tuple[float, float]:
+        """The positive label's, and the other's. With one column, the other has 0."""
+        each = np.broadcast_to(self._by_column(numbers), len(self.spec.columns)).tolist()
+        side = self.spec.positive_side
+        return (each[0], 0.0) if len(each) == 1 else (each[side], each[1 - side])
+
     def _by_column(self, numbers: PerLabel[float]) -> Floats:
         if not isinstance(numbers, Mapping):
             return np.array(numbers)
@@ -62,6 +72,9 @@ class TemperatureScaling(Calibration):
     def invert(self, belief: Probabilities) -> Probabilities:
         return belief_of(self.target, finite_logits(belief) * self.fitted.temperature, is_log=True)
 
+    def log_odds_line(self) -> tuple[float, float]:
+        return 1 / self.fitted.temperature, 0.0
+
 
 @CALIBRATIONS.register("bias")
 class BiasCorrectedScaling(TemperatureScaling):
@@ -75,6 +88,10 @@ class BiasCorrectedScaling(TemperatureScaling):
     def invert(self, belief: Probabilities) -> Probabilities:
         logits = finite_logits(belief) - self._by_column(self.fitted.offset)
         return super().invert(belief_of(self.target, logits, is_log=True))
+
+    def log_odds_line(self) -> tuple[float, float]:
+        own, other = self._of_sides(self.fitted.offset)
+        return 1 / self.fitted.temperature, own - other
 
 
 class OneAgainstRest(Calibration):
@@ -116,6 +133,14 @@ class PlattScaling(OneAgainstRest):
         slope, intercept = self._by_column(self.fitted.slope), self._by_column(self.fitted.intercept)
         log_odds = finite_logits(Marginals(probabilities))
         return np.clip((log_odds - intercept) / np.where(slope == 0, 1, slope), -SURE, SURE)
+
+    def log_odds_line(self) -> tuple[float, float] | None:
+        """The two maps of a distribution make a line only if they mirror each other, as fitted ones do."""
+        slope, other_slope = self._of_sides(self.fitted.slope)
+        intercept, other_intercept = self._of_sides(self.fitted.intercept)
+        are_mirrored = np.allclose([slope, intercept], [other_slope, -other_intercept], rtol=1e-12, atol=1e-12)
+        is_distribution = self.spec.scores.declared.supply is not Supply.ORDER
+        return (slope, intercept) if len(self.spec.columns) == 1 or (are_mirrored and is_distribution) else None
 
 
 @CALIBRATIONS.register("isotonic")

@@ -128,7 +128,7 @@ def test_unknown_concavity_is_marked_conditional():
     ],
 )
 def test_formulas_outside_the_grammar_never_reach_sympy(entropy, monkeypatch):
-    monkeypatch.setattr(isolation, "last_stage", None)
+    monkeypatch.setattr(isolation, "last_result", None)
     with pytest.raises(decispec.RuleError):
         decispec.bounds(entropy=entropy)
 

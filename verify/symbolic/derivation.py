@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import sympy
 
-from decispec.verify.symbolic import isolation
+from decispec.verify.symbolic import own_rule
 from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.entropy import Entropy, Term
 from decispec.verify.symbolic.powers import substitute
@@ -27,7 +27,7 @@ def derive(definition: Definition, classes: int | None = None, top_k: int = 1) -
     if classes is not None and not fewest <= classes <= MAX_CLASSES:
         raise RuleError(f"classes must be from {fewest} to {MAX_CLASSES:,}")
     if definition.name is None:
-        result = isolation.last_stage(definition, classes, top_k)
+        result = own_rule.last_stage(definition, classes, top_k)
     elif definition.alpha is not None:  # with a symbol the work is the same for every alpha
         general = derive(replace(definition, alpha=None), classes, top_k)
         result = _at_alpha(general, sympy.Rational(definition.alpha))

@@ -194,6 +194,44 @@ def cutoffs(head: Head, inputs: dict[str, Floats]) -> list[float]:
     return list(grid[1:][np.diff(_best_actions(head, _along(head, grid), inputs)[1]) != 0])
 
 
+def _spans(head: Head, name: str, values: Floats) -> tuple[Floats, Floats]:
+    """(values, actions), twice: the probabilities from and up to which each action is the best. NaN if it never is."""
+    at_0, at_1 = (
+        head.action_loss.risks(Distribution(_along(head, np.full(len(values), end))), {name: values})
+        for end in (0.0, 1.0)
+    )
+    extra_at_0, extra_at_1 = (risks[:, :, None] - risks[:, None, :] for risks in (at_0, at_1))  # over each rival
+    with np.errstate(all="ignore"):
+        crossing = extra_at_0 / (extra_at_0 - extra_at_1)
+    lows = np.where(extra_at_0 > 0, np.where(extra_at_1 < 0, crossing, np.inf), 0).max(2)
+    highs = np.where(extra_at_1 > 0, np.where(extra_at_0 < 0, crossing, -np.inf), 1).min(2)
+    order = np.arange(at_0.shape[1]) * (-1 if head.spec.ties == "last" else 1)
+    loses_ties = ((extra_at_0 == 0) & (extra_at_1 == 0) & (order[:, None] > order)).any(2)
+    is_ever_best = (lows < highs) & ~loses_ties & np.isfinite(at_0 + at_1).all(1, keepdims=True)
+    return np.where(is_ever_best, lows, np.nan), np.where(is_ever_best, highs, np.nan)
+
+
+def cutoffs_by_input(head: Head, name: str, ends: Interval, mean: float) -> str:
+    """For two labels, and costs that read one input."""
+    spec, axes, values = head.spec, _axes(), np.linspace(*ends, 601)
+    lows, highs = _spans(head, name, values)
+    shown = np.flatnonzero(np.isfinite(lows).any(0)).tolist()
+    handles = [
+        axes.fill_between(values, lows[:, action], highs[:, action], color=_colour(action), alpha=0.6, lw=0.5)
+        for action in shown
+    ]
+    axes.axvline(mean, color=INK, linestyle=":", linewidth=1)
+    label = spec.output.labels[spec.positive_side]
+    axes.set(xlim=ends, ylim=(0, 1), xlabel=_short(name), ylabel=f"probability of {_short(label)}")
+    _legend(axes, handles, [spec.actions[action] for action in shown])
+    return _svg(axes)
+
+
+def _colour(action: int) -> str:
+    """The same in every figure."""
+    return PALETTE[action % len(PALETTE)]
+
+
 def regions(head: Head, inputs: dict[str, Floats]) -> str:
     """Where each action is the best, for two or three labels."""
     spec, axes = head.spec, _axes()
@@ -202,8 +240,8 @@ def regions(head: Head, inputs: dict[str, Floats]) -> str:
     if len(labels) == 2:
         side = spec.positive_side
         risks, picks = _best_actions(head, _along(head, grid), inputs)
-        for i, action in enumerate(shown := np.unique(picks)):
-            colour = PALETTE[i % len(PALETTE)]
+        for action in (shown := np.unique(picks)):
+            colour = _colour(action)
             axes.plot(grid, risks[:, action], color=colour)
             axes.fill_between(
                 grid,
@@ -226,7 +264,7 @@ def regions(head: Head, inputs: dict[str, Floats]) -> str:
         x, y = np.meshgrid(grid, grid)
         q = np.maximum(np.stack([1 - x - y / 2, x - y / 2, y], -1).reshape(-1, 3), 0)
         shown, places = np.unique(_best_actions(head, q, inputs)[1], return_inverse=True)
-        colours = ListedColormap([PALETTE[i % len(PALETTE)] for i in range(len(shown))])
+        colours = ListedColormap(list(map(_colour, shown)))
         image = axes.imshow(
             places.reshape(x.shape),
             colours,
@@ -239,6 +277,6 @@ def regions(head: Head, inputs: dict[str, Floats]) -> str:
         for label, at in zip(labels, [(0, -0.06), (1, -0.06), (0.5, 0.89)], strict=True):
             axes.text(*at, label, ha="center")
         axes.set_axis_off()
-    handles = [Patch(color=PALETTE[i % len(PALETTE)]) for i in range(len(shown))]
+    handles = [Patch(color=_colour(action)) for action in shown]
     _legend(axes, handles, [spec.actions[action] for action in shown])
     return _svg(axes)

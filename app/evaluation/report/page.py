@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from decispec.evaluation.figures import Promise
+from decispec.evaluation.figures import Interval, Promise
 from decispec.evaluation.lineup import TUNED
 from decispec.evaluation.measuring import BINS
 from decispec.evaluation.summary import Summary, slice_name
@@ -20,9 +20,11 @@ from decispec.evaluation.verdict import Verdict
 from decispec.evaluation.wording import amount
 from decispec.spec.errors import missing_extra
 from decispec.spec.model import Spec
+from decispec.spec.sections.inputs import Input
 from decispec.spec.supply import Supply
 from decispec.verify.context import Context
 from decispec.verify.meaning import meaning
+from decispec.verify.ranges import read_by
 
 try:
     import jinja2
@@ -34,6 +36,7 @@ except ImportError:
 
 _MOST_NAMES = 16
 _MOST_SLICES_DRAWN = 40
+_MEANS_IN_VIEW = 4
 
 
 def _confusion(spec: Spec, counts: Counter[tuple[str, str]]) -> dict[str, Any]:
@@ -72,6 +75,14 @@ def _slices(evaluation: Summary, rival: str) -> list[str]:
     return _at_both_widths(partial(figures.savings, savings, rival)) if 0 < len(savings) <= _MOST_SLICES_DRAWN else []
 
 
+def _ends(declared: Input, mean: float) -> Interval:
+    """Of an input's axis: its range, as far as that is near enough to the mean to leave it in view."""
+    reach = _MEANS_IN_VIEW * (abs(mean) or 1)
+    low = 0 if declared.min is None and mean > 0 else declared.nearest(mean - reach)
+    high = declared.nearest(mean + reach)
+    return (low, high) if low < high else (mean - 1, mean + 1)
+
+
 def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) -> str:
     context, rules, bands = Context(spec), evaluation.rules, evaluation.by_confidence
     head, inputs = context.head, dict(zip(spec.input_ranges, totals.tables.inputs / totals.weights.sum(), strict=True))
@@ -94,6 +105,9 @@ def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) ->
             drawn["curve"] = figures.decision_curve(totals.tables.curves, names, subject, cutoffs)
         if context.has_cost_table and len(spec.output.labels) in (2, 3):
             drawn["regions"] = figures.regions(head, at_means)
+        if context.has_cost_table and spec.is_binary and len(read := read_by(spec.input_ranges, spec.cells)) == 1:
+            ((name, declared),) = read.items()
+            drawn["cutoffs"] = figures.cutoffs_by_input(head, name, _ends(declared, inputs[name]), inputs[name])
     template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     return (
         jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -110,6 +124,7 @@ def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) ->
             subject=subject,
             is_single=spec.traits.has_one_true_label,
             has_limits=bool(spec.batch),
+            has_bans=bool(spec.bans),
             is_priced=spec.policy is not None,
             is_tuned=TUNED in [rule.name for rule in rules] and not verdict.are_models,
             notes=list(meaning(context)),
