@@ -153,8 +153,9 @@ class Decoder:
         blocks = self._bare_head.blocks(replace(rows, inputs=None))
         with rows.placing_errors():
             found = [(block.rows, head.probabilities(block)) for block in self._bare_head.screen.passed(blocks)]
-        if self.spec.traits.has_classes and not self.spec.traits.has_lengths:
-            return np.concatenate([np.empty((0, len(self.spec.output.labels))), *(values for _, values in found)])
+        if self.spec.scores.over or (self.spec.traits.has_classes and not self.spec.traits.has_lengths):
+            labels = self.spec.classes if self.spec.scores.over else self.spec.output.labels
+            return np.concatenate([np.empty((0, len(labels))), *(values for _, values in found)])
         by_row = {row: each for places, values in found for row, each in zip(places.tolist(), values, strict=True)}
         return [head.layout.as_given(by_row[row]) for row in range(blocks.size)]
 

@@ -16,7 +16,8 @@ from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.batch.plan import LimitUse
 from decispec.solver.head import Head
-from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
+from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
+from decispec.solver.outputs.hierarchy.spaces import NodeSpace
 from decispec.solver.problem import Decoded, Piece
 from decispec.solver.rows import Rows
 from decispec.solver.scores.blocks import Blocks
@@ -58,6 +59,8 @@ class Result:
             state["_runners_up"] = self._runners_up
         if self._scores is not None and self._head.space.span_types is not None:
             state["spans"] = self.spans
+        if self._scores is not None and isinstance(self._head.space, NodeSpace):
+            state["probability"] = self.probability
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -187,7 +190,8 @@ class Result:
         blocks, by_row = self._blocks, list[Floats | None]([None] * len(self))
         for piece in self._pieces:
             if len(rows := np.sort(piece.rows[piece.answer.status != Status.INVALID])):
-                for row, each in zip(rows.tolist(), head.probabilities(blocks.block_of(rows)), strict=True):
+                found = head.transforms.reading.by_column(head.probabilities(blocks.block_of(rows)))
+                for row, each in zip(rows.tolist(), found, strict=True):
                     by_row[row] = head.layout.as_given(each)
         return by_row
 
@@ -219,11 +223,28 @@ class Result:
         return None if self._head.spec.supply is Supply.ORDER else margins
 
     @cached_property
+    def probability(self) -> Floats | None:
+        """For a node or a leaf: the probability that the truth lies under it. None where the scores give none."""
+        head, space = self._head, self._head.space
+        if not isinstance(space, NodeSpace):
+            raise NoSuchAttributeError("only a node or a leaf has one probability; see `marginals`")
+        if not head.has_probabilities:
+            return None
+        found, nodes = np.full(len(self), np.nan), self.indices
+        for block in self._blocks:
+            if len((decided := block.take(nodes[block.rows] >= 0)).rows):
+                found[decided.rows] = space.probability_of(nodes[decided.rows], head.belief(decided))
+        return found
+
+    @cached_property
     def most_specific(self) -> list[dict[str, float | None] | None]:
-        """For node sets: the nodes with no child in the set, each with its probability."""
+        """For hierarchies: the decided nodes that have no child in the decision, each with its probability."""
         space = self._head.space
-        if not isinstance(space, NodeSetSpace):
-            raise NoSuchAttributeError("only a node set has most specific nodes")
+        if isinstance(space, NodeSpace):
+            chances = [None] * len(self) if self.probability is None else self.probability.tolist()
+            return [None if node is None else {node: p} for node, p in zip(self.outputs, chances, strict=True)]
+        if not isinstance(space, ClosedSetSpace):
+            raise NoSuchAttributeError("only a hierarchy has most specific nodes")
         found: list[dict[str, float | None] | None] = [None] * len(self)
         for piece in self._pieces:
             decided = piece.answer.decided
@@ -257,6 +278,8 @@ class Result:
             if self._head.spec.is_single:
                 columns["runner_up"] = self._head.space.to_arrow(list, lambda: self._runners_up.actions)
                 columns["margin"] = numbers(self.margin)
+            if isinstance(self._head.space, NodeSpace):
+                columns["probability"] = numbers(self.probability)
             if self._head.space.span_types is not None:
                 columns["spans"] = to_arrow(self.spans)
         return pa.table(columns)

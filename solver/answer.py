@@ -44,6 +44,7 @@ class Method(IntEnum):
     PRICED = 14
     SEGMENTS = 15
     INTERVALS = 16
+    MIN_CUT = 17
 
 
 @dataclass

@@ -17,7 +17,6 @@ from decispec.solver.scores.blocks import Blocks, as_array
 from decispec.solver.scores.layouts import Sizes
 from decispec.solver.scores.named import has_labelled_axes, is_record, plain
 from decispec.spec.errors import ScoreError, suggest
-from decispec.spec.scores import Scores
 
 
 def _is_named(row: object) -> bool:
@@ -41,7 +40,7 @@ class Permits:
 
     def __init__(self, space: Space) -> None:
         self._space = space
-        self._valued = space_of(space.spec.scores_alone().replace(scores=Scores(kind="utilities")))
+        self._valued = space_of(space.under_utilities)
         self._loss = expected_loss_of(self._valued)
 
     def reader(self, rows: Rows, size: int, kept: Kept | None) -> Callable[[Ints, Sizes], Mask]:

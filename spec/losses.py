@@ -15,10 +15,9 @@ from decispec.spec.arithmetic import Cell, evaluate
 from decispec.spec.errors import Fault, KeyPath
 from decispec.spec.fields import OR_FILE, NonNegative, PerLabel, Vector, entries, for_each, in_order, to_number
 from decispec.spec.kinds import Kind, OneOf
-from decispec.spec.outputs import Hierarchy, Output, Spans
+from decispec.spec.outputs import Hierarchy, Output
 from decispec.spec.outputs.base import Decision
 from decispec.spec.outputs.schemes import span_types, spans
-from decispec.spec.outputs.subset import LabelSet
 from decispec.spec.references import Axis, Faults, grid, idle, one_each
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6), BeforeValidator(to_number)]
@@ -180,7 +179,7 @@ class Hamming(Loss):
     def of(self, outcome: Outcome) -> float:
         if not self.is_weighted:
             return float(outcome.output.distance(outcome.decision, outcome.truth, outcome.width))
-        labels, label_of = outcome.output.labels, outcome.output.label_of
+        labels, label_of = outcome.output.costed_labels, outcome.output.label_of
         added = Counter(map(label_of, outcome.chosen - outcome.true))
         missed = Counter(map(label_of, outcome.true - outcome.chosen))
         costs = zip(labels, for_each(self.false_positive, labels), for_each(self.false_negative, labels), strict=True)
@@ -188,11 +187,12 @@ class Hamming(Loss):
 
     def faults(self, output: Output) -> Faults:
         for key, cost in (("false_positive", self.false_positive), ("false_negative", self.false_negative)):
-            if isinstance(output, LabelSet | Spans):
-                yield from one_each(("loss", key), cost, output.labels)
+            if output.costed_labels:
+                yield from one_each(("loss", key), cost, output.costed_labels)
             elif cost != 1:
                 yield idle(
-                    ("loss", key), "is for subsets, shortlists and `spans` outputs; for tags, use the `spans` loss"
+                    ("loss", key),
+                    "is for subsets, shortlists, `spans` outputs and sigmoids on nodes; tags have the `spans` loss",
                 )
 
 

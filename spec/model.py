@@ -67,6 +67,12 @@ class Spec(Model):
 
     _source: Source = PrivateAttr(default_factory=Source)
 
+    @field_validator("output")
+    @classmethod
+    def _as_scored(cls, output: Output, info: ValidationInfo) -> Output:
+        scores: Scores | None = info.data.get("scores")
+        return scores.applied_to(output) if scores else output
+
     @field_validator("expect")
     @classmethod
     def _typed_examples(cls, examples: Sequence[Expectation], info: ValidationInfo) -> Sequence[Expectation]:
@@ -102,6 +108,11 @@ class Spec(Model):
     def columns(self) -> Sequence[str]:
         """What the last axis of the scores stands for. Empty where it has no names."""
         return self.scores.columns(self.output)
+
+    @property
+    def classes(self) -> Sequence[str]:
+        """What a calibration has a probability for."""
+        return self.scores.classes(self.output)
 
     @property
     def countable(self) -> Sequence[str]:
@@ -202,7 +213,7 @@ class Spec(Model):
         yield from self._input_faults()
         yield from self._formula_faults()
         for i, example in enumerate(self.expect):
-            yield from example.faults(("expect", i), self.declared_inputs, self.columns)
+            yield from example.faults(("expect", i), self.declared_inputs, self.columns, self.scores.unread(output))
         yield from self._batch_faults()
         yield from self._guarantee_faults()
         yield from self.table.faults(output, self.columns)
@@ -272,7 +283,8 @@ class Spec(Model):
         save(self.stated(), Path(path))
 
     def replace(self, **changes: object) -> Spec:
-        return self.model_copy(update=changes)
+        changed = self.model_copy(update=changes)
+        return changed.model_copy(update={"output": changed.scores.applied_to(changed.output)})
 
     def __getstate__(self) -> dict[str, Any]:
         source = self._source

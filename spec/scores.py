@@ -28,7 +28,8 @@ from decispec.spec.fields import (
 )
 from decispec.spec.fitted_on import FittedOn
 from decispec.spec.kinds import Kind, OneOf
-from decispec.spec.outputs import Output
+from decispec.spec.outputs import Hierarchy, Output
+from decispec.spec.outputs.node_graph import NodeGraph
 from decispec.spec.references import Axis, Faults, grid, idle, one_each, unknown
 from decispec.spec.supply import SCORE_KINDS, ScoreKind, ScoreName, Supply
 
@@ -176,6 +177,8 @@ class Scores(Model):
     kind: ScoreName
     positive: Label | None = None
     """The label that the one column of a two-label choice scores."""
+    over: Literal["nodes"] | None = None
+    """A hierarchy's scores have a column for each node, and not for each leaf."""
     assume: Literal["independent"] | None = None
     """The parts of the output are independent, given the input."""
     tolerance: Annotated[float, Field(ge=0, lt=1), BeforeValidator(to_number)] = DEFAULT_TOLERANCE
@@ -210,11 +213,29 @@ class Scores(Model):
     def columns(self, output: Output) -> Sequence[str]:
         if self.positive is not None:
             return (self.positive,)
-        return output.scored(are_values=self.declared.supply is Supply.VALUES)
+        return output.names if self.over else output.scored(are_values=self.declared.supply is Supply.VALUES)
+
+    def classes(self, output: Output) -> Sequence[str]:
+        """What a calibration has a probability for. Distributions under each parent give those of the leaves."""
+        return output.labels if self.over and output.traits.has_one_true_label else self.columns(output)
+
+    def unread(self, output: Output) -> Sequence[str]:
+        """The columns that may hold anything, or be left out."""
+        return (output.names[output.graph.root],) if self.over and isinstance(output, Hierarchy) else ()
+
+    def applied_to(self, output: Output) -> Output:
+        """The output as these scores have it: under a sigmoid on each node, several leaves may be true."""
+        if not isinstance(output, Hierarchy):
+            return output
+        is_multilabel = bool(self.over) and self.declared.supply is Supply.MARGINALS and output.predict == "node_set"
+        if is_multilabel == isinstance(output, NodeGraph):
+            return output
+        return (NodeGraph if is_multilabel else Hierarchy).model_construct(output.model_fields_set, **dict(output))
 
     def faults(self, output: Output) -> Faults:
         yield from self._positive_faults(output)
         yield from self._chain_faults(output)
+        yield from self._node_faults(output)
         if self.assume and self.declared.supply.is_joint:
             yield idle(("scores", "assume"), f"contradicts {self.kind}, which give the joint distribution")
         if self.tolerance != DEFAULT_TOLERANCE and not self.declared.sums_to_one:
@@ -225,7 +246,7 @@ class Scores(Model):
         if self.prior:
             yield from self.prior.faults(output)
         if self.calibration:
-            yield from self.calibration.faults(output, self.columns(output))
+            yield from self.calibration.faults(output, self.classes(output))
 
     def _positive_faults(self, output: Output) -> Faults:
         if self.positive is None:
@@ -237,6 +258,21 @@ class Scores(Model):
         elif not self.declared.fits_one_column:
             hint = "declare it as probabilities, log_odds (a single logit) or margins"
             yield Fault(at, f"one column cannot hold {self.kind}", hint)
+
+    def _node_faults(self, output: Output) -> Faults:
+        if not self.over:
+            return
+        at, supply = ("scores", "over"), self.declared.supply
+        if not isinstance(output, Hierarchy):
+            yield idle(at, "is for hierarchies")
+        elif supply is Supply.VALUES:
+            yield idle(at, f"is not for {self.kind}, which have a column for whatever can be decided")
+        elif supply not in (Supply.DISTRIBUTION, Supply.MARGINALS):
+            hint = "declare `logits` if one child of a node is true, or `log_odds` if several can be; then calibrate"
+            yield Fault(at, f"{self.kind} do not say how the nodes of a hierarchy go together", hint)
+        elif supply is Supply.MARGINALS and output.predict != "node_set":
+            message = f"under {self.kind} on nodes several leaves may be true, so one {output.predict} is no answer"
+            yield Fault(("output", "predict"), message, "write `predict: node_set`")
 
     def _chain_faults(self, output: Output) -> Faults:
         if self.declared.supply is not Supply.CHAIN:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from decispec.spec.errors import Fault, listing, suggest
@@ -122,16 +123,23 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
             yield Fault(
                 (*at, i),
                 f"{child!r} has two parents, {parents[child]!r} and {parent!r}",
-                "keep one; for two nodes with one name, write the hierarchy as paths",
+                "keep one; for two nodes with one name, write the hierarchy as paths; for a sigmoid on each node, "
+                "declare `marginals` or `log_odds` with `over: nodes`, and `predict: node_set`",
             )
         parents.setdefault(child, parent)
+    yield from graph_faults(edges, labels)
+
+
+def graph_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
+    """Whatever keeps the edges from leading from one root down to the labels."""
+    at = ("output", "edges")
     inner = dict.fromkeys(parent for parent, _ in edges)
     roots = tops_of(edges)
     if len(roots) > 1:
         yield Fault(at, f"there are {len(roots)} roots: {listing(roots)}", _ONE_ROOT)
-    if cycle := _cycle(parents):
+    if cycle := _cycle(edges):
         yield Fault(at, f"the edges form a cycle through {listing(cycle)}", "remove one edge of the cycle")
-    leaves = dict.fromkeys(node for node in parents if node not in inner)
+    leaves = dict.fromkeys(child for _, child in edges if child not in inner)
     strays = [(i, label) for i, label in enumerate(labels) if label not in leaves]
     for i, label in strays[:_MOST_STRAYS]:
         what = "an inner node" if label in inner else "not in the hierarchy"
@@ -146,37 +154,57 @@ def tree_faults(edges: Edges, labels: Sequence[str]) -> Iterator[Fault]:
         )
 
 
-def _cycle(parents: Mapping[str, str]) -> list[str]:
-    """The nodes of one cycle, or none. Each node is climbed from once."""
-    cleared: set[str] = set()
-    for node in parents:
-        trail: dict[str, int] = {}  # the step at which this climb met each node
-        while node in parents and node not in cleared:
-            if node in trail:
-                return list(trail)[trail[node] :]
-            trail[node] = len(trail)
-            node = parents[node]
-        cleared.update(trail)
+def _cycle(edges: Edges) -> list[str]:
+    """The nodes of one cycle, or none."""
+    sorter = TopologicalSorter[str]()
+    for parent, child in edges:
+        sorter.add(child, parent)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        return list(error.args[1][1:])
     return []
 
 
-class Taxonomy:
-    """A tree as lists that are indexed by node.
-
-    Nodes are numbered leaves first, in column order, then as first met in the edges. The root's parent is -1.
-    `depth` counts the edges up to the root, and `height` those down to the furthest leaf.
-    """
+class Graph:
+    """Nodes that may have several parents. They are numbered leaves first, in column order, then as first met."""
 
     def __init__(self, edges: Edges, labels: Sequence[str]) -> None:
         self.names = tuple(dict.fromkeys(chain(labels, chain.from_iterable(edges))))
         self.index = {name: i for i, name in enumerate(self.names)}
-        self.leaves = len(labels)
+        self.parents: list[list[int]] = [[] for _ in self.names]
+        for parent, child in dict.fromkeys(edges):
+            self.parents[self.index[child]].append(self.index[parent])
+        self.root = self.parents.index([])
+
+    @property
+    def top_down(self) -> list[int]:
+        """Each node comes after all of its parents."""
+        return list(TopologicalSorter(dict(enumerate(self.parents))).static_order())
+
+    def closure(self, nodes: Iterable[int]) -> set[int]:
+        """The nodes, their ancestors and the root."""
+        found, pending = {self.root}, list(nodes)
+        while pending:
+            if (node := pending.pop()) not in found:
+                found.add(node)
+                pending += self.parents[node]
+        return found
+
+
+class Taxonomy:
+    """A tree as lists that are indexed by the nodes of its graph.
+
+    The root's parent is -1. `depth` counts the edges up to the root, and `height` those down to the furthest leaf.
+    """
+
+    def __init__(self, graph: Graph, edges: Edges, leaves: int) -> None:
+        self.names, self.index, self.root, self.leaves = graph.names, graph.index, graph.root, leaves
         self.parent = [-1] * len(self.names)
         self.children: list[list[int]] = [[] for _ in self.names]
         for parent, child in edges:
             self.parent[self.index[child]] = self.index[parent]
             self.children[self.index[parent]].append(self.index[child])
-        self.root = self.parent.index(-1)
 
         self.preorder: list[int] = []
         self.depth = [0] * len(self.names)

@@ -13,6 +13,8 @@ def meaning(context: Context) -> Iterator[str]:
     spec, head = context.spec, context.head
     scores, noun = spec.scores, spec.output.noun
     steps = [f"Scores are read as {scores.declared.meaning}"]
+    if spec.classes != spec.columns:
+        steps = [f"{steps[0]}, among the children of each node", "multiplied down to the leaves"]
     if scores.calibration:
         steps.append(f"calibrated ({scores.calibration.kind})")
     if scores.prior:

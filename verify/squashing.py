@@ -25,12 +25,7 @@ _WINNING_SHARES = (0.05, 0.25, 0.5, 0.75, 0.9)  # of the rows, for the positive 
 
 def score_vectors(head: Head, sample: Sample) -> list[Floats]:
     """The sampled scores, as arrays with a row for each softmax, or each set of sigmoids."""
-    arrays = []
-    for block in sample.blocks():
-        is_scored = head.layout.scored_cells(block.values.shape[1:])
-        values = block.values if is_scored.all() else block.values[:, is_scored].reshape(*block.values.shape[:2], -1)
-        arrays.append(values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1))
-    return arrays
+    return [each for block in sample.blocks() for each in head.layout.vectors(block.values)]
 
 
 # A sigmoid.
@@ -40,7 +35,7 @@ def sigmoid_looks_spare(head: Head, sample: Sample) -> bool:
     """Whether the probabilities are all within the range of a sigmoid of probabilities, and no truth clears them."""
     if sum(block.values.size for block in sample.blocks()) < _FEWEST_NUMBERS:
         return False
-    arrays = [head.transforms.reading.belief(block.values).probabilities() for block in sample.blocks()]
+    arrays = [head.transforms.reading.belief(values).probabilities() for values in score_vectors(head, sample)]
     if not _SIGMOID_RANGE[0] <= min(map(np.min, arrays)) < max(map(np.max, arrays)) <= _SIGMOID_RANGE[1]:
         return False
     evidence = _evidence_for(head, sample, lambda p: np.clip(np.log(p / (1 - p)), 0, 1), each_alone=True)
@@ -152,7 +147,7 @@ def _chance_of_no_crossing(distance: float, deviation: float, count: int, distin
 def _evidence_for(head: Head, sample: Sample, undo: Callable[[Floats], Floats], each_alone: bool) -> float | None:
     """The log-likelihood ratio of the truth, with the step undone against not. None where no truth can tell."""
     spec, total = head.spec, 0.0
-    if not sample.has_truth or spec.traits.has_heads or spec.scores.prior:
+    if not sample.has_truth or spec.traits.has_heads or spec.scores.prior or spec.classes != spec.columns:
         return None
     for block, truth in sample.labelled():
         p = np.clip(head.transforms.reading.belief(block.values).probabilities(), 1e-6, 1 - 1e-6)

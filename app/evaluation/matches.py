@@ -10,7 +10,7 @@ import numpy as np
 
 from decispec.solver.arrays import Ints, Shape
 from decispec.solver.outputs import Space
-from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
+from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.spans.space import SpansSpace
 from decispec.solver.outputs.subset import SubsetSpace
@@ -73,7 +73,7 @@ class _ScoredSpans(_Spans):
 
 MATCHERS: Registry[Callable[[Any], Matcher | None]] = Registry("way to count matches")
 MATCHERS.register("items", on=SubsetSpace)(_Members)
-MATCHERS.register("items", on=NodeSetSpace)(_Members)
+MATCHERS.register("items", on=ClosedSetSpace)(_Members)
 MATCHERS.register("items", on=SpansSpace)(_ScoredSpans)
 
 

@@ -88,7 +88,7 @@ def _head(spec: Spec, calibration: Calibration | None) -> Head:
 def method_for(spec: Spec, asked: str | None) -> str:
     is_softmax = spec.supply is Supply.DISTRIBUTION
     if asked is None:
-        return "temperature" if is_softmax and len(spec.columns) not in (1, 2) else "platt"
+        return "temperature" if is_softmax and len(spec.classes) not in (1, 2) else "platt"
     if asked not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}, not {asked!r}")
     if asked == "bias" and is_softmax and not spec.traits.has_classes:
@@ -211,7 +211,7 @@ def _fit_temperature(spec: Spec, data: Labelled) -> Temperature:
 
 
 def _has_one_map(spec: Spec) -> bool:
-    return not spec.traits.has_classes or len(spec.columns) == 1
+    return not spec.traits.has_classes or len(spec.classes) == 1
 
 
 def _happened(head: Head, part: Part) -> Floats:
@@ -223,7 +223,7 @@ def _happened(head: Head, part: Part) -> Floats:
 def _cases(spec: Spec, data: Labelled) -> Iterator[tuple[Floats, ...]]:
     """For each map to be fitted: the evidence of each case, whether that was true, and its weight."""
     head = _head(spec, NEUTRAL)
-    maps = 1 if _has_one_map(spec) else len(spec.columns)
+    maps = 1 if _has_one_map(spec) else len(spec.classes)
     found = []
     for part in data:
         belief = head.transforms.uncalibrated(part.block.values)
@@ -238,12 +238,12 @@ def _cases(spec: Spec, data: Labelled) -> Iterator[tuple[Floats, ...]]:
 
 
 def _by_label(spec: Spec, values: Sequence[T]) -> PerLabel[T]:
-    return values[0] if _has_one_map(spec) else dict(zip(spec.columns, values, strict=True))
+    return values[0] if _has_one_map(spec) else dict(zip(spec.classes, values, strict=True))
 
 
 def _fit_bias(spec: Spec, data: Labelled) -> Bias:
     head = _head(spec, NEUTRAL)
-    maps = 1 if _has_one_map(spec) else len(spec.columns)
+    maps = 1 if _has_one_map(spec) else len(spec.classes)
     found = []
     for part in data:
         logits = head.transforms.uncalibrated(part.block.values).logits()

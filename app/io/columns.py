@@ -56,7 +56,7 @@ def is_index(name: str) -> bool:
 
 
 def truth_columns(spec: Spec) -> list[str]:
-    return _expand(spec.table.truth or "truth", spec.output.labels)
+    return _expand(spec.table.truth or "truth", spec.output.true_labels)
 
 
 class Header:
@@ -160,7 +160,8 @@ def locate(
     if scores_at is not None:
         scores, are_named = [names[scores_at]], False
     may_lack = are_named and (table.missing is not None or are_records)
-    absent = _absent(spec, header, scores, spare) if may_lack else ()
+    unread = {at for at in space_of(spec).layout.unread if are_named and not header.mentions(scores[at])}
+    absent = tuple(sorted({*unread, *(_absent(spec, header, scores, spare, unread) if may_lack else ())}))
     score_columns, refusal = [], ""
     try:
         score_columns = _require_scores(spec, header, [name for i, name in enumerate(scores) if i not in absent])
@@ -209,9 +210,14 @@ def _score_names(
         return (labels, True) if has_own_names else (one, False)
     scores = _expand(table.scores or "{label}", labels)
     are_named = not table.has_one_score_column
-    if header.has(scores):
+    unread = space_of(spec).layout.unread if are_named else []
+
+    def has_all(names: Sequence[str]) -> bool:
+        return header.has([name for at, name in enumerate(names) if at not in unread])
+
+    if has_all(scores):
         return scores, are_named
-    if is_frame and header.has(labels):
+    if is_frame and has_all(labels):
         return labels, True
     if table.scores is None and (header.has(["scores"]) or not scores):
         return ["scores"], False
@@ -232,12 +238,14 @@ def _score_names(
     return (labels, True) if may_lack and own and not any(map(header.mentions, scores)) else (scores, are_named)
 
 
-def _absent(spec: Spec, header: Header, scores: Sequence[str], spare: Sequence[int]) -> tuple[int, ...]:
+def _absent(
+    spec: Spec, header: Header, scores: Sequence[str], spare: Sequence[int], unread: Collection[int]
+) -> tuple[int, ...]:
     """The labels that every row leaves out. None do if the table seems to call them something else."""
-    absent = {fold(name): i for i, name in enumerate(scores) if not header.mentions(name)}
+    absent = {fold(name): i for i, name in enumerate(scores) if not header.mentions(name) and i not in unread}
     known = Header([*scores, *spec.output.labels])
     strangers = [header.names[at] for at in spare if not known.mentions(header.names[at])]
-    if not absent or (len(absent) == len(scores) and strangers and len(strangers) == len(spare)):
+    if not absent or (len(absent) + len(unread) == len(scores) and strangers and len(strangers) == len(spare)):
         return ()
     for name in strangers:
         if near := difflib.get_close_matches(fold(name), absent, n=1, cutoff=0.85):

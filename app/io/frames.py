@@ -220,9 +220,13 @@ def _with_strays(cells: list[Any], records: list[Any]) -> list[Any]:
     ]
 
 
+def _score_names(spec: Spec) -> Names:
+    return Names(spec.columns if spec.scores.over else spec.output.labels)
+
+
 def _is_one_named_row(spec: Spec, series: Any) -> bool:
     """Whether a Series is indexed by the names of one row, and not by the ids of many."""
-    if all(map(Names(spec.output.labels).has, series.index)):
+    if all(map(_score_names(spec).has, series.index)):
         return is_number(series.iloc[0])
     if len(spec.columns) == 1 and series.dtype != object:
         return False
@@ -246,7 +250,7 @@ def _is_one_request(spec: Spec, given: Mapping[Any, Any]) -> bool:
         return not found.are_named
     if found.are_named or found.id is not None or found.predicted is not None:
         return False
-    axes, labels = len(space_of(spec).layout.axes), Names(spec.output.labels)
+    axes, labels = len(space_of(spec).layout.axes), _score_names(spec)
     if axes == 0 and len(scores) == 2:  # two rows, or the scores of both labels beside their names
         listed = (values[at] for at in found.beside if is_title_of_names(list(given)[at]) and _is_column(values[at], 2))
         if any({labels.find(name) for name in names} == {0, 1} for names in listed):

@@ -65,6 +65,9 @@ def read_scores(layout: Layout, columns: Columns, records: Records, unread: dict
     may_lack = columns.are_named and (columns.are_records or missing is not None)
     for i in range(scores.shape[1]):
         at, causes = None if i in absent else next(positions), dict[int, str]()
+        if i in layout.unread:
+            scores[:, i] = 0
+            continue
         scores[:, i] = np.nan if at is None else records.numbers(at, causes)
         if may_lack:
             lacking = np.ones(len(scores), bool) if at is None else records.is_empty(at)

@@ -31,7 +31,7 @@ def read_truth_columns(
 
 def _with_gaps(space: Space, truth: Array | list[Any], is_blank: Mask) -> Array:
     """By name, and None in the rows that have no truth."""
-    labels, entries = np.array(space.output.labels, object), np.full(len(truth), None)
+    labels, entries = np.array(space.output.true_labels, object), np.full(len(truth), None)
     for row in np.flatnonzero(~is_blank):
         are_marks = isinstance(truth[row], np.ndarray) and truth[row].dtype == bool
         entries[row] = labels[truth[row]].tolist() if are_marks else truth[row]

@@ -24,6 +24,8 @@ _ORDERS = ("margins", "ranking_scores")
 
 
 def method_of(spec: Spec, estimator: Any) -> str:
+    if spec.scores.over:
+        raise DecispecError("a classifier scores its classes, and `scores.over` asks for a column for each node")
     if spec.scores.kind not in _METHODS or not spec.traits.has_classes or spec.traits.has_lengths:
         raise DecispecError(f"a classifier gives no {spec.scores.kind} for a {spec.output.kind}")
     if not hasattr(estimator, method := _METHODS[spec.scores.kind]):

@@ -11,6 +11,7 @@ from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline, reach
 from decispec.solver.head import Head
 from decispec.solver.losses.parts import PositionMatrix, WrongLabels
 from decispec.solver.outputs import Space
+from decispec.solver.outputs.hierarchy.multilabel import MultilabelSpace
 from decispec.solver.outputs.matching import MatchingSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.shortlist import ShortlistSpace
@@ -140,6 +141,18 @@ class EachLabelOverThreshold(EachSlotAlone):
         return [((1 - at) * Fraction(added), at * Fraction(missed)) for added, missed in costs]
 
 
+@BASELINES.register("componentwise", "threshold", on=MultilabelSpace)
+class EachNodeOverThreshold(EachLabelOverThreshold):
+    """The root is always taken."""
+
+    space: MultilabelSpace
+
+    @property
+    def is_always_feasible(self) -> bool:
+        edges = self.space.edges
+        return bool((edges.parents == edges.root).all()) and not self.space.limits
+
+
 @BASELINES.register("threshold", on=ShortlistSpace)
 class ListedOverThreshold(EachLabelOverThreshold):
     """A temperature moves a label's share of a distribution across any threshold."""
@@ -187,5 +200,6 @@ def _part_by_part(head: Head) -> dict[str, Deployed]:
 
 
 @SHORTCUTS.register("usual", on=SubsetSpace)
+@SHORTCUTS.register("usual", on=MultilabelSpace)
 def _threshold(head: Head) -> dict[str, Deployed]:
     return {"threshold 0.5" if head.has_probabilities else "part-by-part": PlainRule(kind="componentwise")}

@@ -19,6 +19,14 @@ HUGE = 1e6
 DEAREST = 1e270
 
 
+class GraphArrays(NamedTuple):
+    """The edges of a hierarchy. All those into a node come before any that leaves it."""
+
+    parents: Ints  # (edges,)
+    children: Ints  # (edges,)
+    root: int
+
+
 class TreeArrays(NamedTuple):
     """A hierarchy as the kernels read it. Unsigned indices spare them a test for negative ones.
 

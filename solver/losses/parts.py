@@ -12,11 +12,12 @@ from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, OwnValues
 from decispec.solver.losses.tables import CostTable
 from decispec.solver.objectives import Costs, Objective
 from decispec.solver.outputs import Space
+from decispec.solver.outputs.hierarchy.multilabel import MultilabelSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.subset import LabelSetSpace
 from decispec.solver.rows import Inputs
 from decispec.solver.scores.belief import Belief, Distribution, Emissions, Marginals
-from decispec.spec.fields import for_each
+from decispec.spec.fields import PerLabel, for_each
 from decispec.spec.kinds import UnknownKindError
 from decispec.spec.losses import Hamming
 
@@ -41,6 +42,7 @@ class WrongParts(ExpectedLoss):
 
 
 @LOSSES.register("hamming", on=LabelSetSpace)
+@LOSSES.register("hamming", on=MultilabelSpace)
 class WrongLabels(ExpectedLoss):
     """The same, with two costs for each label."""
 
@@ -48,10 +50,15 @@ class WrongLabels(ExpectedLoss):
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        labels = self.spec.output.labels
-        self.false_positive: Floats = np.array(for_each(self.declared.false_positive, labels))
-        self.false_negative: Floats = np.array(for_each(self.declared.false_negative, labels))
+        self.false_positive = self._by_slot(self.declared.false_positive)
+        self.false_negative = self._by_slot(self.declared.false_negative)
         self.typical_error = float(max(self.false_positive.max(), self.false_negative.max()))
+
+    def _by_slot(self, costs: PerLabel[float]) -> Floats:
+        """A hierarchy's root has none: it is always true, and always taken."""
+        labels, found = self.spec.output.costed_labels, np.zeros(self.space.label_count)
+        found[[self.space.index[label] for label in labels]] = for_each(costs, labels)
+        return found
 
     def objective(self, belief: Belief, inputs: Inputs) -> Costs:
         true, false = belief.chances()

@@ -2,6 +2,7 @@
 
 from decispec.solver.outputs import choice, matching, shortlist, subset, tree
 from decispec.solver.outputs.base import SPACES, Space
+from decispec.solver.outputs.hierarchy import multilabel
 from decispec.solver.outputs.hierarchy import spaces as hierarchy_spaces
 from decispec.solver.outputs.sequence import space as sequence_space
 from decispec.solver.outputs.spans import space as spans_space
@@ -13,6 +14,7 @@ __all__ = [
     "choice",
     "hierarchy_spaces",
     "matching",
+    "multilabel",
     "sequence_space",
     "shortlist",
     "space_of",

@@ -22,6 +22,7 @@ from decispec.solver.scores.layouts import Layout, Sizes
 from decispec.spec.kinds import Registry, UnknownKindError
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
+from decispec.spec.scores import Scores
 from decispec.spec.supply import Supply
 
 if TYPE_CHECKING:  # both are slow to load
@@ -82,6 +83,11 @@ class Space(ABC):
     def fixed_shape(self) -> Shape | None:
         """The shape of every row, if the spec fixes it."""
         return None
+
+    @property
+    def under_utilities(self) -> Spec:
+        """A spec with the same slots and options, whose scores value them."""
+        return self.spec.scores_alone().replace(scores=Scores(kind="utilities"))
 
     # Its parts.
 

@@ -92,7 +92,7 @@ class SingleSpace(OneTrueLabel):
     @property
     def true_names(self) -> Sequence[str]:
         """Under utilities or costs the truth is the right action."""
-        return self.output.labels if self.spec.scores.positive else self.spec.columns
+        return self.output.labels if self.spec.scores.positive else self.spec.classes
 
     def occurrences(self, shape: Shape) -> Ints:
         return np.full(shape, -1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,18 @@ from decispec.spec.outputs.base import Decision
 from decispec.spec.supply import Supply
 
 _OUTCOMES = ("chosen, true", "chosen, false", "left out, true", "left out, false")
+
+
+def marks_in(given: Array, labels: Collection[str]) -> Array | None:
+    """The array, if it has a mark for each label. Where labels are called 0 or 1, only booleans are marks."""
+    if given.shape[1:] != (len(labels),):
+        return None
+    may_be_marks = given.dtype.kind in "iuf" and not {"0", "1"} & set(labels)
+    return given if given.dtype == bool or (may_be_marks and np.isin(given, (0, 1)).all()) else None
+
+
+def confusion_by_label(picks: Ints, truth: Ints, labels: Sequence[str]) -> Confusion:
+    return Confusion(np.indices(picks.shape)[1], labels, 2 * (1 - picks) + (1 - truth), _OUTCOMES)
 
 
 class DrawnRows(Layout):
@@ -88,13 +100,8 @@ class SubsetSpace(LabelSetSpace):
         return LabelProbing(self.label_count)
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
-        """An array with a mark for each label. Where labels are called 0 or 1, only booleans are marks."""
-        if not isinstance(given, np.ndarray) or given.shape[1:] != (self.label_count,):
-            return None
-        may_be_marks = given.dtype.kind in "iuf" and not {"0", "1"} & set(self.index)
-        if given.dtype == bool or (may_be_marks and np.isin(given, (0, 1)).all()):
-            return np.asarray(given[rows], np.int32)
-        return None
+        marks = marks_in(given, self.index) if isinstance(given, np.ndarray) else None
+        return None if marks is None else np.asarray(marks[rows], np.int32)
 
     def truth_from_marks(self, marks: Mask) -> Array:
         return marks
@@ -103,5 +110,4 @@ class SubsetSpace(LabelSetSpace):
         return truth.astype(float)
 
     def confusion(self, picks: Ints, truth: Ints, shape: Shape) -> Confusion:
-        labels = np.indices(picks.shape)[1]
-        return Confusion(labels, self.output.labels, 2 * (1 - picks) + (1 - truth), _OUTCOMES)
+        return confusion_by_label(picks, truth, self.output.labels)

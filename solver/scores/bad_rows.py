@@ -28,7 +28,7 @@ class BadRows:
         return ScoreError(self.cause(index), int(block.rows[index]), self.code)
 
 
-def _any_in_row(wrong: Mask) -> Mask:
+def any_in_row(wrong: Mask) -> Mask:
     return np.asarray(wrong.reshape(len(wrong), -1).any(1))
 
 
@@ -39,7 +39,7 @@ def bad_cells(layout: Layout, code: str, values: Floats, wrong: Mask, why: str) 
         at = tuple(np.argwhere(wrong[row])[0])
         return f"the score {layout.cell_name(at)} is {values[row][at]:.6g}, {why}"
 
-    return BadRows(code, _any_in_row(wrong), cause)
+    return BadRows(code, any_in_row(wrong), cause)
 
 
 def bad_slots(layout: Layout, code: str, wrong: Mask, why: Callable[[Sizes], str]) -> BadRows:
@@ -51,4 +51,4 @@ def bad_slots(layout: Layout, code: str, wrong: Mask, why: Callable[[Sizes], str
         slot = int(wrong[row].argmax())
         return f"the scores {layout.slot_name(slot)} {why((row, slot))}"
 
-    return BadRows(code, _any_in_row(wrong), cause)
+    return BadRows(code, any_in_row(wrong), cause)

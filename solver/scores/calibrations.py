@@ -50,7 +50,7 @@ class Calibration(ABC):
     def _by_column(self, numbers: PerLabel[float]) -> Floats:
         if not isinstance(numbers, Mapping):
             return np.array(numbers)
-        return np.array(in_order(numbers, self.spec.columns)).squeeze()
+        return np.array(in_order(numbers, self.spec.classes)).squeeze()
 
 
 CALIBRATIONS: Registry[type[Calibration]] = Registry("calibration")
@@ -154,7 +154,7 @@ class IsotonicMap(OneAgainstRest):
             evidence, probability = np.transpose(knots)
             return np.interp(at, probability, evidence) if is_inverse else np.interp(at, evidence, probability)
 
-        knots, columns = self.fitted.knots, self.spec.columns
+        knots, columns = self.fitted.knots, self.spec.classes
         if not isinstance(knots, Mapping):
             return along(knots, values)
         if len(columns) == 1:

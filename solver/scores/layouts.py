@@ -63,6 +63,11 @@ class Layout(ABC):
         """What a row may call the places along each axis. Empty for an axis that has only an order."""
         return [self.spec.columns if axis is self.last_axis else () for axis in self.axes]
 
+    @cached_property
+    def unread(self) -> list[int]:
+        """The places on the last axis that may hold anything, or be left out."""
+        return [self.spec.columns.index(name) for name in self.spec.scores.unread(self.spec.output)]
+
     # Shapes.
 
     def fits(self, shape: Sizes) -> bool:
@@ -134,6 +139,12 @@ class Layout(ABC):
     def scored_cells(self, shape: Sizes) -> Mask:
         """The cells of a dense row that hold one of the model's scores."""
         return np.ones(shape, bool)
+
+    def vectors(self, dense: Floats) -> list[Floats]:
+        """A block's scores, as arrays with a line for each softmax, or each set of sigmoids."""
+        is_scored = self.scored_cells(dense.shape[1:])
+        values = dense if is_scored.all() else dense[:, is_scored].reshape(*dense.shape[:2], -1)
+        return [values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1)]
 
     def confined(self, probabilities: Floats, impossible: float) -> Floats:
         """With no chance in the cells that are no part of any output, whatever a calibration made of them."""

@@ -134,7 +134,7 @@ class Binder:
         spec = layout.spec
         self._axes = [Names(names) for names in layout.axis_names]
         self._cells = Names(layout.table_labels if layout.names_whole_cells else ())
-        self._missing = spec.table.missing
+        self._missing, self._unread = spec.table.missing, dict.fromkeys(layout.unread, 0.0)
         # One column scores one of two labels. A row may name both, and the other's score is not needed.
         self._needed = None if spec.scores.positive is None else spec.output.labels.index(spec.scores.positive)
 
@@ -303,7 +303,7 @@ class Binder:
         known = self._axes[axis]
         if not known:
             raise ScoreError(f"the spec has no names for these scores, which are called {listing(names)}")
-        placed = self._placed(known, names, values)
+        placed = self._placed(known, names, values) | self._unread
         if self._needed is not None:
             return self._filled(placed, known, [self._needed])[0]
         return self._filled(placed, known, inner=[len(each) for each in self._axes[axis + 1 :]])

@@ -82,6 +82,10 @@ class Reading(ABC):
     def scores_for(self, belief: Probabilities) -> Floats:
         """The inverse, for one row: scores that stand for these probabilities, or at least favour the same parts."""
 
+    def by_column(self, probabilities: Floats) -> Floats:
+        """A belief's probabilities, with one for each column of the scores."""
+        return probabilities
+
     def bad_rows(self, values: Floats, layout: Layout) -> Iterator[BadRows]:
         kind = self.spec.scores.kind
         low, high = values.min(), values.max()  # clean blocks pay for two passes only

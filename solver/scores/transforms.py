@@ -12,14 +12,24 @@ from decispec.solver.arrays import Floats
 from decispec.solver.exact import Whole, in_proportion
 from decispec.solver.scores.bad_rows import OUT_OF_RANGE, BadRows, bad_slots
 from decispec.solver.scores.belief import Belief, Calibrable, Distribution, Marginals, Order, belief_of, log
+from decispec.solver.scores.branches import UnderEachParent
 from decispec.solver.scores.calibrations import CALIBRATIONS, Calibration
 from decispec.solver.scores.layouts import Layout
-from decispec.solver.scores.readings import Probabilities, reading_of
+from decispec.solver.scores.readings import Probabilities, Reading, reading_of
 from decispec.spec.arithmetic import chance_of
 from decispec.spec.errors import DecispecError
 from decispec.spec.fields import in_order
 from decispec.spec.model import Spec
+from decispec.spec.outputs import Hierarchy
 from decispec.spec.scores import Prior
+from decispec.spec.supply import Supply
+
+
+def _first_step(spec: Spec) -> Reading:
+    each = reading_of(spec)
+    if spec.scores.over and isinstance(spec.output, Hierarchy) and spec.scores.declared.supply is Supply.DISTRIBUTION:
+        return UnderEachParent(each, spec.output.taxonomy)
+    return each
 
 
 class BothLabels:
@@ -70,14 +80,14 @@ class Transforms:
         spec = layout.spec
         scores, fitted = spec.scores, spec.scores.calibration
         self._spec, self._layout = spec, layout
-        self.reading = reading_of(spec)
+        self.reading = _first_step(spec)
         self.calibration = CALIBRATIONS.find(fitted.kind)(layout, fitted) if fitted else None
         self.both_labels = BothLabels(spec.positive_side) if scores.positive else None
         self.prior = PriorShift(scores.prior, spec) if scores.prior else None
 
     @property
     def is_reading_alone(self) -> bool:
-        return not (self.calibration or self.both_labels or self.prior)
+        return not (self.calibration or self.both_labels or self.prior or self._spec.scores.over)
 
     @property
     def prior_weights(self) -> Whole:

@@ -93,6 +93,16 @@ class Output(Kind):
         """The labels that constraints may mention."""
         return self.labels
 
+    @property
+    def true_labels(self) -> Sequence[str]:
+        """What the truth names, and what it has a column of marks for."""
+        return self.labels
+
+    @property
+    def costed_labels(self) -> Sequence[str]:
+        """Those that `hamming` may give costs of their own."""
+        return ()
+
     def scored(self, are_values: bool) -> Sequence[str]:
         """What the last axis of the scores stands for. Utilities and costs are values; other scores are not."""
         return self.labels

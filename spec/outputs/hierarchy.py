@@ -15,7 +15,7 @@ from decispec.spec.fields import Also, Label, Labels, Many, Pair, in_id_order
 from decispec.spec.outputs.base import Decision, Output, Traits
 from decispec.spec.references import Faults, idle
 from decispec.spec.supply import Supply
-from decispec.spec.taxonomy import Taxonomy, edges_from, tree_faults
+from decispec.spec.taxonomy import Graph, Taxonomy, edges_from, tree_faults
 
 if TYPE_CHECKING:  # a nested mapping is taken, and held as pairs
     Edges: TypeAlias = Many[Pair[Label]] | Mapping[str, Any]
@@ -69,12 +69,16 @@ class Hierarchy(Output):
         return {**data, "edges": edges_from(data["edges"], labels, data.get("root"))}
 
     @property
-    def _pairs(self) -> list[tuple[str, str]]:
+    def pairs(self) -> list[tuple[str, str]]:
         return [(edge[0], edge[1]) for edge in self.edges]
 
     @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.pairs, self.labels)
+
+    @cached_property
     def taxonomy(self) -> Taxonomy:
-        return Taxonomy(self._pairs, self.labels)
+        return Taxonomy(self.graph, self.pairs, len(self.labels))
 
     @property
     def traits(self) -> Traits:
@@ -90,7 +94,7 @@ class Hierarchy(Output):
 
     @property
     def names(self) -> Sequence[str]:
-        return self.taxonomy.names
+        return self.graph.names
 
     @property
     def decidable(self) -> Sequence[str]:
@@ -124,7 +128,7 @@ class Hierarchy(Output):
 
     def faults(self) -> Faults:
         yield from super().faults()
-        yield from tree_faults(self._pairs, self.labels)
+        yield from tree_faults(self.pairs, self.labels)
 
     @property
     def has_known_names(self) -> bool:

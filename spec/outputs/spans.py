@@ -37,6 +37,10 @@ class Spans(Output):
     def tabled(self, scored: Sequence[str]) -> Sequence[str]:
         return ()
 
+    @property
+    def costed_labels(self) -> Sequence[str]:
+        return self.labels
+
     def malformations(self, decision: Decision, width: int) -> list[str]:
         for (start, end), (later_start, later_end) in combinations(sorted((a, b) for a, b, _ in decision), 2):
             are_same, cross = (start, end) == (later_start, later_end), start < later_start < end < later_end

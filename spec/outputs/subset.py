@@ -18,6 +18,10 @@ class LabelSet(Output):
     def rate_kinds(self) -> Sequence[str]:
         return ("covered",)
 
+    @property
+    def costed_labels(self) -> Sequence[str]:
+        return self.labels
+
     def malformations(self, decision: Sequence[str], width: int) -> list[str]:
         return []
 

@@ -54,11 +54,11 @@ class Expectation(Model):
         inputs = {name: x if name in texts or is_formula(x) else to_number(x) for name, x in self.inputs.items()}
         return self.model_copy(update={"inputs": inputs})
 
-    def faults(self, at: KeyPath, inputs: Mapping[str, Input], columns: Sequence[str]) -> Faults:
+    def faults(self, at: KeyPath, inputs: Mapping[str, Input], columns: Sequence[str], unread: Sequence[str]) -> Faults:
         yield from one_each((*at, "inputs"), self.inputs, list(inputs), "input")
         for name, value in self.inputs.items():
             if isinstance(value, str) and name in inputs and not inputs[name].is_text:
                 hint = "write a number, or declare the input as text"
                 yield Fault((*at, "inputs", name), f"expected a number, found {value!r}", hint)
         if isinstance(self.scores, Mapping):
-            yield from one_each((*at, "scores"), self.scores, columns)
+            yield from one_each((*at, "scores"), {**dict.fromkeys(unread), **self.scores}, columns)

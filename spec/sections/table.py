@@ -46,7 +46,7 @@ class Table(Model):
             yield from repeats(("table", "scores"), self.scores)
             yield from one_each(("table", "scores"), self.scores, output.tabled(columns))
         if isinstance(self.truth, tuple):
-            yield from one_each(("table", "truth"), self.truth, output.labels)
+            yield from one_each(("table", "truth"), self.truth, output.true_labels)
         if self.truth_values:
             yield from self._truth_value_faults(self.truth_values, output, columns)
         if self.weight is not None and self.weight in (self.scores, self.truth, self.id):

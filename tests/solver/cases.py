@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 import score_kinds
-from draws import pick, side_constraints, softmax, uneven_tree
+from draws import pick, side_constraints, softmax, uneven_graph, uneven_tree
 
 import decispec
 from decispec.spec.definitions import loss_of, violations
@@ -385,9 +385,30 @@ def hierarchy(rng, regime):
         scores = score_kinds.values(rng, regime, [len(names)] * ROWS)
         total = summed(scores, lambda costs, chosen: costs[np.isin(names, chosen)])
     else:
-        scores = score_kinds.distributions(rng, regime, [len(leaves)] * ROWS, leaves)
+        if rng.random() < 0.35:
+            scores = score_kinds.under_each_parent(rng, regime, ROWS, edges, nodes, leaves)
+        else:
+            scores = score_kinds.distributions(rng, regime, [len(leaves)] * ROWS, leaves)
         total = expected_loss(scores, lambda p: zip(leaves, p, strict=True))
     return assemble(keys | {"loss": loss}, scores, lambda _: every, total)
 
 
-GENERATORS = {each.__name__: each for each in (choice, subset, shortlist, sequence, matching, tree, hierarchy)}
+def node_graph(rng, regime):
+    edges, leaves = uneven_graph(rng, int(rng.integers(2, 8)))
+    nodes = list(dict.fromkeys([*leaves, *(node for edge in edges for node in edge)]))
+    below = [node for node in nodes if node != "n0"]
+    output = {"kind": "hierarchy", "edges": edges, "labels": leaves, "predict": "node_set"}
+    output["constraints"] = pick(rng, [], side_constraints(rng, nodes))
+    wrong, missed = pick(rng, 0.25, 1), {node: int(rng.integers(5)) for node in below}
+    loss = {"kind": "hamming", "false_positive": wrong, "false_negative": missed}
+    scores = score_kinds.sigmoids_on_nodes(rng, regime, ROWS, nodes)
+
+    def parts(p, chosen):
+        return [wrong * (1 - p[nodes.index(y)]) if y in chosen else missed[y] * p[nodes.index(y)] for y in below]
+
+    return assemble({"output": output, "loss": loss}, scores, lambda _: sets_of(nodes), summed(scores, parts))
+
+
+GENERATORS = {
+    each.__name__: each for each in (choice, subset, shortlist, sequence, matching, tree, hierarchy, node_graph)
+}

@@ -60,3 +60,10 @@ def uneven_tree(rng, size):
     ]
     leaves = sorted({child for _, child in edges} - {parent for parent, _ in edges})
     return [edges[i] for i in rng.permutation(len(edges))], [str(leaf) for leaf in rng.permutation(leaves)]
+
+
+def uneven_graph(rng, size):
+    """Likewise, but a node may have two parents. The root is n0."""
+    edges = [[f"n{parent}", f"n{child}"] for child in range(1, size) for parent in np.unique(rng.integers(0, child, 2))]
+    leaves = sorted({child for _, child in edges} - {parent for parent, _ in edges})
+    return [edges[i] for i in rng.permutation(len(edges))], [str(leaf) for leaf in rng.permutation(leaves)]

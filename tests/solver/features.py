@@ -25,6 +25,8 @@ def features_of(case):
         found.add("prior after calibration" if calibration else "prior")
     if scores.get("positive"):
         found.add(f"positive: {scores['kind']}")
+    if scores.get("over"):
+        found.add(f"over nodes: {scores['kind']}")
     if case.inputs:
         found.add("inputs")
     if case.is_single and any(len(case.tied(row)) > 1 for row in range(len(case.scores))):
@@ -81,5 +83,11 @@ REQUIRED = {
         *ALWAYS, *DISTRIBUTIONS, *CLASSES, *SINGLE, *CONSTRAINTS,
         *each_of("loss", "hamming", "hf_beta", "tree_distance", "lca_height", "wu_palmer", "zhao"),
         *each_of("predict", "leaf", "node", "node_set"),
+        *each_of("over nodes", "probabilities", "log_probabilities", "logits"),
+    },
+    "node_graph": {
+        *CONSTRAINTS,
+        *each_of("over nodes", "marginals", "log_odds"),
+        *each_of("calibration", "temperature", "bias", "platt", "isotonic"),
     },
 }  # fmt: skip

@@ -16,7 +16,7 @@ def _cells(spec, output):
     names = list(spec.output.names)
     if spec.is_single:
         return [(names.index(output),)]
-    if spec.form in ("subset", "shortlist", "node_set"):
+    if spec.form in ("subset", "shortlist", "node_set", "multilabel_node_set"):
         return [(names.index(name),) for name in output]
     if spec.form == "tree":
         return [(word, arc[0], names.index(arc[1])) if names else (word, arc) for word, arc in enumerate(output, 1)]

@@ -145,7 +145,13 @@ def distributions(rng, regime, shapes, labels=None):
 
     given = widened(rows)
     beliefs = [normalised(row) if kind == "probabilities" else softmax(row) for row in given]
-    evidence = given if kind in MARGINS else [capped(log_odds_against_the_rest(p)) for p in beliefs]
+    return corrected(rng, {"kind": kind}, rows, beliefs, labels)
+
+
+def corrected(rng, section, rows, beliefs, labels):
+    """Distributions, perhaps with a calibration and a prior."""
+    kind = section["kind"]
+    evidence = widened(rows) if kind in MARGINS else [capped(log_odds_against_the_rest(p)) for p in beliefs]
     calibration = draw_calibration(rng, kind, labels, is_softmax=True)
     if calibration and calibration["kind"] == "temperature":
         beliefs = [normalised(p ** (1 / calibration["temperature"])) for p in beliefs]
@@ -154,7 +160,39 @@ def distributions(rng, regime, shapes, labels=None):
         beliefs = [normalised(factors * p ** (1 / calibration["temperature"])) for p in beliefs]
     elif calibration:
         beliefs = [softmax(log_expit(mapped_log_odds(calibration, x, labels))) for x in evidence]
-    return with_class_prior(rng, Scores({"kind": kind, "calibration": calibration}, rows, beliefs), labels)
+    return with_class_prior(rng, Scores(section | {"calibration": calibration}, rows, beliefs), labels)
+
+
+def spoil_root(rows, nodes):
+    for row in rows:
+        row[nodes.index("n0")] = 7 if np.issubdtype(row.dtype, np.integer) else np.nan
+
+
+def under_each_parent(rng, regime, count, edges, nodes, leaves):
+    """A column for each node. The meanings are the leaves' probabilities."""
+    kind, parents = pick(rng, "probabilities", "log_probabilities", "logits"), {child: above for above, child in edges}
+    families = [[nodes.index(child) for above, child in edges if above == parent] for parent in nodes[len(leaves) :]]
+    rows = np.zeros((count, len(nodes)))
+    for family in families:
+        drawn = logits(rng, (count, len(family)), regime)
+        rows[:, family] = {"probabilities": softmax(drawn), "log_probabilities": log_softmax(drawn, 1)}.get(kind, drawn)
+    rows = in_some_dtype(rng, list(rows), may_round=kind == "logits")
+    shares = np.array(rows, float)
+    for family in families:
+        shares[:, family] = (normalised if kind == "probabilities" else softmax)(shares[:, family])
+
+    def down_to(node):
+        return shares[:, nodes.index(node)] * down_to(parents[node]) if node in parents else 1
+
+    spoil_root(rows, nodes)
+    beliefs = list(np.transpose([down_to(leaf) for leaf in leaves]))
+    return corrected(rng, {"kind": kind, "over": "nodes"}, rows, beliefs, leaves)
+
+
+def sigmoids_on_nodes(rng, regime, count, nodes):
+    scores = yes_or_no(rng, regime, pick(rng, "marginals", "log_odds"), [len(nodes)] * count, None)
+    spoil_root(scores.rows, nodes)
+    return Scores(scores.section | {"over": "nodes"}, scores.rows, [p[..., 1] for p in scores.meanings])
 
 
 def yes_or_no(rng, regime, kind, shapes, labels):

@@ -35,8 +35,8 @@ def columns_permuted(context: Context) -> Outcomes:
     if sample is None or not sample.has_truth:
         yield "Not run, for want of the truth: the audits of column order, axes, calibration and feasibility."
         return
-    labels = spec.output.labels
-    if not spec.traits.has_classes or spec.supply is Supply.VALUES or len(labels) < 2:
+    labels = spec.classes if spec.scores.over else spec.output.labels
+    if not (spec.traits.has_classes or spec.scores.over) or spec.supply is Supply.VALUES or len(labels) < 2:
         return
     if sample.size < FEWEST_ROWS or len(labels) > MOST_PERMUTED_LABELS:
         needs = f"{FEWEST_ROWS} rows and at most {MOST_PERMUTED_LABELS:,} labels"
@@ -52,6 +52,8 @@ def columns_permuted(context: Context) -> Outcomes:
         hint = f"write `positive: {labels[1 - spec.positive_side]}`"
         if column_above_half(head, sample) is not None:  # a confidence looks flipped where the other label mostly wins
             hint = f"first make sure that the score is not the winner's confidence; if it is not, {hint}"
+    elif spec.scores.over:
+        hint = "put the columns in the order of `Decoder.names`, or pass a frame, whose columns are matched by name"
     elif len(order) <= 12:
         hint = f"if that is the model's order, write `labels: [{', '.join(order)}]`"
     else:

@@ -63,7 +63,9 @@ def _plain(value: object) -> object:
 
 def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:
     spec, head = context.spec, context.head
-    scores = in_order(example.scores, spec.columns) if isinstance(example.scores, dict) else example.scores
+    scores = example.scores
+    if isinstance(scores, dict):
+        scores = in_order(dict.fromkeys(spec.scores.unread(spec.output), 0.0) | scores, spec.columns)
     (block,) = context.blocks([scores], example.inputs)
     for bad in head.screen.bad_rows(block):
         raise bad.first_error(block)

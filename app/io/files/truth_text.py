@@ -91,7 +91,7 @@ def _one_a_line(spec: Spec, lines: list[tuple[int, str]], is_label: IsLabel) -> 
 
 
 def _from_table(spec: Spec, grid: Grid, is_label: IsLabel) -> Entries:
-    names, labels, rows = truth_columns(spec), spec.output.labels, list(grid.body())
+    names, labels, rows = truth_columns(spec), spec.output.true_labels, list(grid.body())
     header = Header(grid.header if grid.top.is_header else [])
     ids = header.find(spec.table.id or "id")
     for marks in (names, labels):

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
-from decispec.solver.constraints.limits import Limit
 from decispec.solver.outputs.base import SPACES, Confusion
+from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
+from decispec.solver.outputs.hierarchy.columns import BranchColumns
 from decispec.solver.outputs.hierarchy.nodes import Nodes
 from decispec.solver.outputs.probing import OneDistribution, Probing
-from decispec.solver.outputs.sets import SetSpace
 from decispec.solver.outputs.single import OneTrueLabel, SingleSpace
 from decispec.solver.scores.belief import Belief
 from decispec.solver.scores.layouts import Layout, Vector
@@ -34,7 +34,7 @@ class HierarchySpace(OneTrueLabel):
 
     @cached_property
     def layout(self) -> Layout:
-        return Vector(self.spec)
+        return BranchColumns(self.spec, self.output.taxonomy) if self.spec.scores.over else Vector(self.spec)
 
     @cached_property
     def probing(self) -> Probing:
@@ -90,6 +90,10 @@ class NodeSpace(HierarchySpace, SingleSpace):
     def members(self, picks: Ints) -> Ints:
         return self.nodes.lineages(picks[:, 0])
 
+    def probability_of(self, nodes: Ints, belief: Belief) -> Floats:
+        """That the truth lies under each row's node."""
+        return self.nodes.member_masses(belief.weights(), nodes[:, None] == np.arange(self.nodes.count))
+
 
 @SPACES.register("leaf")
 class LeafSpace(NodeSpace):
@@ -112,10 +116,8 @@ class LeafSpace(NodeSpace):
 
 
 @SPACES.register("node_set")
-class NodeSetSpace(HierarchySpace, SetSpace):
+class NodeSetSpace(HierarchySpace, ClosedSetSpace):
     """A set that holds the root, and the parent of each of its nodes."""
-
-    fewest = 1
 
     @property
     def method(self) -> str:
@@ -131,11 +133,6 @@ class NodeSetSpace(HierarchySpace, SetSpace):
         mass = np.minimum(self.nodes.masses(belief.probabilities()), 1)
         return mass, 1 - mass
 
-    def structure(self) -> list[Limit]:
-        tree = self.nodes.tree
-        closed = [Limit({node: 1, above: -1}, None, 0) for node, above in enumerate(tree.parent) if above >= 0]
-        return [Limit({tree.root: 1}, 1, None), *closed]
-
     def well_formed(self, picks: Ints, shape: Shape) -> Mask:
         from decispec.solver.kernels.hierarchy import are_closed
 
@@ -143,10 +140,6 @@ class NodeSetSpace(HierarchySpace, SetSpace):
 
     def _smallest_with(self, labels: Ints) -> Ints:
         return self.nodes.lineages(np.append(labels, self.nodes.tree.root))
-
-    @property
-    def may_hide_labels(self) -> bool:
-        return bool(self.beyond_size)
 
     def is_expected_out(self, label: int) -> bool:
         """A node that is too deep for the greatest size."""
@@ -157,17 +150,6 @@ class NodeSetSpace(HierarchySpace, SetSpace):
         if not self.spec.supply.has_probabilities:
             return None
         return self.nodes.member_masses(belief().weights(), picks.view(bool))
-
-    def most_specific(self, picks: Ints, probabilities: Floats | None) -> list[dict[str, float | None]]:
-        """For each row, the members with no child in the set, each with its probability."""
-        rows, members = np.nonzero(picks)
-        below_root = members != self.nodes.tree.root
-        is_parent = np.zeros(picks.shape, bool)
-        is_parent[rows[below_root], self.nodes.parent[members[below_root]]] = True
-        found: list[dict[str, float | None]] = [{} for _ in picks]
-        for i in np.flatnonzero(~is_parent[rows, members]):
-            found[rows[i]][self.output.names[members[i]]] = None if probabilities is None else float(probabilities[i])
-        return found
 
     def true_picks(self, entry: Decision, shape: Shape) -> Sequence[int]:
         """The true leaf may come with its ancestors."""
