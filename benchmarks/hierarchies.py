@@ -38,9 +38,41 @@ def against_dense(metric, rows, tree=None, logits=None):
     return decoding(ours, p), lambda: (p @ matrix.T).argmin(1)
 
 
+def random_graph(nodes):
+    """Each node has one parent or two, among those that came well before it."""
+    random = rng()
+    edges = [[f"n{above}", f"n{i}"] for i in range(1, nodes) for above in np.unique(random.integers(0, i // 3 + 1, 2))]
+    return {"edges": edges, "labels": sorted({child for _, child in edges} - {parent for parent, _ in edges})}
+
+
+def graph_decoder(graph):
+    output = {"kind": "hierarchy", **graph, "predict": "node_set"}
+    return decoder({"kind": "marginals", "over": "nodes"}, output, {"kind": "hamming"})
+
+
+def against_implications(rows):
+    """Uniform scores know nothing of the edges, so most nodes are left to the cut."""
+    graph = random_graph(30_000)
+    ours, p = graph_decoder(graph), rng().random((rows, 30_000))
+    p[:, ours.names.index("n0")] = 1
+    rules = [{"kind": "implies", "if": child, "then": parent} for parent, child in graph["edges"]]
+    output = {"kind": "subset", "labels": ours.names, "constraints": rules}
+    peer = decoder({"kind": "marginals"}, output, {"kind": "hamming"}, "cpsat")
+    return decoding(ours, p), decoding(peer, p)
+
+
 RACES = [
     Race(f"{name}, 843 nodes", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(against_dense, name)) for name in METRICS
-]
+] + [Race("sigmoids on a DAG of 30,000 nodes", "a `subset` with `implies`, on CP-SAT", 10, against_implications, 1)]
+
+
+def graph_growth():
+    print("| Nodes | Edges | Set-up | A row | For each edge |\n| ---: | ---: | ---: | ---: | ---: |")
+    for nodes in (3000, 30_000, 300_000):
+        graph, p, started = random_graph(nodes), rng().random((5, nodes)), time.perf_counter()
+        ours, edges = graph_decoder(graph), len(graph["edges"])
+        set_up, taken = time.perf_counter() - started, seconds(decoding(ours, p))[0] / len(p)
+        print(f"| {nodes:,} | {edges:,} | {set_up:.2f} s | {taken * 1e3:.1f} ms | {taken / edges * 1e9:.0f} ns |")
 
 
 def growth():

@@ -38,7 +38,13 @@ def main(words):
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)
         if not words:
-            for table in (hierarchies.growth, files.memory, limits.policy_costs, false_alarms.main):
+            for table in (
+                hierarchies.growth,
+                hierarchies.graph_growth,
+                files.memory,
+                limits.policy_costs,
+                false_alarms.main,
+            ):
                 print()
                 table()
 

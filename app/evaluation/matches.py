@@ -10,7 +10,8 @@ import numpy as np
 
 from decispec.solver.arrays import Ints, Shape
 from decispec.solver.outputs import Space
-from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
+from decispec.solver.outputs.hierarchy.multilabel import MultilabelSpace
+from decispec.solver.outputs.hierarchy.spaces import NodeSetSpace
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.spans.space import SpansSpace
 from decispec.solver.outputs.subset import SubsetSpace
@@ -49,6 +50,17 @@ class _Members(Matcher):
         return self.decided(self._space.right_picks(truth), shape)
 
 
+class _BelowTheRoot(Matcher):
+    """The root is in every set, so it would only flatter the figures."""
+
+    def __init__(self, space: MultilabelSpace) -> None:
+        self.types, self._root = space.output.true_labels, space.edges.root
+
+    def decided(self, picks: Ints, shape: Shape) -> Items:
+        rows, members = np.nonzero(np.delete(picks, self._root, 1))
+        return Items(rows, members, rows * len(self.types) + members)
+
+
 class _Spans(Matcher):
     """Tags are read as seqeval and the CoNLL script read them: a stray `I-X` opens a span."""
 
@@ -73,7 +85,8 @@ class _ScoredSpans(_Spans):
 
 MATCHERS: Registry[Callable[[Any], Matcher | None]] = Registry("way to count matches")
 MATCHERS.register("items", on=SubsetSpace)(_Members)
-MATCHERS.register("items", on=ClosedSetSpace)(_Members)
+MATCHERS.register("items", on=NodeSetSpace)(_Members)
+MATCHERS.register("items", on=MultilabelSpace)(_BelowTheRoot)
 MATCHERS.register("items", on=SpansSpace)(_ScoredSpans)
 
 

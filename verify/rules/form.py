@@ -16,8 +16,8 @@ def invalid_spec(context: Context) -> Outcomes:
     """The spec is malformed.
 
     A key is unknown, repeated or missing; a name is unknown or repeated; a table has a missing cell, a wrong shape
-    or a number that is not finite; a hierarchy has a cycle, two roots or a node with two parents; or a key is given
-    where it would do nothing.
+    or a number that is not finite; a hierarchy has a cycle or two roots, or a tree a node with two parents; or a key
+    is given where it would do nothing.
 
     Fix: follow the hint at the marked place. `decispec schema` gives an editor the list of keys.
     """
