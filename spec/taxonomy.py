@@ -162,7 +162,7 @@ def _cycle(edges: Edges) -> list[str]:
     try:
         sorter.prepare()
     except CycleError as error:
-        return list(error.args[1][1:])
+        return list(reversed(error.args[1][1:]))
     return []
 
 

@@ -32,7 +32,7 @@ def test_masks_survive_in_lists_at_any_depth():
 def test_a_result_can_be_inspected():
     result = decispec.Decoder(spec(CHOICE)).decode([[1.0, 2.0]])
     assert not hasattr(result, "most_specific") and dict(inspect.getmembers(result))["outputs"] == ["a"]
-    with pytest.raises(decispec.DecispecError, match="only a node set"):
+    with pytest.raises(decispec.DecispecError, match="only a hierarchy"):
         _ = result.most_specific
 
 
