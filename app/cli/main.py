@@ -17,7 +17,18 @@ from typing import Annotated, NoReturn, TextIO
 import typer
 
 import decispec
-from decispec.cli import calibrating, checking, costs, decoding, evaluating, exporting, fitting, reference, scoring
+from decispec.cli import (
+    calibrating,
+    checking,
+    cutoffs,
+    decoding,
+    evaluating,
+    exporting,
+    fitting,
+    reference,
+    scoring,
+    sensitivity,
+)
 from decispec.cli.console import describe, fail, say, show_findings
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
@@ -39,7 +50,8 @@ for command in (
     fitting.fit,
     exporting.export,
     checking.diff,
-    costs.cutoffs,
+    cutoffs.cutoffs,
+    sensitivity.sensitivity,
     scoring.bounds,
     scoring.select,
     reference.explain,

@@ -1,4 +1,4 @@
-"""`cutoffs` and `sensitivity`."""
+"""`cutoffs`."""
 
 from __future__ import annotations
 

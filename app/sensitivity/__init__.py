@@ -1,0 +1,1 @@
+"""How much the decisions on some rows depend on a param."""
