@@ -7,6 +7,7 @@ To add a key, draw it here (or in score_kinds.py, if it changes what scores mean
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -15,6 +16,7 @@ from draws import pick, side_constraints, softmax, uneven_graph, uneven_tree
 
 import decispec
 from decispec.spec.definitions import loss_of, violations
+from decispec.spec.fields import for_each
 
 ROWS = 4
 TAGS = {
@@ -82,7 +84,7 @@ class Case:
     def as_array(self):
         """The keywords of `decode`, with one array. It is padded where rows differ in length."""
         kind, shapes = self.spec["output"]["kind"], [row.shape for row in self.scores]
-        if kind not in ("sequence", "tree"):
+        if kind not in ("sequence", "spans", "tree"):
             is_ragged = len(set(shapes)) > 1  # samples have no lengths
             return self.as_list() if is_ragged else {"scores": np.array(self.scores), "inputs": self.inputs}
         padded = unread((len(shapes), *max(shapes)), self.scores[0].dtype)
@@ -239,6 +241,30 @@ def shortlist(rng, regime):
     return assemble({"output": output, "loss": loss}, scores, lambda _: sets_of(labels), total)
 
 
+def taggings(labels, row):
+    return [list(each) for each in product(labels, repeat=len(row))]
+
+
+def tagger(rng, regime, shapes, labels):
+    """Scores for sequences, and what gives the true sequences of a row with their probabilities."""
+
+    def position_by_position(p):
+        every = taggings(labels, p)
+        return [(tags, math.prod(p[t, labels.index(tag)] for t, tag in enumerate(tags))) for tags in every]
+
+    def chain(row):
+        steps, start, end = (scores.section[key] for key in ("transitions", "start", "end"))
+        paths = [[labels.index(tag) for tag in tags] for tags in taggings(labels, row)]
+        sums = [exact_sum([*row[range(len(y)), y], *steps[y[:-1], y[1:]], start[y[0]], end[y[-1]]]) for y in paths]
+        top = max(sums)
+        return zip(taggings(labels, row), softmax(np.array([float(each - top) for each in sums])), strict=True)
+
+    if rng.random() < 0.4:
+        scores = score_kinds.potentials(rng, regime, shapes)
+        return scores, chain
+    return independent(score_kinds.distributions(rng, regime, shapes, labels)), position_by_position
+
+
 def sequence(rng, regime):
     scheme = pick(rng, None, None, None, *TAGS)
     labels = TAGS.get(scheme, ["a", "b c", "d"])
@@ -255,32 +281,76 @@ def sequence(rng, regime):
     loss = pick(rng, None, {"kind": "zero_one"}, {"kind": "hamming"}, matrix(rng, len(labels), len(labels)))
     shapes = [(n, len(labels)) for n in (1, 3, 2, 3)]
 
-    def every(row):
-        return [list(each) for each in product(labels, repeat=len(row))]
-
-    def along(row, tags):
-        return [row[t, labels.index(tag)] for t, tag in enumerate(tags)]
-
-    def position_by_position(p):
-        return [(tags, math.prod(along(p, tags))) for tags in every(p)]
-
-    def chain(row):
-        steps, start, end = (scores.section[key] for key in ("transitions", "start", "end"))
-        paths = [[labels.index(tag) for tag in tags] for tags in every(row)]
-        sums = [exact_sum([*row[range(len(y)), y], *steps[y[:-1], y[1:]], start[y[0]], end[y[-1]]]) for y in paths]
-        top = max(sums)
-        return zip(every(row), softmax(np.array([float(each - top) for each in sums])), strict=True)
-
     if loss is None:
         scores = score_kinds.values(rng, regime, shapes)
-        total = summed(scores, along)
-    elif rng.random() < 0.4:
-        scores = score_kinds.potentials(rng, regime, shapes)
-        total = expected_loss(scores, chain)
+        total = summed(scores, lambda row, tags: [row[t, labels.index(tag)] for t, tag in enumerate(tags)])
     else:
-        scores = independent(score_kinds.distributions(rng, regime, shapes, labels))
-        total = expected_loss(scores, position_by_position)
-    return assemble({"output": output, "loss": loss}, scores, every, total)
+        scores, truths = tagger(rng, regime, shapes, labels)
+        total = expected_loss(scores, truths)
+    return assemble({"output": output, "loss": loss}, scores, partial(taggings, labels), total)
+
+
+def two_costs(rng, types):
+    by_type = {each: pick(rng, 0, 0.5, 1, 6, 1000) for each in types}
+    return {"false_positive": pick(rng, 1, 1, 0.25, 0), "false_negative": pick(rng, 1, by_type)}
+
+
+def entities(rng, regime):
+    """A sequence under the spans loss."""
+    scheme = pick(rng, *TAGS)
+    labels = TAGS[scheme]
+    steps = {"kind": "transitions", "forbid": [[pick(rng, *labels), pick(rng, *labels)]]}
+    rules = side_constraints(rng, labels)[:2] + pick(rng, [], [], [steps], [{"kind": "pattern", "regex": ". | . . .+"}])
+    output = {"kind": "sequence", "labels": labels, "scheme": scheme, "constraints": rules}
+    loss = {"kind": "spans", **two_costs(rng, sorted({tag[2:] for tag in labels} - {""}))}
+    bare = decispec.spec.Sequence(labels=labels, scheme=scheme)
+    while True:
+        scores, truths = tagger(rng, regime, [(n, len(labels)) for n in (1, 3, 2, 3)], labels)
+        valid = [{tuple(tags): p for tags, p in truths(row) if not bare.violations(tags, 0)} for row in scores.meanings]
+        if min(sum(each.values()) for each in valid) > 1e-200:  # else floats cannot say which valid tags are likely
+            break
+    given_the_scheme = [[(tags, p / sum(each.values())) for tags, p in each.items()] for each in valid]
+
+    def risk(spec, row, tags):
+        return sum(p * loss_of(spec, tags, truth) for truth, p in given_the_scheme[row])
+
+    return assemble({"output": output, "loss": loss}, scores, partial(taggings, labels), risk)
+
+
+def spans(rng, regime):
+    labels, width = pick(rng, ["X"], ["X"], ["X", "Y"]), pick(rng, 1, 2, 2, 3)
+    overlap, lengths = pick(rng, "none", "nested"), (1, 3, 2, 4 - len(labels) + (width < 3))
+    output = {"kind": "spans", "labels": labels, "overlap": overlap, "constraints": side_constraints(rng, labels)}
+    loss = pick(rng, None, {"kind": "hamming"}, {"kind": "hamming", **two_costs(rng, labels)})
+
+    def places(length):
+        return [(start, end) for start in range(length) for end in range(start + 1, min(start + width, length) + 1)]
+
+    # Scores are drawn only for the places that lie within the text: (places, labels).
+    shapes = [(len(places(length)), len(labels)) for length in lengths]
+    places_by_count = {len(places(length)): places(length) for length in lengths}
+
+    def every(row):
+        options = [[[], *([[*place, label]] for label in labels)] for place in places_by_count[len(row)]]
+        return [sum(each, []) for each in product(*options)]
+
+    # The true spans may overlap in any way, so their expectation is written out.
+    def parts(meaning, decision):
+        taken = np.array([[[*place, y] in decision for y in labels] for place in places_by_count[len(meaning)]])
+        if loss is None:
+            return meaning[taken]
+        wrong, missed = (for_each(loss.get(key, 1), labels) for key in ("false_positive", "false_negative"))
+        return np.where(taken, (1 - meaning) * wrong, meaning * missed).ravel()
+
+    def by_start_and_width(row, length):
+        cells = unread((length, width, len(labels)), row.dtype)
+        for (start, end), own in zip(places(length), row, strict=True):
+            cells[start, end - start - 1] = own
+        return cells
+
+    scores = score_kinds.marginals(rng, regime, shapes, labels) if loss else score_kinds.values(rng, regime, shapes)
+    scores = replace(scores, rows=list(map(by_start_and_width, scores.rows, lengths)))
+    return assemble({"output": output, "loss": loss}, scores, every, summed(scores, parts))
 
 
 def matching(rng, regime):
@@ -410,5 +480,6 @@ def node_graph(rng, regime):
 
 
 GENERATORS = {
-    each.__name__: each for each in (choice, subset, shortlist, sequence, matching, tree, hierarchy, node_graph)
+    each.__name__: each
+    for each in (choice, subset, shortlist, sequence, entities, spans, matching, tree, hierarchy, node_graph)
 }

@@ -12,7 +12,8 @@ def features_of(case):
     dtype = case.scores[0].dtype
     found = {f"scores: {scores['kind']}", f"dtype: {'integer' if np.issubdtype(dtype, np.integer) else dtype}"}
     found |= {f"constraint: {rule['kind']}" for rule in output.get("constraints", [])}
-    found |= {f"{key}: {output[key]}" for key in ("scheme", "cover", "roots", "projective", "predict") if key in output}
+    settings = ("scheme", "overlap", "cover", "roots", "projective", "predict")
+    found |= {f"{key}: {output[key]}" for key in settings if key in output}
     if loss:
         found.add(f"loss: {loss['kind']}")
     if calibration := scores.get("calibration"):
@@ -66,6 +67,18 @@ REQUIRED = {
         *each_of("constraint", "transitions", "pattern"),
         *each_of("scheme", None, "iob1", "iob2", "ioe2", "bioes", "bilou", "bmes"),
         "scores: potentials",
+    },
+    "entities": {
+        *ALWAYS - each_of("scores", "utilities", "costs") - {"loss: zero_one"}, *DISTRIBUTIONS, *CLASSES, *CONSTRAINTS,
+        *each_of("constraint", "transitions", "pattern"),
+        *each_of("scheme", "iob1", "iob2", "ioe2", "bioes", "bilou", "bmes"),
+        "scores: potentials",
+        "loss: spans",
+    },
+    "spans": {
+        *ALWAYS - {"loss: zero_one"}, *MARGINALS, *CLASSES, *CONSTRAINTS,
+        *each_of("overlap", "none", "nested"),
+        "loss: hamming",
     },
     "matching": {
         *ALWAYS, *MARGINALS, *CONSTRAINTS,

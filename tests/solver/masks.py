@@ -18,6 +18,8 @@ def _cells(spec, output):
         return [(names.index(output),)]
     if spec.form in ("subset", "shortlist", "node_set", "multilabel_node_set"):
         return [(names.index(name),) for name in output]
+    if spec.form == "spans":
+        return [(start, end - start - 1, names.index(label)) for start, end, label in output]
     if spec.form == "tree":
         return [(word, arc[0], names.index(arc[1])) if names else (word, arc) for word, arc in enumerate(output, 1)]
     return [(slot, names.index(name)) for slot, name in enumerate(output) if name is not None]

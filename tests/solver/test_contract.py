@@ -85,7 +85,7 @@ def test_a_mask_takes_outputs_away_and_changes_nothing_else(space, regime):
     for seed, unmasked in sound_cases(space, regime, SEEDS // 2):
         case, masks = masked(unmasked, np.random.default_rng(seed))
         given = case.as_list() | {"allowed": masks}
-        if seed % 2 and space in ("sequence", "tree"):
+        if seed % 2 and space in ("sequence", "entities", "spans", "tree"):
             given = case.as_array() | {"allowed": replace(case, scores=[x * 1.0 for x in masks]).as_array()["scores"]}
         decoder = decispec.Decoder(case.spec, "cpsat" if seed % 4 == 0 else "auto")
         assert_ranked(case, [decoder.decode(**given, on_error="mark")], seed)
@@ -150,7 +150,7 @@ def test_a_bad_row_is_named_or_marked_and_scores_are_not_changed(space):
         np.testing.assert_equal(scores, before)
 
 
-@pytest.mark.parametrize("space", ["subset", "sequence", "matching", "tree"])
+@pytest.mark.parametrize("space", ["subset", "sequence", "entities", "spans", "matching", "tree"])
 def test_the_first_infeasible_row_raises(space):
     cases = (sound_case(space, "zeros", seed) for seed in range(500))  # such rows are rare among subsets
     stuck = list(islice((case for case in cases if case and [] in case.ranked), 3))
