@@ -77,6 +77,28 @@ def counted_tags(count, rows):
     return tuple(decoding(each, logits) for each in engines)
 
 
+def entities(loss, rows, count=9, length=25):
+    """A CRF that leans to O, as a tagger does, and puts about three entities in a row."""
+    random, labels = rng(), tags(count)
+    may_follow = np.array([[after[0] != "I" or after[2:] == before[2:] for after in labels] for before in labels])
+    steps = softmax(np.where(may_follow, random.normal(size=(count, count)), -np.inf))
+    start = softmax(np.where(may_follow[0], random.normal(size=count), -np.inf))
+    emissions = random.normal(size=(rows, length, count)) * 3 + 4 * (np.arange(count) == 0)
+    with np.errstate(divide="ignore"):
+        scores = {"kind": "potentials", "transitions": np.log(steps), "start": np.log(start)}
+    ours = decoder(scores, {"kind": "sequence", "labels": labels, "scheme": "iob2"}, {"kind": loss})
+
+    def marginals(row):
+        """By rescaling, the faster of hmmlearn's two ways."""
+        weights = np.exp(row)
+        _, forward, scales = _hmmc.forward_scaling(start, steps, weights)
+        return forward, _hmmc.backward_scaling(start, steps, weights, scales)
+
+    products = np.multiply(*marginals(emissions[0]))
+    assert np.allclose(ours.decode(emissions[:1]).marginals[0], products / products.sum(1, keepdims=True))
+    return lambda: ours.decode(emissions).spans, lambda: [marginals(row) for row in emissions]
+
+
 def trees(words, rows):
     scores = rng().normal(size=(rows, words + 1, words + 1))
     ours = decoder({"kind": "utilities"}, {"kind": "tree", "roots": "one"})
@@ -102,6 +124,7 @@ RACES = [
         Race(f"{n} tags with a count limit", "CP-SAT for every row", 5000, partial(counted_tags, n), 50)
         for n in (9, 37)
     ),
+    Race("entities with probabilities, 9 tags", "hmmlearn forward-backward", 5000, partial(entities, "spans")),
     *(Race(f"one-root tree, {n} words", "`ufal.chu_liu_edmonds`", 1000, partial(trees, n)) for n in (25, 60)),
     Race("matching, 20 x 20", "scipy `linear_sum_assignment`", 5000, partial(matchings, 20)),
     Race("matching, 200 x 200", "scipy `linear_sum_assignment`", 100, partial(matchings, 200)),

@@ -72,9 +72,10 @@ def forcing_infeasible(context: Context, threshold: float) -> Iterator[Probe]:
 def _suspects(space: Space) -> Iterator[tuple[Ints, Shape]]:
     """Picks that are likeliest to break something: all small ones, then those that push one limit the furthest."""
     small = space.probing.shapes(3)
-    for slots, options in small if space.probing.is_worth_enumerating else ():
+    for shape in small if space.probing.is_worth_enumerating else ():
+        slots, options = shape
         if options ** min(slots, 20) <= budgets.MOST_ENUMERATED:
-            yield np.array(list(product(range(options), repeat=slots)), np.int32), (slots, options)
+            yield np.array(list(product(range(options), repeat=slots)), np.int32), shape
 
     bounds = [abs(bound) + 1 for limit in space.limits for bound in (limit.low, limit.high) if bound is not None]
     past_every_limit = max([4, *bounds, *(len(limit.terms) for limit in space.limits)]) + 1

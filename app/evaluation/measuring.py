@@ -181,8 +181,7 @@ class Evaluator:
                 is_feasible &= np.take_along_axis(allowed[:, 0], picks, 1)[:, 0]
             figures.infeasible[rows, column] = ~is_feasible
         if self.spec.loss is None:
-            right = space.right_picks(truth)
-            figures.realised[rows] = np.transpose([(picks != right).any(1) for picks in decided.picks])
+            figures.realised[rows] = np.transpose([space.is_wrong(picks, truth) for picks in decided.picks])
             return
         figures.realised[rows] = self._losses(block, self._judge.objective_given(block, truth), decided)
         if self.head.has_probabilities:

@@ -70,7 +70,7 @@ class Decision:
 def require_exportable(spec: Spec) -> None:
     """Quick, so that it can come before the checks on a spec that is far too large."""
     if not spec.traits.has_actions:
-        raise ExportError(f"only a choice can be exported, and this output is a {spec.output.kind}; use `decode`")
+        raise ExportError(f"only a choice can be exported, and this output is a {spec.output.form_name}; use `decode`")
     if spec.decides_together:
         raise ExportError(
             "under `batch` a row's decision depends on the other rows, and an export decides each alone; "

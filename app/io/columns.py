@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,8 @@ from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.loading.tables.header import are_default_names
 from decispec.spec.model import Spec
+
+_log = logging.getLogger(__name__)
 
 
 def _labels(spec: Spec) -> Sequence[str]:
@@ -129,6 +132,12 @@ class Columns:
     def without(self, dropped: Collection[int]) -> Columns:
         """With fewer columns beside the scores."""
         return replace(self, beside=tuple(at for at in self.beside if at not in dropped))
+
+
+def note_unread_padding(spec: Spec, names: Collection[str], read: Collection[str], place: str) -> None:
+    """An attention mask also keeps the special tokens, so it is not taken for `mask` unless it is called that."""
+    if spec.traits.token_keys and "attention_mask" in names and {"mask", "word_ids", "lengths"}.isdisjoint(read):
+        _log.warning("%s: 'attention_mask' is not read, so padding counts; give `word_ids` or `mask`", place)
 
 
 def locate(

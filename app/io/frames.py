@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from decispec.io.columns import Header, expected_of, locate
+from decispec.io.columns import note_unread_padding, Header, expected_of, locate
 from decispec.io.packing import SURVEYED_ROWS, is_container
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import NO_TOKENS, Rows, Tokens
@@ -95,6 +95,8 @@ def as_rows(
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_rows(spec, found, table)
     data.lengths, data.tokens = lengths, tokens.over(data.tokens)
+    if lengths is None:
+        note_unread_padding(spec, names, data.tokens.names, "the table")
     data.weights = data.weights if weights is None else weights
     data.inputs = ({**(data.inputs or {}), **texts} or None) if inputs is None else inputs
     if truth is not None:

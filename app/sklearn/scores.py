@@ -27,7 +27,7 @@ def method_of(spec: Spec, estimator: Any) -> str:
     if spec.scores.over:
         raise DecispecError("a classifier scores its classes, and `scores.over` asks for a column for each node")
     if spec.scores.kind not in _METHODS or not spec.traits.has_classes or spec.traits.has_lengths:
-        raise DecispecError(f"a classifier gives no {spec.scores.kind} for a {spec.output.kind}")
+        raise DecispecError(f"a classifier gives no {spec.scores.kind} for a {spec.output.form_name}")
     if not hasattr(estimator, method := _METHODS[spec.scores.kind]):
         raise DecispecError(
             f"the spec declares {spec.scores.kind}, which come from `{method}`, and {type(estimator).__name__} has none"

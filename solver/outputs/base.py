@@ -276,6 +276,10 @@ class Space(ABC):
         """One row's truth. Raises ValueError."""
         return self.picks_of(entry, shape)
 
+    def is_wrong(self, picks: Ints, truth: Ints) -> Mask:
+        """(rows,): whether a decision differs from the right one at all."""
+        return np.asarray((picks != self.right_picks(truth)).any(1))
+
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         """The truth of these rows, if it came in a form that needs no loop."""
         return None

@@ -122,7 +122,7 @@ class Blocks:
     def _read_tokens(self, rows: Rows) -> Kept:
         spec = self._layout.spec
         if refused := [name for name in rows.tokens.names if name not in spec.traits.token_keys]:
-            raise ScoreError(f"`{refused[0]}` is for sequences, and the output is of the kind {spec.output.kind}")
+            raise ScoreError(f"`{refused[0]}` is for sequences, and the output is a {spec.output.form_name}")
         unread = np.isin(np.arange(self.size), list(self.misfits))
         return kept_positions(self._layout, rows, self._room, self._lengths, unread)
 

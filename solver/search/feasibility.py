@@ -144,5 +144,4 @@ def why_infeasible(space: Space, objective: Objective, block: Block, allowed: Ma
     demands = [f"obeys {listing(conflict)}"] if conflict else []
     if (forbidden & possible).any():
         demands.append(f"avoids the parts that are forbidden by {forbidders}")
-    noun = spec.output.noun if spec.traits.has_lengths else spec.form.replace("_", " ")
-    return f"no {noun}{size}{setting} {' and '.join(demands) or 'exists'}"
+    return f"no {spec.output.form_name}{size}{setting} {' and '.join(demands) or 'exists'}"

@@ -59,7 +59,8 @@ def labels_that_kernels_reach(space: Space, shape: Shape, wanted: Collection[int
         rows, table = np.arange(len(slot)), np.zeros((len(slot), *shape))
         table[rows, slot] = np.inf
         table[rows, slot, option] = 0
-        answer = search.minimise(Costs.of(table), replace(Request.all(len(slot), Control()), kernels_only=True))
+        request = replace(Request.all(len(slot), Control()), kernels_only=True)
+        answer = search.minimise(Costs.of(table, shape=shape), request)
         if not answer.decided.any():
             break
         found |= labels_in(space, answer.picks[answer.decided], shape)

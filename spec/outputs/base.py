@@ -74,9 +74,14 @@ class Output(Kind):
         return self.kind
 
     @property
+    def form_name(self) -> str:
+        """What messages call the output, after "a"."""
+        return self.form.replace("_", " ")
+
+    @property
     def noun(self) -> str:
         """What messages call one decision."""
-        return self.form.replace("_", " ")
+        return self.form_name
 
     @property
     def names(self) -> Sequence[str]:

@@ -31,7 +31,7 @@ class Spans(Output):
     )
 
     @property
-    def noun(self) -> str:
+    def form_name(self) -> str:
         return "set of spans"
 
     def tabled(self, scored: Sequence[str]) -> Sequence[str]:

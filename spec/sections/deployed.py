@@ -45,7 +45,7 @@ class Deployed(Kind):
         traits, at = output.traits, ("deployed", "kind")
         if self.kind not in traits.deployable:
             yield Fault(
-                at, f"`{self.kind}` does not decide a {output.kind}", f"use one of {listing(traits.deployable)}"
+                at, f"`{self.kind}` does not decide a {output.form_name}", f"use one of {listing(traits.deployable)}"
             )
             return
         if not traits.has_actions:

@@ -96,7 +96,8 @@ def scores_do_not_fit_output(context: Context) -> Outcomes:
         return
     yield Fault(
         ("scores", "kind"),
-        f"{spec.scores.kind} give {spec.supply.value}, and a {spec.output.kind} needs {spec.traits.supplies[0].value}",
+        f"{spec.scores.kind} give {spec.supply.value}, "
+        f"and a {spec.output.form_name} needs {spec.traits.supplies[0].value}",
         _how_to_fit(spec),
     )
 
@@ -114,7 +115,7 @@ def _how_to_fit(spec: Spec) -> str:
             "if it ends in a softmax, one label is true: use a `choice`"
         )
     fitting = [name for name, kind in SCORE_KINDS.items() if kind.supply in spec.traits.supplies]
-    return f"change the kind of output; a {spec.output.kind} is for a model that gives {listing(fitting)}"
+    return f"change the kind of output; a {spec.output.form_name} is for a model that gives {listing(fitting)}"
 
 
 @rule("loss-does-not-fit-output", "error", "fit")
@@ -131,7 +132,7 @@ def loss_does_not_fit_output(context: Context) -> Outcomes:
     if loss.kind not in spec.traits.losses:
         yield Fault(
             ("loss", "kind"),
-            f"{loss.kind} is not defined for a {spec.form.replace('_', ' ')}",
+            f"{loss.kind} is not defined for a {spec.output.form_name}",
             f"use one of {listing(spec.traits.losses)}",
         )
     else:

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from decispec.io.columns import note_unread_padding
 from decispec.solver.arrays import Array
 from decispec.solver.outputs import space_of
 from decispec.solver.scores.names import Names
@@ -82,12 +83,7 @@ class ArrayFile:
                 keys[role] = key
         optional_tokens = set(spec.traits.token_keys) - {"ignore_index", self.scores_key(spec), table.truth}
         keys |= {name: name for name in self.keys if name in optional_tokens}
-        if (
-            spec.traits.token_keys
-            and "attention_mask" in self.keys
-            and not keys.keys() & {"mask", "word_ids", "lengths"}
-        ):
-            _log.warning("%s: 'attention_mask' is not read; call it `mask` to leave the padding out", self.name)
+        note_unread_padding(spec, self.keys, keys, self.name)
         parts = {role: self.array(key) for role, key in keys.items()}
         return {role: part.astype(str) if part.dtype.kind == "S" else part for role, part in parts.items()}
 

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.io.columns import Columns, locate
+from decispec.io.columns import note_unread_padding, Columns, locate
 from decispec.io.files.arrays import ArrayFile, row_numbers
 from decispec.io.files.delimited import Delimited
 from decispec.io.files.opening import Source
@@ -66,6 +66,7 @@ def chunks(
     with in_file(source.name):
         columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True, others=others)
         columns = settled(spec, columns, partial(_first_rows, source))
+    note_unread_padding(spec, source.header, columns.tokens, source.name)
     rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
     return _table_chunks(spec, source, columns, sys.maxsize if spec.decides_together or is_scattered else rows)

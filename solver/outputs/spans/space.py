@@ -206,6 +206,9 @@ class SpansSpace(Space):
     def right_picks(self, truth: Ints) -> Ints:
         return truth[:, : -self.label_count]
 
+    def is_wrong(self, picks: Ints, truth: Ints) -> Mask:
+        return np.asarray(super().is_wrong(picks, truth) | self.true_beyond(truth).any(1))
+
     def true_beyond(self, truth: Ints) -> Ints:
         """(rows, labels): how many true spans are wider than the scores go."""
         return truth[:, -self.label_count :]
