@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from decispec.solver.answer import SpanAnswer
 from decispec.solver.arrays import Floats
 from decispec.solver.head import Head
 from decispec.solver.kernels.records import Found
@@ -35,7 +36,9 @@ def _found(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> Iterator[tupl
         if (decided := piece.answer.decided).any():
             rows, answer = piece.rows[decided], piece.answer.take(decided)
             found, chances = head.space.spans_in(answer.picks, piece.shape), None
-            if head.has_probabilities:
+            if isinstance(answer, SpanAnswer):
+                chances = answer.chances[found.rows, found.starts]
+            elif head.has_probabilities:
                 chances = head.space.chances_of_spans(found, head.belief(blocks.block_of(rows)))
             yield Piece(rows, piece.shape, answer), found, chances
 
@@ -49,7 +52,8 @@ def entities_of(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> list[lis
         if kept is not None and kept.characters is not None:
             firsts = kept.starts[piece.rows[found.rows]]
             fields[4:] = kept.characters[firsts + found.starts, 0], kept.characters[firsts + found.ends - 1, 1]
-        entities = list(map(Entity._make, zip(*(each.tolist() for each in fields), strict=True)))
+        records = zip(*(each.tolist() for each in fields), strict=True)
+        entities = list(map(tuple.__new__, repeat(Entity), records))  # `Entity._make` takes twice as long
         cuts = np.searchsorted(found.rows, np.arange(len(piece.rows) + 1)).tolist()
         for row, (first, last) in zip(piece.rows.tolist(), pairwise(cuts), strict=True):
             by_row[row] = entities[first:last]

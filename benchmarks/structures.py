@@ -83,7 +83,7 @@ def entities(loss, rows, count=9, length=25):
     may_follow = np.array([[after[0] != "I" or after[2:] == before[2:] for after in labels] for before in labels])
     steps = softmax(np.where(may_follow, random.normal(size=(count, count)), -np.inf))
     start = softmax(np.where(may_follow[0], random.normal(size=count), -np.inf))
-    emissions = random.normal(size=(rows, length, count)) * 3 + 4 * (np.arange(count) == 0)
+    emissions = random.normal(size=(rows, length, count)) * 3 + 7.5 * (np.arange(count) == 0)
     with np.errstate(divide="ignore"):
         scores = {"kind": "potentials", "transitions": np.log(steps), "start": np.log(start)}
     ours = decoder(scores, {"kind": "sequence", "labels": labels, "scheme": "iob2"}, {"kind": loss})

@@ -77,11 +77,18 @@ class Answer:
         return self.status <= Status.FEASIBLE
 
     def take(self, rows: Ints | Mask | list[int]) -> Answer:
-        return Answer(*(array[rows] for array in vars(self).values()))
+        return type(self)(*(array[rows] for array in vars(self).values()))
 
     def put(self, rows: Ints | Mask | list[int], other: Answer) -> None:
         for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             ours[rows] = theirs
+
+
+@dataclass
+class SpanAnswer(Answer):
+    """With the probabilities of its spans, which the solver knew and which are dear to work out again."""
+
+    chances: Floats  # (rows, slots): of the span that starts there, if any
 
 
 def cores() -> int:

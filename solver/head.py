@@ -115,7 +115,9 @@ class Head:
 
     def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
         """The k best answers for rows that passed the screen."""
-        return best_k(self.search, self.objective(block), control, k, self.allowed(block))
+        objective = self.objective(block)
+        answers = best_k(self.search, objective, control, k, self.allowed(block))
+        return [self.loss.detailed(answer, objective) for answer in answers]
 
     def expected(self, objective: Objective, picks: Ints) -> Floats:
         return self.loss.reported(objective.total(picks))

@@ -30,7 +30,7 @@ def best_segments(
     """Viterbi in which any span pays to open, with a short cut over each span that is listed.
 
     table: (rows, positions, tags), the costs of the tags themselves.
-    openings: (tags,), what a span costs that opens with this tag, unless it is listed.
+    openings: (tags,), what a span costs that opens with this tag, unless it is listed. It is the same for a type.
     costs: (spans,), of those that are listed. None is dearer than if it were not.
     Returns picks (rows, positions) and verdicts (rows,).
     """
@@ -53,7 +53,11 @@ def best_segments(
         own = table[row]
         closed[:] = np.inf
         for t in range(positions):
+            is_a_start = span < len(costs) and listed.rows[span] == row and listed.starts[span] == t
             for state in range(len(labels)):
+                if openings[labels[state]] == np.inf and not is_a_start:
+                    plain[t, state] = np.inf
+                    continue
                 least, source = 0.0 if t == 0 and initial[state] else np.inf, 0
                 for edge in range(break_starts[state], break_starts[state + 1] if t else 0):
                     before = closed[t - 1, break_sources[edge]]

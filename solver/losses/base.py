@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from decispec.solver.answer import Answer
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.objectives import Objective
 from decispec.solver.outputs import Space
@@ -45,6 +46,10 @@ class ExpectedLoss(ABC):
     def objective_given(self, happened: Floats, truth: Ints, inputs: Inputs) -> Objective:
         """Of one who knows the truth. `happened` is its `indicator`, in which a part may have been changed."""
         return self.objective(belief_of(self.spec.traits.supplies[0], happened), inputs)
+
+    def detailed(self, answer: Answer, objective: Objective) -> Answer:
+        """With whatever a result would otherwise have to work out a second time."""
+        return answer
 
     def reported(self, total: Floats) -> Floats:
         """From what was minimised to what users read."""

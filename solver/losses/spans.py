@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from decispec.solver.answer import Answer, SpanAnswer
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.losses.base import LOSSES, ExpectedLoss
-from decispec.solver.objectives import BySpan, Costs
+from decispec.solver.objectives import BySpan, Costs, Objective
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.sequence.space import SequenceSpace
 from decispec.solver.outputs.spans.space import SpansSpace
@@ -48,6 +49,12 @@ class WrongEntities(TwoCosts):
     def objective_given(self, happened: Floats, truth: Ints, inputs: Inputs) -> BySpan:
         """True tags may break the scheme, and have their spans all the same."""
         return BySpan(SpanChances.certain(happened.argmax(2), self.space.roles), self.wrong, self.missed)
+
+    def detailed(self, answer: Answer, objective: Objective) -> SpanAnswer:
+        assert isinstance(objective, BySpan)
+        found, chances = self.space.spans_in(answer.picks, objective.shape), np.zeros(answer.picks.shape)
+        chances[found.rows, found.starts] = objective.chances.of(found)
+        return SpanAnswer(**vars(answer), chances=chances)
 
     def stakes(self, inputs: Inputs) -> Floats:
         by_type = np.append(np.maximum(self.wrong, self.missed), self.wrong.max(initial=0))  # the last is for O

@@ -53,7 +53,8 @@ def run_span_kernels(space: Space, objective: BySpan, answer: Answer) -> None:
 def best_tags(objective: BySpan, automaton: SpanAutomaton, only_gains: bool) -> tuple[Ints, Ints]:
     from decispec.solver.kernels.segments import best_segments
 
-    openings = np.append(objective.wrong, 0.0)[objective.chances.roles.types]
+    unlisted = objective.wrong + (np.inf if only_gains else 0.0)  # no optimum holds a span that it could drop
+    openings = np.append(unlisted, 0.0)[objective.chances.roles.types]
     are_few = only_gains and (objective.missed <= 100 * objective.wrong).all()
     step = len(objective) if are_few else _SPANS_AT_ONCE // (objective.shape[0] ** 2 * (len(objective.wrong) + 1))
     solved = []
