@@ -13,7 +13,7 @@ from decispec.solver.kernels.forward import SAFE, exp_minus
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.records import HUGE, Found, Posterior, Roles
 
-LANES = 32  # rows that are worked on side by side
+LANES = 64  # rows that are worked on side by side
 _ROOM = 1 << 16  # numbers; fewer rows go at once where more would not stay in cache
 
 
