@@ -81,7 +81,7 @@ def between_models(
         if given.tokens.mask is not None or given.tokens.word_ids is not None:
             rows = replace(rows, lengths=given.lengths, tokens=given.tokens)
         if given.truth is not None:
-            rows = replace(rows, truth=given.truth, truth_place=given.truth_place)
+            rows = replace(rows, truth=given.truth, truth_place=given.truth_place, tokens=given.tokens)
         with _in_model(name, rows):
             _require_same_ids(first.ids, given.ids)
             cases.append(own := Cases(head, rows, options))

@@ -191,6 +191,10 @@ class Space(ABC):
         """Where the shape is not fixed: tie the counts to those of well-formed outputs of any size."""
         raise UndecidedError
 
+    def narrowed(self, costs: Costs) -> Costs:
+        """With options forbidden that some optimum does without, which spares CP-SAT a search among them."""
+        return costs
+
     def encoding(self, shape: Shape, with_pairs: bool = False) -> PickEncoding:
         from decispec.solver.cpsat.encoding import PickEncoding
 

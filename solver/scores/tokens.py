@@ -109,17 +109,18 @@ def kept_positions(layout: Layout, rows: Rows, room: Ints, lengths: Ints | None,
         mask = pieces.read(tokens.mask, "mask")
         pieces.refuse(counts & (mask != 0) & (mask != 1), mask, "`mask` must hold only true and false")
         counts &= mask == 1
-    words = None if tokens.word_ids is None else pieces.read(tokens.word_ids, "word_ids")
-    if words is not None:
+    runs = np.arange(len(counts))
+    if tokens.word_ids is not None:
+        words = pieces.read(tokens.word_ids, "word_ids")
         is_odd = counts & ~np.isnan(words) & ~_is_whole(words)
         pieces.refuse(is_odd, words, "`word_ids` must hold whole numbers, with None or -1 where there is no word")
-        counts = _first_pieces(pieces, words, counts & (words >= 0))
-    firsts = np.flatnonzero(counts)
+        runs = _runs(pieces, words)
+        counts = _first_pieces(runs, counts & (words >= 0))
 
     ignore_index = _ignore_index(spec, rows)
     if ignore_index is not None and rows.truth is not None:
         counts &= _true_indices(pieces, rows.truth) != ignore_index
-    elif ignore_index is not None and tokens.mask is None and words is None and lengths is None:
+    elif ignore_index is not None and tokens.mask is None and tokens.word_ids is None and lengths is None:
         raise ScoreError("`ignore_index` marks positions in the truth, and none is read; give `mask` or `word_ids`")
     counts |= unread[pieces.owners]
 
@@ -129,36 +130,30 @@ def kept_positions(layout: Layout, rows: Rows, room: Ints, lengths: Ints | None,
         at = int(is_gap.argmax())
         cause = f"position {places[at] + 1} does not count, between two that do; {layout.why_no_gaps}"
         raise ScoreError(cause, int(owners[at]))
-    characters = None
-    if tokens.offsets is not None:
-        offsets = pieces.read(tokens.offsets, "offsets", (2,))
-        is_sound = _is_whole(offsets).all(1) & (offsets[:, 0] >= 0) & (offsets[:, 0] <= offsets[:, 1])
-        pieces.refuse(counts & ~is_sound, offsets, "`offsets` must hold a start and an end, in whole characters")
-        if words is not None:
-            _extend_to_whole_words(pieces, offsets, words, firsts, is_sound)
-        characters = offsets[kept].astype(np.int64)
+    characters = None if tokens.offsets is None else _characters(pieces, tokens.offsets, counts, runs)
     starts = np.searchsorted(owners, np.arange(len(room) + 1))
     return Kept(places, starts, room, characters, truth_is_indices=ignore_index is not None)
 
 
-def _first_pieces(pieces: _Pieces, words: Floats, is_in_a_word: Mask) -> Mask:
-    among = np.flatnonzero(is_in_a_word)
-    is_first = (np.diff(words[among], prepend=-1) != 0) | (np.diff(pieces.owners[among], prepend=-1) != 0)
-    firsts = np.zeros(len(words), bool)
-    firsts[among[is_first]] = True
+def _runs(pieces: _Pieces, words: Floats) -> Ints:
+    """A number for each word of the batch. Its pieces stand together: a second text numbers its words from 0 again."""
+    return np.cumsum((np.diff(words, prepend=np.nan) != 0) | (pieces.places == 0)) - 1
+
+
+def _first_pieces(runs: Ints, is_in_a_word: Mask) -> Mask:
+    among, firsts = np.flatnonzero(is_in_a_word), np.zeros(len(runs), bool)
+    firsts[among] = np.diff(runs[among], prepend=-1) != 0
     return firsts
 
 
-def _extend_to_whole_words(pieces: _Pieces, offsets: Floats, words: Floats, firsts: Ints, is_sound: Mask) -> None:
-    """Each first piece gets its word's end. A mask may keep the first pieces alone, so it is not asked."""
-    later = np.flatnonzero(is_sound & (words >= 0))
-    later = later[later >= firsts.min(initial=len(words))]
-    first = firsts[np.searchsorted(firsts, later, "right") - 1]
-    is_same = (words[later] == words[first]) & (pieces.owners[later] == pieces.owners[first])
-    # A second text numbers its words from 0 again, so a word ends where another has come between.
-    others_so_far = (~is_same).cumsum()
-    is_same &= others_so_far == others_so_far[np.searchsorted(later, first).clip(max=len(later) - 1)]
-    np.maximum.at(offsets[:, 1], first[is_same], offsets[later[is_same], 1])
+def _characters(pieces: _Pieces, given: Any, counts: Mask, runs: Ints) -> Ints:
+    """(kept, 2): of whole words. A mask may keep the first pieces alone, so the later ones are read all the same."""
+    offsets = pieces.read(given, "offsets", (2,))
+    is_sound = _is_whole(offsets).all(1) & (offsets[:, 0] >= 0) & (offsets[:, 0] <= offsets[:, 1])
+    pieces.refuse(counts & ~is_sound, offsets, "`offsets` must hold a start and an end, in whole characters")
+    ends = np.zeros(len(runs))
+    np.maximum.at(ends, runs[is_sound], offsets[is_sound, 1])
+    return np.column_stack([offsets[counts, 0], ends[runs[counts]]]).astype(np.int64)
 
 
 def _true_indices(pieces: _Pieces, truth: Any) -> Floats:

@@ -100,7 +100,7 @@ class Search:
             self._run_kernels(costs, answer)
         if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
             return answer
-        costs = costs.take(rows)
+        costs = self.space.narrowed(costs.take(rows))
         floor = np.fmax(answer.bound[rows], costs.floor())
         if not request.kernels_only:
             answer.put(rows, self._cpsat.solve(costs, request.control, request.clock, request.rows[rows]))

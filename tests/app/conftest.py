@@ -116,6 +116,8 @@ KINDS = {
     "f_beta": ({"kind": "subset", "labels": LABELS}, "f_beta"),
     "sequence": ({"kind": "sequence", "labels": ["O", "B-X", "I-X"], "scheme": "iob2"}, "hamming"),
     "whole_sequence": ({"kind": "sequence", "labels": ["O", "B-X", "I-X"], "scheme": "iob2"}, "zero_one"),
+    "entities": ({"kind": "sequence", "labels": ["O", "B-X", "I-X"], "scheme": "iob2"}, "spans"),
+    "spans": ({"kind": "spans", "labels": LABELS, "overlap": "nested"}, "hamming"),
     "matching": ({"kind": "matching", "cover": "none", "rows": ["x", "y"], "columns": LABELS}, "hamming"),
     "tree": ({"kind": "tree", "roots": "one"}, "hamming"),
     "labelled_tree": ({"kind": "tree", "roots": "one", "labels": ["s", "o"]}, "hamming"),
@@ -139,6 +141,12 @@ def _scores_and_truth(output, rows, rng):
     if output["kind"] == "subset":
         scores = rng.normal(0, 1.5, (rows, 3))
         return scores, [labels[marks].tolist() for marks in rng.random(scores.shape) < expit(scores)]
+    if output["kind"] == "spans":
+        scores = rng.normal(-2.5, 1.5, (rows, 3, 2, 3))
+        true = _draw(rng, np.concatenate([expit(scores), np.zeros((rows, 3, 2, 1))], -1))  # 3 is no span
+        places = [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3)]
+        cells = [[(start, end, row[start, end - start - 1]) for start, end in places] for row in true]
+        return scores, [[[start, end, LABELS[y]] for start, end, y in row if y < 3] for row in cells]
     if output["kind"] == "matching":
         return rng.normal(0, 1.5, (rows, 2, 3)), [rng.permutation([*LABELS, None])[:2].tolist() for _ in range(rows)]
     if output["kind"] == "tree":
@@ -156,8 +164,8 @@ def make_problem(write):
 
     def make(kind, rows=60, sharpened=1.0):
         output, loss = KINDS[kind]
-        declared = {"kind": "log_odds" if output["kind"] in ("subset", "matching") else "logits"}
-        if loss in ("f_beta", "zero_one"):
+        declared = {"kind": "log_odds" if output["kind"] in ("subset", "spans", "matching") else "logits"}
+        if loss in ("f_beta", "spans", "zero_one"):
             declared["assume"] = "independent"
         spec = {"decispec": 1, "scores": declared, "output": output, "loss": {"kind": loss, **LOSS_KEYS.get(loss, {})}}
         scores, truth = _scores_and_truth(output, rows, np.random.default_rng(1))

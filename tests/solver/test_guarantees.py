@@ -56,6 +56,7 @@ CASES = {
     "subset": ({"kind": "subset", "labels": LABELS, "constraints": [CLASH]}, UNEVEN, [COVERED]),
     "subset under F1": ({"kind": "subset", "labels": LABELS}, {"kind": "f_beta", "empty": 1}, [COVERED | {"min": 0.9}]),
     "tags": ({"kind": "sequence", "labels": TAGS, "scheme": "iob2"}, "hamming", [COVERED | {"min": 0.85}]),
+    "entities": ({"kind": "sequence", "labels": TAGS, "scheme": "iob2"}, "spans", [COVERED | {"min": 0.85}]),
 }
 every_case = pytest.mark.parametrize("case", CASES)
 
@@ -65,7 +66,7 @@ def document(case, confidence=0.8):
     scores = {"kind": "log_odds" if output["kind"] == "subset" else "logits"}
     return {
         "decispec": 1,
-        "scores": scores | ({"assume": "independent"} if case == "subset under F1" else {}),
+        "scores": scores | ({"assume": "independent"} if case in ("subset under F1", "entities") else {}),
         "output": output,
         "loss": {"kind": loss} if isinstance(loss, str) else loss,
         "guarantee": {"confidence": confidence, "rates": rates},
@@ -133,7 +134,7 @@ def test_each_row_gets_its_cheapest_priced_decision(case):
     rng = np.random.default_rng(0)
     spec = pickle.loads(pickle.dumps(decispec.fit(document(case), *draw(case, rng, 1200))))
     assert any(each.price for each in spec.policy.rates) and decispec.check(spec).ok
-    options = spec.actions if spec.is_single else PATHS if case == "tags" else SETS
+    options = spec.actions if spec.is_single else PATHS if spec.form == "sequence" else SETS
     options = [each for each in options if not spec.output.violations(each)]
     scores, _ = draw(case, rng, 12)
     for engine in ("auto", "cpsat"):
@@ -141,7 +142,9 @@ def test_each_row_gets_its_cheapest_priced_decision(case):
         assert set(best.method) == {"priced"} and best.outputs == decispec.Decoder(spec, engine).decode(scores).outputs
         for i, row in enumerate(scores):
             truths, priced = worlds(spec.output.kind, row), list(zip(CASES[case][2], spec.policy.rates, strict=True))
-            losses = np.array([sum(p * loss_of(spec, each, y) for y, p in truths) for each in options])
+            possible = [(y, p) for y, p in truths if case != "entities" or y in options]  # given the scheme
+            losses = np.array([sum(p * loss_of(spec, each, y) for y, p in possible) for each in options])
+            losses /= sum(p for _, p in possible)
             totals = losses + [sum(p * charge(*own, each, y) for y, p in truths for own in priced) for each in options]
             chosen = [options.index(result.outputs[i]) for result in (best, second)]
             assert totals[chosen] == pytest.approx(np.sort(totals)[:2], abs=1e-8)

@@ -60,6 +60,9 @@ class Cells(Layout):
     def without_overhang(self, dense: Array) -> Array:
         return dense[:, in_the_text(*dense.shape[1:3])]
 
+    def vectors(self, dense: Floats) -> list[Floats]:
+        return [self.without_overhang(dense).reshape(-1, dense.shape[-1])]
+
     def scored_cells(self, shape: Sizes) -> Mask:
         return np.broadcast_to(in_the_text(*shape[:2])[..., None], shape)
 

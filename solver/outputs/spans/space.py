@@ -104,6 +104,13 @@ class SpansSpace(Space):
         counts = (limit for limit in self.limits if not limit.presence and limit.high is not None and limit.high <= 1)
         return any(all(limit.terms.get(label, 0) >= 1 for label in range(self.label_count)) for limit in counts)
 
+    def narrowed(self, costs: Costs) -> Costs:
+        """A span that gains nothing can be dropped, unless some limit may need its label."""
+        may_be_needed = np.arange(self.label_count + 1) == 0
+        for terms, _ in (ceiling for limit in self.limits for ceiling in limit.ceilings()):
+            may_be_needed[[label + 1 for label, weight in terms.items() if weight < 0]] = True
+        return costs.within(may_be_needed | (costs.table < costs.table[..., :1]))
+
     def encode(self, encoding: PickEncoding) -> None:
         model, grid = encoding.model, grid_of(encoding.shape)
         length, width = grid.lines, grid.width
