@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from decispec.io.columns import note_unread_padding, Header, expected_of, locate
+from decispec.io.columns import Header, expected_of, locate, note_unread_padding
 from decispec.io.packing import SURVEYED_ROWS, is_container
 from decispec.solver.outputs import space_of
 from decispec.solver.rows import NO_TOKENS, Rows, Tokens

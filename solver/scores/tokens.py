@@ -109,7 +109,7 @@ def kept_positions(layout: Layout, rows: Rows, room: Ints, lengths: Ints | None,
         mask = pieces.read(tokens.mask, "mask")
         pieces.refuse(counts & (mask != 0) & (mask != 1), mask, "`mask` must hold only true and false")
         counts &= mask == 1
-    runs = np.arange(len(counts))
+    runs: Ints = np.arange(len(counts))
     if tokens.word_ids is not None:
         words = pieces.read(tokens.word_ids, "word_ids")
         is_odd = counts & ~np.isnan(words) & ~_is_whole(words)
@@ -137,7 +137,8 @@ def kept_positions(layout: Layout, rows: Rows, room: Ints, lengths: Ints | None,
 
 def _runs(pieces: _Pieces, words: Floats) -> Ints:
     """A number for each word of the batch. Its pieces stand together: a second text numbers its words from 0 again."""
-    return np.cumsum((np.diff(words, prepend=np.nan) != 0) | (pieces.places == 0)) - 1
+    is_first = (np.diff(words, prepend=np.nan) != 0) | (pieces.places == 0)
+    return np.asarray(is_first.cumsum() - 1)
 
 
 def _first_pieces(runs: Ints, is_in_a_word: Mask) -> Mask:

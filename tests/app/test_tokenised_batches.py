@@ -112,7 +112,9 @@ def test_ignored_positions_need_no_mask(batch):
     "call",
     [
         lambda scores, truth, **keys: [f.message for f in decispec.check(SPEC, scores, truth, **keys).findings],
-        lambda scores, truth, **keys: f"{decispec.calibrate(SPEC, scores, truth, **keys).scores.calibration.temperature:.6g}",
+        lambda scores, truth, **keys: (
+            f"{decispec.calibrate(SPEC, scores, truth, **keys).scores.calibration.temperature:.6g}"
+        ),
         lambda scores, truth, **keys: decispec.fit(PROMISED, scores, truth, **keys),
         lambda scores, truth, **keys: decispec.compare(SPEC, {"a": scores, "b": scores}, truth, **keys).to_dict(),
     ],

@@ -331,8 +331,8 @@ def spans(rng, regime):
     places_by_count = {len(places(length)): places(length) for length in lengths}
 
     def every(row):
-        options = [[[], *([[*place, label]] for label in labels)] for place in places_by_count[len(row)]]
-        return [sum(each, []) for each in product(*options)]
+        options = [[None, *([*place, label] for label in labels)] for place in places_by_count[len(row)]]
+        return [list(filter(None, each)) for each in product(*options)]
 
     # The true spans may overlap in any way, so their expectation is written out.
     def parts(meaning, decision):

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from decispec.io.columns import note_unread_padding, Columns, locate
+from decispec.io.columns import Columns, locate, note_unread_padding
 from decispec.io.files.arrays import ArrayFile, row_numbers
 from decispec.io.files.delimited import Delimited
 from decispec.io.files.opening import Source
