@@ -77,8 +77,18 @@ def counted_tags(count, rows):
     return tuple(decoding(each, logits) for each in engines)
 
 
-def entities(loss, rows, count=9, length=25):
-    """A CRF that leans to O, as a tagger does, and puts about three entities in a row."""
+def in_logarithms(start, steps, emissions):
+    return _hmmc.forward_log(start, steps, emissions)[1], _hmmc.backward_log(start, steps, emissions)
+
+
+def rescaled(start, steps, emissions):
+    weights = np.exp(emissions)
+    _, forward, scales = _hmmc.forward_scaling(start, steps, weights)
+    return forward, _hmmc.backward_scaling(start, steps, weights, scales)
+
+
+def entities(peer, rows, count=9, length=25):
+    """A CRF that leans to O, as a tagger does, and puts about two entities in a row."""
     random, labels = rng(), tags(count)
     may_follow = np.array([[after[0] != "I" or after[2:] == before[2:] for after in labels] for before in labels])
     steps = softmax(np.where(may_follow, random.normal(size=(count, count)), -np.inf))
@@ -86,17 +96,10 @@ def entities(loss, rows, count=9, length=25):
     emissions = random.normal(size=(rows, length, count)) * 3 + 7.5 * (np.arange(count) == 0)
     with np.errstate(divide="ignore"):
         scores = {"kind": "potentials", "transitions": np.log(steps), "start": np.log(start)}
-    ours = decoder(scores, {"kind": "sequence", "labels": labels, "scheme": "iob2"}, {"kind": loss})
-
-    def marginals(row):
-        """By rescaling, the faster of hmmlearn's two ways."""
-        weights = np.exp(row)
-        _, forward, scales = _hmmc.forward_scaling(start, steps, weights)
-        return forward, _hmmc.backward_scaling(start, steps, weights, scales)
-
-    products = np.multiply(*marginals(emissions[0]))
+    ours = decoder(scores, {"kind": "sequence", "labels": labels, "scheme": "iob2"}, {"kind": "spans"})
+    products = np.multiply(*rescaled(start, steps, emissions[0]))
     assert np.allclose(ours.decode(emissions[:1]).marginals[0], products / products.sum(1, keepdims=True))
-    return lambda: ours.decode(emissions).spans, lambda: [marginals(row) for row in emissions]
+    return lambda: ours.decode(emissions).spans, lambda: [peer(start, steps, row) for row in emissions]
 
 
 def trees(words, rows):
@@ -124,7 +127,10 @@ RACES = [
         Race(f"{n} tags with a count limit", "CP-SAT for every row", 5000, partial(counted_tags, n), 50)
         for n in (9, 37)
     ),
-    Race("entities with probabilities, 9 tags", "hmmlearn forward-backward", 5000, partial(entities, "spans")),
+    *(
+        Race("entities with probabilities, 9 tags", f"hmmlearn forward-backward, {way}", 5000, partial(entities, peer))
+        for way, peer in (("`log` (its default)", in_logarithms), ("`scaling`", rescaled))
+    ),
     *(Race(f"one-root tree, {n} words", "`ufal.chu_liu_edmonds`", 1000, partial(trees, n)) for n in (25, 60)),
     Race("matching, 20 x 20", "scipy `linear_sum_assignment`", 5000, partial(matchings, 20)),
     Race("matching, 200 x 200", "scipy `linear_sum_assignment`", 100, partial(matchings, 200)),
