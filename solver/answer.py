@@ -45,6 +45,7 @@ class Method(IntEnum):
     SEGMENTS = 15
     INTERVALS = 16
     MIN_CUT = 17
+    HEADS_ALONE = 18
 
 
 @dataclass

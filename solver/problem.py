@@ -87,7 +87,7 @@ class Problem:
                 if self.spec.decides_together:
                     waiting.append(block.take(~is_stuck))
                     block, answers = block.take(is_stuck), [answers[0].take(is_stuck)]
-                decoded.add([self._piece(block, answer) for answer in answers])
+                decoded.add([self.piece(block, answer) for answer in answers])
             control.advance(count)
         if stuck is not None:
             cause = why_infeasible(head.space, head.objective(stuck), stuck, head.allowed(stuck))
@@ -110,7 +110,7 @@ class Problem:
                 block = block.take(~is_bad)
             yield block
 
-    def _piece(self, block: Block, answer: Answer) -> Piece:
+    def piece(self, block: Block, answer: Answer) -> Piece:
         head, space = self.head, self.head.space
         answer = space.compact(answer)
         probabilities = space.member_probabilities(answer.picks, lambda: head.belief(block))

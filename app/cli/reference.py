@@ -10,7 +10,7 @@ import typer
 from decispec.cli.console import ScoresPath, misuse, print_json, say
 from decispec.io.files.atomic import is_stream, whole_file
 from decispec.spec.errors import suggest
-from decispec.spec.model import Spec
+from decispec.spec.heads import json_schema
 from decispec.verify.rules import all_rules
 
 
@@ -52,6 +52,6 @@ def explain(
 
 def schema() -> None:
     """Print the JSON Schema of a spec, for editors."""
-    content = Spec.model_json_schema()
+    content = json_schema()
     content["properties"]["$schema"] = {"type": "string"}
     print_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **content})

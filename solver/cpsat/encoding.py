@@ -20,10 +20,11 @@ Terms = Sequence[tuple[Literal, int]]
 class Encoding:
     """A model in which limits can be put on how often each label occurs."""
 
-    def __init__(self, labels: int, longest: int) -> None:
-        self.model = cp_model.CpModel()
+    def __init__(self, labels: int, longest: int, model: cp_model.CpModel | None = None) -> None:
+        """Several heads share one `model`."""
+        self.model = cp_model.CpModel() if model is None else model
         self.longest = longest  # the most that one variable may count
-        self._occurrences: list[list[Literal]] = [[] for _ in range(labels)]
+        self.occurrences: list[list[Literal]] = [[] for _ in range(labels)]
         self._present: dict[int, Literal] = {}
 
     def one_of(self, literals: Sequence[Literal]) -> Literal:
@@ -36,7 +37,7 @@ class Encoding:
 
     def present(self, label: int) -> Literal:
         if label not in self._present:
-            occurrences = self._occurrences[label]
+            occurrences = self.occurrences[label]
             if self.longest == 1 and len(occurrences) == 1:
                 return occurrences[0]
             self._present[label] = present = self.model.new_bool_var("")
@@ -49,7 +50,7 @@ class Encoding:
         terms = [
             (variable, weight)
             for label, weight in limit.terms.items()
-            for variable in ([self.present(label)] if limit.presence else self._occurrences[label])
+            for variable in ([self.present(label)] if limit.presence else self.occurrences[label])
         ]
         self.add_range(terms, limit.low, limit.high)
 
@@ -81,11 +82,11 @@ class Encoding:
 class CountEncoding(Encoding):
     """Outputs of any size, known only by how often each label occurs in them."""
 
-    def __init__(self, labels: int, limits: Sequence[Limit]) -> None:
+    def __init__(self, labels: int, limits: Sequence[Limit], model: cp_model.CpModel | None = None) -> None:
         bounds = [abs(bound) for limit in limits for bound in (limit.low, limit.high) if bound]
-        super().__init__(labels, longest=min(100_000 + sum(bounds), 1 << 22))
+        super().__init__(labels, longest=min(100_000 + sum(bounds), 1 << 22), model=model)
         self.counts = [self.new_count() for _ in range(labels)]
-        self._occurrences = [[count] for count in self.counts]
+        self.occurrences = [[count] for count in self.counts]
 
     def new_count(self) -> cp_model.IntVar:
         return self.model.new_int_var(0, self.longest, "")
@@ -94,9 +95,9 @@ class CountEncoding(Encoding):
 class PickEncoding(Encoding):
     """Outputs of one shape, with a literal for each option of each slot. It is built once, and copied for each row."""
 
-    def __init__(self, labels: int, occurrences: Ints, shape: Shape) -> None:
+    def __init__(self, labels: int, occurrences: Ints, shape: Shape, model: cp_model.CpModel | None = None) -> None:
         """`occurrences` is (slots, options): the label that each pick is an occurrence of, or -1."""
-        super().__init__(labels, longest=1)
+        super().__init__(labels, longest=1, model=model)
         self.shape = shape
         self.picks = [self._add_slot(row) for row in occurrences.tolist()]
         self.literals = np.array([[literal.index for literal in slot] for slot in self.picks])
@@ -112,7 +113,7 @@ class PickEncoding(Encoding):
             self.model.add_exactly_one(options)
         for label, literal in zip(labels, options, strict=True):
             if label >= 0:
-                self._occurrences[label].append(literal)
+                self.occurrences[label].append(literal)
         return options
 
     def add_pairs(self) -> None:
@@ -127,11 +128,13 @@ class PickEncoding(Encoding):
         self.pair_literals = np.array(indices, int)
 
     def for_row(self, costs: Costs) -> tuple[cp_model.CpModel, Ints, Floats]:
-        """A copy of the model with one row's forbidden parts and size, and the literals that cost something.
+        """A copy of the model for one row, and the literals that cost something."""
+        model = self.model.clone()
+        return model, *self.write_row(model, costs)
 
-        A literal is listed once for each of its terms.
-        """
-        model, terms = self.model.clone(), costs.terms(0)
+    def write_row(self, model: cp_model.CpModel, costs: Costs) -> tuple[Ints, Floats]:
+        """Put one row's forbidden parts and size into a copy. A literal is listed once for each of its terms."""
+        terms = costs.terms(0)
         literals = np.tile(self.literals.ravel(), len(terms.tables))
         values = np.where(costs.table == np.inf, np.inf, terms.tables).ravel()
         if terms.pairs is not None:
@@ -145,7 +148,7 @@ class PickEncoding(Encoding):
             size.coeffs.extend([1] * len(self.literals))
             size.domain.extend([int(costs.sizes[0])] * 2)
         priced = ~forbidden & (values != 0)
-        return model, literals[priced], values[priced]
+        return literals[priced], values[priced]
 
     def read(self, solution: Ints) -> Ints:
         picks: Ints = holds(self.literals, solution).argmax(1)

@@ -25,8 +25,9 @@ from decispec.spec.outputs.base import Decision
 from decispec.spec.scores import Scores
 from decispec.spec.supply import Supply
 
-if TYPE_CHECKING:  # both are slow to load
+if TYPE_CHECKING:  # they are slow to load
     import pyarrow as pa
+    from ortools.sat.python.cp_model import CpModel
 
     from decispec.solver.cpsat.encoding import CountEncoding, Encoding, PickEncoding
 
@@ -195,22 +196,23 @@ class Space(ABC):
         """With options forbidden that some optimum does without, which spares CP-SAT a search among them."""
         return costs
 
-    def encoding(self, shape: Shape, with_pairs: bool = False) -> PickEncoding:
+    def encoding(self, shape: Shape, with_pairs: bool = False, model: CpModel | None = None) -> PickEncoding:
         from decispec.solver.cpsat.encoding import PickEncoding
 
-        encoding = PickEncoding(self.label_count, self.occurrences(shape), shape)
+        encoding = PickEncoding(self.label_count, self.occurrences(shape), shape, model)
         self.encode(encoding)
         self._add_limits(encoding)
         if with_pairs:
             encoding.add_pairs()
         return encoding
 
-    def encoding_of_any_size(self) -> Encoding:
+    def encoding_of_any_size(self, model: CpModel | None = None, outer: Sequence[Limit] = ()) -> Encoding:
+        """`outer` are limits that the caller will add, whose bounds the counts must be able to reach."""
         from decispec.solver.cpsat.encoding import CountEncoding
 
         if self.fixed_shape:
-            return self.encoding(self.fixed_shape)
-        encoding = CountEncoding(self.label_count, self.limits)
+            return self.encoding(self.fixed_shape, model=model)
+        encoding = CountEncoding(self.label_count, [*self.limits, *outer], model)
         self.encode_counts(encoding)
         self._add_limits(encoding)
         return encoding

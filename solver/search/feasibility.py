@@ -95,7 +95,7 @@ def shrink(spec: Spec, is_infeasible: Callable[[Space], bool]) -> tuple[list[int
 
     def clash(rest: Sequence[int]) -> bool:
         try:
-            return is_infeasible(space_of(_only(spec, rest)))
+            return is_infeasible(space_of(with_only(spec, rest)))
         except UndecidedError:
             undecided.append(set(rest))
             return False
@@ -104,7 +104,7 @@ def shrink(spec: Spec, is_infeasible: Callable[[Space], bool]) -> tuple[list[int
     return kept, not any(len(set(kept) - rest) == 1 for rest in undecided)
 
 
-def _only(spec: Spec, kept: Sequence[int]) -> Spec:
+def with_only(spec: Spec, kept: Sequence[int]) -> Spec:
     constraints = tuple(spec.output.side_constraints[i] for i in kept)
     return spec.replace(output=spec.output.model_copy(update={"constraints": constraints}))
 
@@ -113,7 +113,7 @@ def titles(spec: Spec, indices: Sequence[int]) -> list[str]:
     return [spec.output.side_constraints[i].title(i) for i in indices]
 
 
-def _forbidders(spec: Spec, block: Block, are_scores: bool) -> str:
+def forbidders_of(spec: Spec, block: Block, are_scores: bool) -> str:
     """Words for all that forbids something in this row, to follow "forbidden by"."""
     names = [repr(ban.title) for ban in spec.bans if ban.condition.on(block.inputs, block.texts).holds.any()]
     names += ["`allowed`"] * (block.allowed is not None and not block.allowed.all())
@@ -127,7 +127,7 @@ def why_infeasible(space: Space, objective: Objective, block: Block, allowed: Ma
     if isinstance(objective, Risks) or (isinstance(objective, Costs) and not objective.is_surprisal):
         forbidden = (objective.table[0] == np.inf).reshape(shape)
     possible = space.probing.possible(shape)
-    forbidders = _forbidders(spec, block, bool((forbidden & possible).any()))
+    forbidders = forbidders_of(spec, block, bool((forbidden & possible).any()))
     if allowed is not None:
         forbidden = forbidden | ~allowed[0]
     if cause := space.why_empty(forbidden):

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,11 +54,20 @@ class _Candidate:
     index: int = field(compare=False)
 
 
+class Ranking(NamedTuple):
+    """All that ranking asks of a problem."""
+
+    minimise: Callable[[Request], Answer]
+    keys: Callable[[Ints, Answer], list[int]]  # for some rows and their answers: exact totals, or bounds
+    shape: Shape
+
+
 def best_k(search: Search, objective: Objective, control: Control, k: int, allowed: Mask | None = None) -> list[Answer]:
     """An answer for each rank, best first. Once every row has run out, one answer stands for all the ranks left."""
     if isinstance(objective, Risks):
         return _best_actions(search, objective.within(allowed), control, k)
-    return _best_structures(search, objective, replace(Request.all(len(objective), control), allowed=allowed), k)
+    ranking = Ranking(partial(search.minimise, objective), partial(_keys, objective), objective.shape)
+    return best_outputs(ranking, replace(Request.all(len(objective), control), allowed=allowed), k)
 
 
 def _best_actions(search: Search, risks: Risks, control: Control, k: int) -> list[Answer]:
@@ -81,19 +92,20 @@ def _best_action_by_cpsat(search: Search, risks: Risks, control: Control) -> Ans
     return best
 
 
-def _best_structures(search: Search, objective: OverParts, request: Request, k: int) -> list[Answer]:
-    best = search.minimise(objective, request)
+def best_outputs(ranking: Ranking, request: Request, k: int) -> list[Answer]:
+    """The request is for all the rows."""
+    best = ranking.minimise(request)
     if k == 1:
         return [best]
-    slots = objective.shape[0]
-    ranks, rest = [best], Answer.blank(len(objective), slots, Status.INFEASIBLE)
-    for row in range(len(objective)):
+    rows, slots = len(request.rows), ranking.shape[0]
+    ranks, rest = [best], Answer.blank(rows, slots, Status.INFEASIBLE)
+    for row in range(rows):
         last = best.take([row])
-        runners_up = _runners_up(search, objective, request.take(np.array([row])), last)
+        runners_up = _runners_up(ranking, request.take(np.array([row])), last)
         rank = 0
         for rank, last in zip(range(1, k), runners_up, strict=False):
             if rank == len(ranks):
-                ranks.append(rest.take(np.arange(len(objective))))
+                ranks.append(rest.take(np.arange(rows)))
             ranks[rank].put([row], last)
         if last.status[0] in (Status.FEASIBLE, Status.UNKNOWN):  # time ran out, so the later ranks are not known
             for later in (*ranks[rank + 1 :], rest):
@@ -115,9 +127,9 @@ def _keys(objective: OverParts, rows: Ints, found: Answer) -> list[int]:
     return keys
 
 
-def _runners_up(search: Search, objective: OverParts, request: Request, best: Answer) -> Iterator[Answer]:
+def _runners_up(ranking: Ranking, request: Request, best: Answer) -> Iterator[Answer]:
     heap: list[_Candidate] = []
-    order, shape = itertools.count(), objective.shape
+    order, shape = itertools.count(), ranking.shape
 
     def explore(regions: list[_Subproblem], floor: int, kernels_only: bool) -> None:
         step = max(1, BLOCK_NUMBERS // max(1, shape[0] * shape[1]))
@@ -126,13 +138,13 @@ def _runners_up(search: Search, objective: OverParts, request: Request, best: An
             if request.allowed is not None:
                 allowed &= request.allowed
             rows = np.repeat(request.rows, len(part))
-            found = search.minimise(objective, replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
-            for i, (status, key) in enumerate(zip(found.status.tolist(), _keys(objective, rows, found), strict=True)):
+            found = ranking.minimise(replace(request, rows=rows, allowed=allowed, kernels_only=kernels_only))
+            for i, (status, key) in enumerate(zip(found.status.tolist(), ranking.keys(rows, found), strict=True)):
                 if status != Status.INFEASIBLE:
                     is_pending = kernels_only and status != Status.OPTIMAL
                     heapq.heappush(heap, _Candidate(max(key, floor), is_pending, next(order), part[i], found, i))
 
-    region, (floor,) = _Subproblem(best.picks[0]), _keys(objective, request.rows, best)
+    region, (floor,) = _Subproblem(best.picks[0]), ranking.keys(request.rows, best)
     while best.status[0] == Status.OPTIMAL:
         explore(list(region.without(best.picks[0])), floor, kernels_only=True)
         while heap and heap[0].is_pending:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from decispec.spec.errors import Fault, Finding, KeyPath, SpecError, dotted, suggest
-from decispec.spec.fields import Model, Plain, UnknownKey, describe
+from decispec.spec.fields import Model, Plain, UnknownKey, describe, is_null
+from decispec.spec.heads import SHARED_KEYS, HeadSpec, JointSpec, misplaced
 from decispec.spec.loading.includes import include_files
 from decispec.spec.loading.tables.encoding import decode_text
 from decispec.spec.model import Spec
@@ -72,14 +74,29 @@ def read(
         data.pop("policy", None)
     if calibration is not None and isinstance(data.get("scores"), dict):
         data["scores"]["calibration"] = calibration.stated()
-    faults = include_files(data, source)
-    spec = _validate(data, faults)
+    has_heads = "heads" in data
+    faults = _prepare_heads(data, source) if has_heads else include_files(data, source)
+    spec = _validate(JointSpec if has_heads else Spec, data, faults)
     if spec is not None:
         spec._source = source
         lost = {fault.keys[0] for fault in faults if fault.keys} - set(data)
         if not lost & {"inputs", "params"}:  # without them, every formula would seem to be at fault
             faults += spec.faults()
     return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
+
+
+def _prepare_heads(data: dict[str, Any], source: Source) -> list[Fault]:
+    """Bring in each head's files, and take out the keys of a spec with one output that stand in the wrong place."""
+    wrong = [key for key in data if key in Spec.model_fields and key not in SHARED_KEYS]
+    faults = [misplaced(key) for key in wrong if not is_null(data.pop(key))]
+    heads = data["heads"] if isinstance(data["heads"], dict) else {}
+    for name, head in heads.items():
+        if isinstance(head, dict):
+            at = ("heads", str(name))
+            wrong = [key for key in head if key in JointSpec.model_fields and key not in HeadSpec.model_fields]
+            faults += [misplaced(key, at) for key in wrong if not is_null(head.pop(key))]
+            faults += [replace(fault, keys=(*at, *fault.keys)) for fault in include_files(head, source)]
+    return faults
 
 
 def read_source(path: Path) -> Source:
@@ -109,11 +126,11 @@ class _Copier:
             value = value.stated()
         elif hasattr(value, "tolist"):
             value = value.tolist()
-        if keys == ("output", "edges") and isinstance(value, Mapping) and set(value) != {"file"}:
+        if keys[-2:] == ("output", "edges") and isinstance(value, Mapping) and set(value) != {"file"}:
             try:
                 return edges_from(value, (), self.copy(root, ("output", "root")))
             except ValueError as error:
-                raise self.source.refusal(f"output.edges: {error}", "mend the nested mapping") from None
+                raise self.source.refusal(f"{dotted(keys)}: {error}", "mend the nested mapping") from None
         if not isinstance(value, Mapping | list | tuple | range):
             return value
         self.values += len(value)
@@ -127,12 +144,12 @@ class _Copier:
         return [item if type(item) in simple else self.copy(item, (*keys, i)) for i, item in enumerate(value)]
 
 
-def _validate(data: dict[str, Any], faults: list[Fault]) -> Spec | None:
+def _validate(model: type[Spec], data: dict[str, Any], faults: list[Fault]) -> Spec | None:
     """Validate, drop what is at fault, and try again, so that one mistake does not hide the next."""
     unread = [fault.keys for fault in faults]
     for attempt in range(4):
         try:
-            return Spec.model_validate(data)
+            return model.model_validate(data)
         except ValidationError as failure:
             errors = failure.errors(include_url=False)
         found = [(error, _fault(error, data)) for error in errors]

@@ -36,15 +36,17 @@ def _number_or_text(value: object) -> float | str:
     return to_label(value) if isinstance(value, str | bool) else to_number(value)
 
 
-_InputValue = Annotated[float | str, BeforeValidator(_number_or_text), WithJsonSchema(NAME)]
+InputValue = Annotated[float | str, BeforeValidator(_number_or_text), WithJsonSchema(NAME)]
+RowOfScores = Annotated[Any, BeforeValidator(_nested_numbers), WithJsonSchema(_SCORES)]
+ExpectedDecision = Annotated[Any, BeforeValidator(_nested_names), WithJsonSchema(_DECISION)]
 
 
 class Expectation(Model):
     """One row of scores, and the decision that it must get."""
 
-    scores: Annotated[Any, BeforeValidator(_nested_numbers), WithJsonSchema(_SCORES)]
-    decision: Annotated[Any, BeforeValidator(_nested_names), WithJsonSchema(_DECISION)]
-    inputs: ByName[_InputValue] = Field(default_factory=dict)
+    scores: RowOfScores
+    decision: ExpectedDecision
+    inputs: ByName[InputValue] = Field(default_factory=dict)
     name: Label | None = None
 
     def with_numbers(self, texts: Collection[str]) -> Expectation:

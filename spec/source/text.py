@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ class Source:
     file: str | None = field(default=None, compare=False)
     text: str = field(default="", compare=False, repr=False)
     included: list[Path] = field(default_factory=list, compare=False)
+    within: KeyPath = field(default=(), compare=False, repr=False)
 
     def parse(self) -> tuple[Any, list[Finding]]:
         """The data, and the findings that did not stop the reading. Raises SpecError on one that does."""
@@ -46,8 +47,12 @@ class Source:
         except ParseError:  # the rare JSON that is not YAML
             return {}
 
+    def under(self, *keys: str) -> Source:
+        """For a part of the spec that is checked by itself: its key paths start below these keys."""
+        return replace(self, within=(*self.within, *keys))
+
     def finding(self, code: str, severity: Severity, fault: Fault, at: Position | None = None) -> Finding:
-        line, column = at or self._nearest_position(fault.keys) or (None, None)
+        line, column = at or self._nearest_position((*self.within, *fault.keys)) or (None, None)
         source_line = self._lines[line - 1] if line and line <= len(self._lines) else None
         return Finding(
             code=code,

@@ -1,0 +1,71 @@
+"""Solving the heads of a row together with CP-SAT, one worker for each row. Import it late."""
+
+from __future__ import annotations
+
+import functools
+import math
+import time
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from decispec.solver.answer import Answer, Method
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.cpsat.minimise import minimise
+from decispec.solver.cpsat.workers import Workers
+from decispec.solver.joint.encoding import of_shapes
+from decispec.solver.joint.member import costs_of
+from decispec.solver.joint.product import Product, Sum
+from decispec.solver.kernels.records import HUGE
+from decispec.solver.scaling import typical_size
+from decispec.solver.search.minimise import Request
+
+
+def _weighed(literals: Ints, costs: Floats, weight: float) -> tuple[Ints, Floats]:
+    """A huge product is rounded by more than the small costs, so what it loses is one more term."""
+    products, huge = costs * weight, np.flatnonzero(np.abs(costs) >= HUGE)
+    lost = np.array([float(Fraction(costs[i]) * Fraction(weight) - Fraction(products[i])) for i in huge.tolist()])
+    return np.append(literals, literals[huge]), np.append(products, lost)
+
+
+class JointRowSolver:
+    """Keeps the models of the shapes that it has met."""
+
+    def __init__(self, product: Product) -> None:
+        self._product = product
+        self._encoding = functools.lru_cache(maxsize=16)(functools.partial(of_shapes, product, product.limits))
+
+    def solve(self, objective: Sum, request: Request, masks: Sequence[Mask | None]) -> Answer:
+        """The totals are left to the caller."""
+        parts, clock = objective.parts, request.clock
+        costs = [costs_of(part.objective, request.rows).within(mask) for part, mask in zip(parts, masks, strict=True)]
+        encoding = self._encoding(tuple(objective.shapes), tuple(each.pairs is not None for each in costs))
+        answer = Answer.blank(len(request.rows), objective.shape[0])
+        answer.method[:] = Method.CPSAT
+        workers = Workers(request.control)
+        scale = 2.0 ** math.frexp(objective.weights.max())[1]  # weights under 1 make no cost overflow
+
+        def solve_row(i: int) -> None:
+            started, model, owner = time.monotonic(), encoding.model.clone(), request.rows[i]
+            terms, typicals, offset = [(np.zeros(0, int), np.zeros(0))], [1.0], Fraction()
+            for part, own, each in zip(parts, encoding.heads, costs, strict=True):
+                row, weight = each.take(np.array([i])), part.member.weight / scale
+                offset += row.terms(0).offset * Fraction(weight)
+                if own.picks:
+                    literals, values = own.write_row(model, row)
+                    terms.append(_weighed(literals, values, weight))
+                    typicals.append(weight * typical_size(values, 0.25 if part.member.spec.loss is None else 0.75))
+            literals, values = (np.concatenate(each) for each in zip(*terms, strict=True))
+            found = minimise(workers, model, literals, values, min(typicals), clock[owner], round(offset))
+            clock[owner] -= time.monotonic() - started
+            answer.status[i], answer.bound[i] = found.status, found.bound * scale
+            if found.solution is not None:
+                answer.picks[i] = np.concatenate(encoding.read(found.solution))
+
+        workers.map(solve_row, range(len(request.rows)))
+        for part, each, picks in zip(parts, costs, objective.split(answer.picks), strict=True):
+            is_sound = part.member.space.feasible(picks, part.shape) & (each.chosen(picks) < np.inf).all(1)
+            if (answer.decided & ~is_sound).any():
+                raise RuntimeError("CP-SAT returned an output that fails the check for feasibility")
+        return answer
