@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from decispec.io.frames import as_rows
+from decispec.io.heads import any_rows
 from decispec.solver.rows import Rows, Tokens
 from decispec.spec.errors import Finding
 from decispec.spec.loading.reading import SpecLike
@@ -30,7 +30,7 @@ def check(
 
     def data(spec: Spec) -> Iterator[Rows]:
         tokens = Tokens(mask, word_ids, offsets, ignore_index)
-        yield as_rows(spec, scores, lengths, inputs, truth, with_truth=True, need_inputs=False, tokens=tokens)
+        yield any_rows(spec, scores, lengths, inputs, truth, with_truth=True, need_inputs=False, tokens=tokens)
 
     try:
         return run.check(spec, None if scores is None else data)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Literal
@@ -11,15 +11,19 @@ from typing import Any, Literal
 import numpy as np
 
 from decispec.io.frames import as_rows
+from decispec.io.heads import any_rows
+from decispec.joint_result import JointResult
 from decispec.ranks import Ranks
-from decispec.result import Result
+from decispec.result import NoSuchAttributeError, Result
 from decispec.solver.answer import Control, cores
 from decispec.solver.arrays import Floats
 from decispec.solver.head import Head
+from decispec.solver.joint.problem import JointProblem
 from decispec.solver.problem import Problem
 from decispec.solver.rows import Rows, Tokens
 from decispec.solver.warmup import warm_up
-from decispec.spec.errors import DecispecError
+from decispec.spec.errors import DecispecError, listing
+from decispec.spec.heads import JointSpec, SeveralHeadsError
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
@@ -53,17 +57,33 @@ class Decoder:
 
     def __setstate__(self, state: tuple[Spec, Engine, int | None]) -> None:
         self.spec, self.engine, self._jobs = state
-        self._problem = Problem(self.spec, self.engine)
-        self._row_shape = (len(self.spec.columns),)
+        self._joint = JointProblem(self.spec, self.engine) if isinstance(self.spec, JointSpec) else None
+        self._single = None if self._joint else Problem(self.spec, self.engine)
+        self._row_shape = None if self._joint else (len(self.spec.columns),)
+
+    @property
+    def _problem(self) -> Problem:
+        if self._single is None:
+            raise NoSuchAttributeError(f"each head has its own: ask `alone[NAME]`, for {listing(self.alone)}")
+        return self._single
+
+    @cached_property
+    def alone(self) -> dict[str, Decoder]:
+        """For a spec with `heads`: a decoder for each, which knows nothing of the others."""
+        if not self._joint:
+            raise NoSuchAttributeError("only a spec with `heads` has a decoder for each")
+        return {name: Decoder(own, self.engine, jobs=self._jobs) for name, own in self._joint.spec.alone.items()}
 
     def __repr__(self) -> str:
+        if self._joint:
+            return f"Decoder(heads {listing(self._joint.spec.heads)}, engine={self.engine!r})"
         loss = self.spec.loss.kind if self.spec.loss else "no loss"
         return f"Decoder({self.spec.scores.kind} -> {self.spec.form}, {loss}, engine={self.engine!r})"
 
     @property
     def names(self) -> list[str]:
         """What `Result.indices` index."""
-        return list(self.spec.output.names)
+        return list(self._problem.spec.output.names)
 
     def decode(
         self,
@@ -85,6 +105,7 @@ class Decoder:
         `time_limit` is the seconds of CP-SAT that one row may use, or a whole batch that has limits.
         `allowed` is a mask in the shape of utilities: false forbids that action or part.
         For a tokenised batch, `mask` or `word_ids` says which positions count, and `offsets` their characters.
+        With `heads`, the scores and all that goes with them are mappings by head.
         """
         # Plain probabilities for a small choice are screened and decided in one pass, with no set-up.
         if (
@@ -94,10 +115,11 @@ class Decoder:
             and lengths is time_limit is allowed is mask is word_ids is offsets is ignore_index is None
             and on_error in ("raise", "mark")
             and scores.flags.c_contiguous
-            and (fast_path := self._problem.fast_path)
+            and (problem := self._single)
+            and (fast_path := problem.fast_path)
             and (decided := fast_path(scores))
         ):
-            return Result(self._problem.head, decided, scores)
+            return Result(problem.head, decided, scores)
         tokens = Tokens(mask, word_ids, offsets, ignore_index)
         return self._rank(scores, 1, lengths, inputs, on_error, time_limit, allowed, tokens)[0]
 
@@ -166,7 +188,10 @@ class Decoder:
 
     def warm_up(self) -> Decoder:
         """Compile, or load from the cache, the kernels that this spec can use, so that no request waits for that."""
-        warm_up(self._problem)
+        if self._joint:
+            self._joint.warm_up()
+        else:
+            warm_up(self._problem)
         return self
 
     def _rank(
@@ -184,23 +209,34 @@ class Decoder:
             raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
-        rows = as_rows(self.spec, scores, lengths, inputs, tokens=tokens)
-        rows.allowed = allowed
+        rows = any_rows(self.spec, scores, lengths, inputs, tokens=tokens, allowed=allowed)
         results = decide(self, rows, Control(time_limit, self._jobs or cores()), k, on_error == "mark")
         if self.spec.decides_together and len(results[0]) == 1:
             warnings.warn(ONE_ROW, stacklevel=3)
-        if hasattr(scores, "iloc") and len(scores) == len(results[0]):
+        given = scores.values() if self._joint and isinstance(scores, Mapping) else [scores]
+        if frames := [each for each in given if hasattr(each, "iloc") and len(each) == len(results[0])]:
             for result in results.distinct:
-                result._index = scores.index
+                result._index = frames[0].index
         return results
 
 
-def problem_of(decoder: Decoder) -> Problem:
+def problem_of(decoder: Decoder, what: str = "this") -> Problem:
+    """For `what` works on one output."""
+    if decoder._joint:
+        raise SeveralHeadsError(what)
     return decoder._problem
+
+
+def any_problem_of(decoder: Decoder) -> Problem | JointProblem:
+    return decoder._joint or decoder._problem
 
 
 def decide(decoder: Decoder, rows: Rows, control: Control, k: int = 1, mark: bool = False) -> Ranks:
     """What every way in comes down to: arrays, frames, files and partitions."""
+    if joint := decoder._joint:
+        screened = joint.screen(rows, mark)
+        found = joint.decode(screened, control, k, mark)
+        return Ranks([JointResult(joint, found, screened, rank, rows.ids) for rank in range(len(found.whole.ranks))], k)
     problem = decoder._problem
     if k > 1 and problem.spec.decides_together:
         raise DecispecError("under batch limits a row has no second-best action of its own; remove `batch` to rank")

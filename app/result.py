@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -36,6 +36,12 @@ class NoSuchAttributeError(DecispecError, AttributeError):
     """This kind of result has no such attribute. `hasattr` and `inspect` expect an AttributeError."""
 
 
+def arrow_numbers(values: Floats | None, rows: int) -> pa.Array:
+    import pyarrow as pa
+
+    return pa.nulls(rows, pa.float64()) if values is None else pa.array(values, from_pandas=True)
+
+
 class Result:
     """One decision for each row. Everything is made on demand; a row with no decision has None, -1 or NaN."""
 
@@ -55,7 +61,7 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**vars(self), "_head": self._head.spec, "_scores": None}
-        if self._scores is not None and self._head.spec.is_single:
+        if self._scores is not None and not self._why_no_runner_up:
             state["_runners_up"] = self._runners_up
         if self._scores is not None and self._head.space.span_types is not None:
             state["spans"] = self.spans
@@ -136,7 +142,10 @@ class Result:
 
     @cached_property
     def _losses(self) -> Floats:
-        return self._head.loss.reported(self._totals)
+        return self._reported(self._totals)
+
+    def _reported(self, totals: Floats) -> Floats:
+        return self._head.loss.reported(totals)
 
     @cached_property
     def log_probability(self) -> Floats | None:
@@ -161,9 +170,13 @@ class Result:
         """
         if self._head.spec.supply is Supply.ORDER or self._head.spec.policy:
             return None
+        return self._bounds
+
+    @property
+    def _bounds(self) -> Floats:
         bounds = self._gather(lambda answer: np.where(answer.status == Status.OPTIMAL, answer.total, answer.bound))
         bounds[np.isin(self._codes, (Status.INFEASIBLE, Status.INVALID))] = np.nan
-        return self._head.loss.reported(bounds)
+        return self._reported(bounds)
 
     @property
     def errors(self) -> dict[int, str]:
@@ -202,10 +215,19 @@ class Result:
             raise NoSuchAttributeError("only a `spans` output, or a sequence with a `scheme`, has spans")
         return entities_of(self._head, self._blocks, self._pieces)
 
+    @property
+    def heads(self) -> dict[str, Result]:
+        """For a spec with `heads`: each one's part of the decisions, with its own loss and without its weight."""
+        raise NoSuchAttributeError("only a spec with `heads` has a result for each")
+
+    @property
+    def _why_no_runner_up(self) -> str:
+        return "" if self._head.spec.is_single else "only a single decision has a runner-up; for a structure, use `top`"
+
     @cached_property
     def _runners_up(self) -> RunnersUp:
-        if not self._head.spec.is_single:
-            raise NoSuchAttributeError("only a single decision has a runner-up; for a structure, use `top`")
+        if self._why_no_runner_up:
+            raise NoSuchAttributeError(self._why_no_runner_up)
         blocks = self._blocks
         taken = [Result(self._head, self._decoded, blocks, rank).indices for rank in range(self._rank + 1)]
         return runners_up(self._head, blocks, taken, self._totals)
@@ -257,13 +279,11 @@ class Result:
         """Its schema depends on the spec alone, so that chunks always fit together."""
         import pyarrow as pa
 
-        def numbers(values: Floats | None) -> pa.Array:
-            return pa.nulls(len(self), pa.float64()) if values is None else pa.array(values, from_pandas=True)
-
+        numbers = partial(arrow_numbers, rows=len(self))
         columns = {"id": pa.array(np.arange(first_id, first_id + len(self))) if self._ids is None else self._ids}
         if rank is not None:
             columns["rank"] = pa.array(np.full(len(self), rank))
-        columns["decision"] = self._head.space.to_arrow(lambda: self.outputs, lambda: self.indices)
+        columns |= self._decision_columns()
         columns["expected_loss"] = numbers(self.expected_loss)
         columns["status"] = pa.array(STATUSES, pa.string()).take(self._codes)
         if self.value is not None:
@@ -275,14 +295,22 @@ class Result:
             columns["bound"] = numbers(self.bound)
             errors = self.errors
             columns["error"] = pa.array([errors.get(row) for row in range(len(self))], pa.string())
-            if self._head.spec.is_single:
-                columns["runner_up"] = self._head.space.to_arrow(list, lambda: self._runners_up.actions)
-                columns["margin"] = numbers(self.margin)
-            if isinstance(self._head.space, NodeSpace):
-                columns["probability"] = numbers(self.probability)
-            if self._head.space.span_types is not None:
-                columns["spans"] = to_arrow(self.spans)
+            columns |= self._detail_columns()
         return pa.table(columns)
+
+    def _decision_columns(self) -> dict[str, pa.Array]:
+        return {"decision": self._head.space.to_arrow(lambda: self.outputs, lambda: self.indices)}
+
+    def _detail_columns(self) -> dict[str, pa.Array]:
+        columns = {}
+        if not self._why_no_runner_up:
+            columns["runner_up"] = self._head.space.to_arrow(list, lambda: self._runners_up.actions)
+            columns["margin"] = arrow_numbers(self.margin, len(self))
+        if isinstance(self._head.space, NodeSpace):
+            columns["probability"] = arrow_numbers(self.probability, len(self))
+        if self._head.space.span_types is not None:
+            columns["spans"] = to_arrow(self.spans)
+        return columns
 
     def to_frame(self, library: Literal["pandas", "polars", "arrow"] = "pandas", details: bool = False) -> Any:
         """The columns of `decispec decode`. `details` adds the method, the bound, errors, spans and the runner-up."""

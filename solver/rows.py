@@ -71,6 +71,7 @@ class Rows:
     weights: Any = None
     others: Mapping[str, Any] = field(default_factory=dict)  # more columns of the table that were asked for, by name
     tokens: Tokens = NO_TOKENS
+    heads: Mapping[str, Rows] = field(default_factory=dict)  # in the place of `scores`, where the spec has several
 
     def placed(self, error: RowError) -> RowError:
         """The error in the terms of the file that these rows came from."""

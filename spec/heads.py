@@ -25,6 +25,8 @@ from decispec.spec.sections.inputs import Inputs
 from decispec.spec.supply import Supply
 
 SHARED_KEYS = ("decispec", "name", "heads", "constraints", "deployed", "expect", "ignore")
+_SHARED_COLUMNS = ("id", "position", "weight")  # of a table; they are of the rows, and not of one head
+_MOST_UNEVEN = 1e100  # of two weights, so that neither rounds to 0 beside the other
 _UNORDERED = Traits(supplies=(), losses=(), deployable=())  # what the labels of all the heads are, taken together
 
 
@@ -37,7 +39,7 @@ class SeveralHeadsError(DecispecError, AttributeError):
     def __str__(self) -> str:
         return (
             f"{self.args[0]} works on one output, and the spec has several `heads`, whose decisions depend on each "
-            "other; to use it on one head alone, give that head's own spec: `decispec.load(SPEC).alone[HEAD]`"
+            "other; for one head alone, use its own spec: `decispec.load(SPEC).alone[HEAD]`, which `.save(PATH)` writes"
         )
 
 
@@ -141,6 +143,21 @@ class JointSpec(Spec):
         """Whether every head is scored by utilities or costs, so that no loss is expected."""
         return all(alone.supply is Supply.VALUES for alone in self.alone.values())
 
+    @property
+    def has_sequences(self) -> bool:
+        return any(alone.has_sequences for alone in self.alone.values())
+
+    @property
+    def shared_columns(self) -> dict[str, str]:
+        """What one head's `table` says of the rows themselves holds for every head."""
+        tables = [head.table for head in reversed(self.heads.values())]
+        return {key: getattr(table, key) for table in tables for key in _SHARED_COLUMNS if getattr(table, key)}
+
+    @cached_property
+    def linked_heads(self) -> set[str]:
+        """Those that some constraint between the heads is about."""
+        return {name for constraint in self.constraints for name in self.heads_in(constraint)}
+
     def heads_in(self, constraint: Constraint) -> list[str]:
         """A `count` with no `of` counts every label of every head."""
         mentioned = {label.partition(".")[0] for _, label in constraint.mentions()}
@@ -149,9 +166,8 @@ class JointSpec(Spec):
     def violations(self, decisions: Mapping[str, Decision]) -> list[str]:
         """The plain definition: the names of the constraints between heads that these decisions break."""
         occurring: Counter[str] = Counter()
-        for name, alone in self.alone.items():
-            if labels_of_head(alone):
-                occurring.update(f"{name}.{label}" for label in alone.output.occurrences(decisions[name]).labels)
+        for name in self.linked_heads:
+            occurring.update(f"{name}.{label}" for label in self.alone[name].output.occurrences(decisions[name]).labels)
         seen = Occurrences(self.countable, list(occurring.elements()))
         return [constraint.title(i) for i, constraint in enumerate(self.constraints) if not constraint.holds(seen)]
 
@@ -173,16 +189,25 @@ class JointSpec(Spec):
         if "." in name:
             yield Fault(at, "a head's name has no dot, since the first dot in `head.label` ends it", "rename the head")
         yield from (replace(fault, keys=(*at, *fault.keys)) for fault in alone.faults())
-        if alone.loss and not alone.is_single and not alone.loss.is_sum_over_parts:
+        if alone.loss and not alone.is_single and not alone.loss.adds_to_other_heads:
             yield Fault(
                 (*at, "loss", "kind"),
                 f"`{alone.loss.kind}` on a {alone.output.noun} is not a sum over its parts, "
                 "so it cannot be traded against the other heads' losses part by part",
                 "use a loss that is, such as `hamming`",
             )
+        if self.heads[name].weight * _MOST_UNEVEN < max(head.weight for head in self.heads.values()):
+            yield Fault((*at, "weight"), f"another head weighs over {_MOST_UNEVEN:g} times as much", "raise this weight")
+        for key, column in self.shared_columns.items():
+            if getattr(alone.table, key) not in (None, column):
+                message = f"the heads have the same rows, and another head's `{key}` is {column!r}"
+                yield Fault((*at, "table", key), message, "name it under one head only")
+        if alone.table.header is False:
+            yield Fault((*at, "table", "header"), "only a header tells the heads' columns apart", "remove it")
         if alone.supply is Supply.ORDER:
             message = f"{alone.scores.kind} give only an order, so this head has no expected loss to add to the others'"
-            yield Fault((*at, "scores", "kind"), message, "add a `calibration`, which `decispec calibrate` fits")
+            hint = f"add a `calibration`, which `decispec calibrate --head {name}` fits"
+            yield Fault((*at, "scores", "kind"), message, hint)
 
     def _deployed_faults(self) -> Faults:
         assert self.deployed

@@ -61,6 +61,11 @@ class Loss(Kind):
     def is_sum_over_parts(self) -> bool:
         """If not, its expectation depends on how the parts vary together."""
 
+    @property
+    def adds_to_other_heads(self) -> bool:
+        """Whether, on a structure, it can be minimised in one sum with the losses of other heads."""
+        return self.is_sum_over_parts
+
     def faults(self, output: Output) -> Faults:
         yield from ()
 
@@ -207,6 +212,11 @@ class SpanErrors(Loss):
     @property
     def is_sum_over_parts(self) -> bool:
         return False
+
+    @property
+    def adds_to_other_heads(self) -> bool:
+        """It is a sum over spans."""
+        return True
 
     def of(self, outcome: Outcome) -> float:
         chosen, true = set(spans(outcome.decision)), set(spans(outcome.truth))

@@ -100,6 +100,11 @@ class Spec(Model):
         return self.traits.is_single
 
     @property
+    def has_sequences(self) -> bool:
+        """If so, a table may have several rows for one decision."""
+        return self.traits.is_ordered
+
+    @property
     def actions(self) -> Sequence[str]:
         """What a single decision, or a part of one, may be."""
         return self.output.decidable

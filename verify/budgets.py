@@ -25,6 +25,7 @@ LONGEST_WITNESS = 1000  # positions
 # A search for an infeasible decision.
 MOST_ENUMERATED = 100_000
 LONGEST_PROBE = 300  # slots
+POOL_ROWS = 60  # for each shape of each head, to find rows on which heads clash
 
 # The sample that the audits see.
 SAMPLE_ROWS = 20_000

@@ -44,13 +44,21 @@ class Sample:
         self.digest = Digest()  # of all the rows that count
         self._kept: list[_Kept] = []
         self._lottery, self._cutoff = np.random.default_rng(0), 1.0
+        self._head = head
+        self.extend(parts)
+
+    def extend(self, parts: Iterable[Rows]) -> bool:
+        """False if an error stopped the reading."""
         try:
             for rows in parts:
                 with rows.placing_errors():
-                    self._read(head, rows)
+                    self._read(self._head, rows)
         except RowError as error:
             self.errors[error.code] = error, 1
-        self._thin()
+            return False
+        finally:
+            self._thin()
+        return True
 
     def _read(self, head: Head, rows: Rows) -> None:
         self.has_inputs = rows.inputs is not None or not head.spec.inputs

@@ -32,6 +32,7 @@ from decispec.decoder import ONE_ROW, Decoder, decide
 from decispec.io.result_table import plain
 from decispec.solver.answer import Control, cores
 from decispec.spec.errors import missing_extra
+from decispec.spec.heads import one_output
 
 if TYPE_CHECKING:  # pyarrow is slow to load
     import pyarrow as pa
@@ -99,8 +100,8 @@ def decode(
     """Decide every row of a score file."""
     from decispec.io.files import decisions
     from decispec.io.files.atomic import whole_file
-    from decispec.io.files.opening import open_scores
-    from decispec.io.files.scores import chunks, in_file
+    from decispec.io.files.heads import any_chunks, open_any
+    from decispec.io.files.scores import in_file
     from decispec.io.files.streaming import in_order
 
     if (form := decisions.format_of(output)) is None:
@@ -108,6 +109,8 @@ def decode(
     if time_limit is not None and math.isnan(time_limit):
         raise misuse("--time-limit takes a number of seconds")
     decoder, summary = Decoder(spec, engine.value), _Summary()
+    if scheduler:
+        one_output(decoder.spec, "decoding on a Dask cluster")
     is_url = "://" in scores and not Path(scores).exists()
     if is_url and not scheduler:
         raise misuse(f"{scores} is a URL, which only --scheduler reads; download it, or pipe it to -")
@@ -119,9 +122,9 @@ def decode(
     details = details or time_limit is not None  # a row that is stopped early needs its bound
 
     with (
-        nullcontext() if is_url else open_scores(decoder.spec, Path(scores)) as source,
+        nullcontext() if is_url else open_any(decoder.spec, Path(scores)) as source,
         in_file(source.name if source else scores),
-        progress("decoding", source.rows if source and not decoder.spec.traits.is_ordered else None) as advance,
+        progress("decoding", source.rows if source and not decoder.spec.has_sequences else None) as advance,
     ):
         control = Control(time_limit, jobs or cores(), advance)
 
@@ -144,7 +147,7 @@ def decode(
             tables = _on_cluster(str(scheduler), decoder, source or scores, **options)
             parts = (iter([(table, decisions.encode(table, form))]) for table in tables)
         else:
-            parts = in_order(work, chunks(decoder.spec, source, rows=chunk_rows), control)
+            parts = in_order(work, any_chunks(decoder.spec, source, rows=chunk_rows), control)
         with closing(parts):
             if is_preview:
                 shown = [row for table in encoded(parts) for row in table.slice(0, _PREVIEW_ROWS).to_pylist()]

@@ -24,8 +24,7 @@ def to_pandas(table: pa.Table) -> pandas.DataFrame:
     frame = table.to_pandas()
     if pa.types.is_integer(table["id"].type) and table["id"].null_count:  # floats would round large ids
         frame["id"] = pandas.array(table["id"].to_pylist(), "UInt64" if table["id"].type == pa.uint64() else "Int64")
-    if pa.types.is_list(table["decision"].type):
-        frame["decision"] = pandas.Series([plain(cell) for cell in table["decision"].to_pylist()], dtype=object)
-    if "spans" in table.column_names:
-        frame["spans"] = pandas.Series(table["spans"].to_pylist(), dtype=object)
+    for name in table.column_names[1:]:
+        if pa.types.is_list(table[name].type):
+            frame[name] = pandas.Series([plain(cell) for cell in table[name].to_pylist()], dtype=object)
     return frame

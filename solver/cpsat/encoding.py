@@ -127,13 +127,11 @@ class PickEncoding(Encoding):
             indices += [flow.index for row in flows for flow in row]
         self.pair_literals = np.array(indices, int)
 
-    def for_row(self, costs: Costs) -> tuple[cp_model.CpModel, Ints, Floats]:
-        """A copy of the model for one row, and the literals that cost something."""
-        model = self.model.clone()
-        return model, *self.write_row(model, costs)
-
     def write_row(self, model: cp_model.CpModel, costs: Costs) -> tuple[Ints, Floats]:
-        """Put one row's forbidden parts and size into a copy. A literal is listed once for each of its terms."""
+        """Put one row's forbidden parts and size into a copy of the model. Returns the literals that cost something.
+
+        A literal is listed once for each of its terms.
+        """
         terms = costs.terms(0)
         literals = np.tile(self.literals.ravel(), len(terms.tables))
         values = np.where(costs.table == np.inf, np.inf, terms.tables).ravel()

@@ -15,10 +15,10 @@ from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.cpsat.minimise import minimise
 from decispec.solver.cpsat.workers import Workers
 from decispec.solver.joint.encoding import of_shapes
-from decispec.solver.joint.member import costs_of
+from decispec.solver.joint.member import exact_total, of_options, over_parts
 from decispec.solver.joint.product import Product, Sum
 from decispec.solver.kernels.records import HUGE
-from decispec.solver.scaling import typical_size
+from decispec.solver.search.cpsat import write_costs
 from decispec.solver.search.minimise import Request
 
 
@@ -39,7 +39,8 @@ class JointRowSolver:
     def solve(self, objective: Sum, request: Request, masks: Sequence[Mask | None]) -> Answer:
         """The totals are left to the caller."""
         parts, clock = objective.parts, request.clock
-        costs = [costs_of(part.objective, request.rows).within(mask) for part, mask in zip(parts, masks, strict=True)]
+        asked = [over_parts(part.objective, request.rows).within(mask) for part, mask in zip(parts, masks, strict=True)]
+        costs = [of_options(each) for each in asked]
         encoding = self._encoding(tuple(objective.shapes), tuple(each.pairs is not None for each in costs))
         answer = Answer.blank(len(request.rows), objective.shape[0])
         answer.method[:] = Method.CPSAT
@@ -49,13 +50,15 @@ class JointRowSolver:
         def solve_row(i: int) -> None:
             started, model, owner = time.monotonic(), encoding.model.clone(), request.rows[i]
             terms, typicals, offset = [(np.zeros(0, int), np.zeros(0))], [1.0], Fraction()
-            for part, own, each in zip(parts, encoding.heads, costs, strict=True):
+            for part, own, each in zip(parts, encoding.heads, asked, strict=True):
                 row, weight = each.take(np.array([i])), part.member.weight / scale
-                offset += row.terms(0).offset * Fraction(weight)
                 if own.picks:
-                    literals, values = own.write_row(model, row)
-                    terms.append(_weighed(literals, values, weight))
-                    typicals.append(weight * typical_size(values, 0.25 if part.member.spec.loss is None else 0.75))
+                    written = write_costs(part.member.space, own, model, row)
+                    terms.append(_weighed(written.literals, written.values, weight))
+                    typicals.append(weight * written.typical)
+                    offset += written.offset * Fraction(weight)
+                else:
+                    offset += exact_total(row, 0, np.zeros(0, np.int32)) * Fraction(weight)
             literals, values = (np.concatenate(each) for each in zip(*terms, strict=True))
             found = minimise(workers, model, literals, values, min(typicals), clock[owner], round(offset))
             clock[owner] -= time.monotonic() - started

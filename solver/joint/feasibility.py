@@ -52,7 +52,7 @@ class JointProver:
         self._of_any_size = cache(lambda: encoding.of_any_size(product, limits))
 
     @cached_property
-    def _small_shapes(self) -> list[tuple[Shape, ...]]:
+    def small_shapes(self) -> list[tuple[Shape, ...]]:
         spaces = [member.space for member in self._product.members]
         limits = [*self._limits, *(limit for space in spaces for limit in space.limits)]
         past_every_bound = max([0, *(abs(bound or 0) for limit in limits for bound in (limit.low, limit.high))]) + 2
@@ -63,7 +63,7 @@ class JointProver:
     def find(self, work: Work, wanted: Collection[int] = ()) -> Found | None:
         """A feasible output, with one of the wanted labels if any are. None if there is none."""
         is_fixed = all(member.space.fixed_shape for member in self._product.members)
-        for attempt, shapes in enumerate(self._small_shapes):
+        for attempt, shapes in enumerate(self.small_shapes):
             encoding = self._of_shapes(shapes)
             if solved := _solve(encoding, wanted, work):
                 return Found(solved[0], shapes, encoding.read(solved[1]))
@@ -164,7 +164,11 @@ def why_not(spec: JointSpec, objective: Sum, blocks: Sequence[Block]) -> str:
         return bool(JointSearch(fewer, members).minimise(own, request).status[0] == Status.INFEASIBLE)
 
     demands, _ = conflict(spec, [part.member for part in parts], is_infeasible)
-    sizes = [f"{part.member.name!r} of length {part.shape[0]}" for part in parts if part.member.spec.traits.has_lengths]
+    sizes = [
+        f"{part.member.name!r} of length {block.values.shape[1]}"
+        for part, block in zip(parts, blocks, strict=True)
+        if part.member.spec.traits.has_lengths
+    ]
     cause = f"the heads cannot agree: no outputs obey {listing(demand.title for demand in demands)}"
     cause += f", with {' and '.join(sizes)}" if sizes else ""
     return cause + (f", and avoid what is forbidden {' and '.join(forbidders)}" if forbidders else "")

@@ -7,14 +7,15 @@ import numpy as np
 from decispec.solver.answer import Answer
 from decispec.solver.arrays import Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import tally
-from decispec.solver.objectives import Costs, Objective, Risks, Ties
+from decispec.solver.objectives import BySpan, Costs, Objective, Risks, Ties
 from decispec.solver.problem import Problem
+from decispec.solver.scaling import exactly
 from decispec.solver.search.minimise import Engine, Request
 from decispec.spec.heads import labels_of_head
 from decispec.spec.kinds import UnknownKindError
 from decispec.spec.model import Spec
 
-Additive = Risks | Costs  # what can be added to another head's objective
+Additive = Risks | Costs | BySpan  # what can be added to another head's objective
 
 
 class Member:
@@ -35,13 +36,13 @@ class Member:
         return tally(picks, shape[1]) if self.spec.is_single else self.space.seen(picks, shape).counts
 
     def additive(self, objective: Objective) -> Additive:
-        if not isinstance(objective, Risks | Costs):
+        if not isinstance(objective, Additive):
             raise UnknownKindError(f"the loss of the head {self.name!r} is not a sum over parts")
         return objective
 
     def solve(self, objective: Additive, request: Request) -> Answer:
         """Its best outputs, whatever the other heads decide."""
-        if isinstance(objective, Costs):
+        if not isinstance(objective, Risks):
             return self.head.search.minimise(objective, request)
         risks = objective.table[request.rows]
         if request.allowed is not None:
@@ -49,14 +50,29 @@ class Member:
         return objective.ties.pick(risks)
 
 
-def costs_of(objective: Additive, rows: Ints) -> Costs:
-    return objective.take(rows) if isinstance(objective, Costs) else Costs.of(objective.table[rows, None])
+def over_parts(objective: Additive, rows: Ints) -> Costs | BySpan:
+    """For some rows. An action is the one part of a single decision."""
+    return Costs.of(objective.table[rows, None]) if isinstance(objective, Risks) else objective.take(rows)
+
+
+def of_options(objective: Costs | BySpan) -> Costs:
+    """What is paid for the options themselves, and so which of them are forbidden."""
+    return objective.tags if isinstance(objective, BySpan) else objective
+
+
+def exact_total(objective: Additive, row: int, picks: Ints) -> int:
+    """In the units of `scaling`. `picks` is (slots,)."""
+    own = over_parts(objective, np.array([row]))
+    return exactly(own.total(picks[None])[0]) if isinstance(own, BySpan) else own.terms(0).total(picks)
 
 
 def indifferent(objective: Additive) -> tuple[Additive, Mask]:
     """For the first row: an objective that prefers nothing and forbids the same, and (slots, options) what that is."""
-    forbidden = costs_of(objective, np.arange(1)).table == np.inf
-    table: Floats = np.where(forbidden, np.inf, 0.0)
-    if isinstance(objective, Costs):
-        return Costs.of(table), forbidden[0]
-    return Risks(lambda: table[:, 0], lambda: None, Ties(False, 0.0)), forbidden[0]
+    costs = of_options(over_parts(objective, np.arange(1)))
+    forbidden = costs.table == np.inf
+    return as_objective(np.where(forbidden, np.inf, 0.0), costs.shape, isinstance(objective, Risks)), forbidden[0]
+
+
+def as_objective(table: Floats, shape: Shape, is_single: bool) -> Additive:
+    """From (rows, slots, options)."""
+    return Risks(lambda: table[:, 0], lambda: None, Ties(False, 0.0)) if is_single else Costs.of(table, shape=shape)

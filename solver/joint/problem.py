@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control, Status
-from decispec.solver.arrays import Ints, Mask
+from decispec.solver.arrays import Ints, Mask, Shape
 from decispec.solver.joint.feasibility import why_not
-from decispec.solver.joint.member import Member
+from decispec.solver.joint.member import Member, over_parts
 from decispec.solver.joint.product import Part, Sum
 from decispec.solver.joint.search import JointSearch
 from decispec.solver.problem import Decoded, Piece
@@ -19,7 +19,7 @@ from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.search.minimise import Engine
 from decispec.solver.warmup import warm_up
-from decispec.spec.errors import InfeasibleError, RowError, ScoreError, listing
+from decispec.spec.errors import InfeasibleError, RowError, ScoreError
 from decispec.spec.heads import JointSpec
 
 
@@ -37,6 +37,12 @@ def in_head(name: str, rows: Rows | None = None) -> Iterator[None]:
         raise type(placed)(of_head(name, placed.cause), placed.row, placed.code, placed.place) from None
 
 
+def require_same_sizes(sizes: Mapping[str, int]) -> None:
+    if len(set(sizes.values())) > 1:
+        found = ", ".join(f"{name!r} has {size:,}" for name, size in sizes.items())
+        raise ScoreError(f"every head needs the same number of rows, and {found}")
+
+
 def members_of(spec: JointSpec, engine: Engine) -> list[Member]:
     return [Member(name, spec.heads[name].weight, alone, engine) for name, alone in spec.alone.items()]
 
@@ -48,6 +54,7 @@ class Screened:
     blocks: list[Blocks]
     dense: list[list[Block]]  # for each head
     causes: dict[int, str]  # of the rows that are bad in any head
+    place: Callable[[int], str]
 
     @property
     def size(self) -> int:
@@ -74,8 +81,16 @@ class JointDecoded:
     heads: list[Decoded]
 
 
-def _take(blocks: Sequence[Block], rows: Ints | Mask | list[int]) -> list[Block]:
+def rows_of(blocks: Sequence[Block], rows: Ints | Mask | list[int]) -> list[Block]:
     return [block.take(rows) for block in blocks]
+
+
+def _share(part: Part, whole: Answer, picks: Ints) -> Answer:
+    """One head's part of an answer, with its own total. Alone it might do better, so it has no bound."""
+    total, decided = np.full(len(picks), np.inf), np.flatnonzero(whole.decided)
+    if len(decided):
+        total[decided] = over_parts(part.objective, decided).total(picks[decided])
+    return replace(whole, picks=picks, total=total, bound=np.full(len(picks), -np.inf))
 
 
 class JointProblem:
@@ -85,16 +100,13 @@ class JointProblem:
         self.spec, self.members = spec, members_of(spec, engine)
         self.search = JointSearch(spec, self.members, engine)
 
-    def screen(self, by_head: Mapping[str, Rows], mark: bool = False) -> Screened:
+    def screen(self, given: Rows, mark: bool = False) -> Screened:
         """Without `mark`, the first bad row raises."""
-        screened, errors = Screened([], [], {}), []
+        screened, errors, by_head = Screened([], [], {}, given.place), [], given.heads
         for member in self.members:
             with in_head(member.name, by_head[member.name]):
                 screened.blocks.append(member.head.blocks(by_head[member.name], mark))
-        sizes = {member.name: blocks.size for member, blocks in zip(self.members, screened.blocks, strict=True)}
-        if len(set(sizes.values())) > 1:
-            found = ", ".join(f"{listing([name])} has {size}" for name, size in sizes.items())
-            raise ScoreError(f"every head needs the same number of rows, and {found}")
+        require_same_sizes({name: blocks.size for name, blocks in zip(self.spec.heads, screened.blocks, strict=True)})
         for member, blocks in zip(self.members, screened.blocks, strict=True):
             rows, screen = by_head[member.name], member.head.screen
             try:
@@ -123,6 +135,14 @@ class JointProblem:
             ]
         )
 
+    def agree(self, picks: Mapping[str, Ints], shapes: Mapping[str, Shape]) -> Mask:
+        """Whether the constraints between the heads hold. Both are by head; one that none is about may be left out."""
+        holds = np.ones(len(next(iter(picks.values()))), bool)
+        for product in (each for each in self.search.products if each.constraints):
+            names = [member.name for member in product.members]
+            holds &= product.agree([picks[name] for name in names], [shapes[name] for name in names])
+        return holds
+
     def decode(self, screened: Screened, control: Control, k: int = 1, mark: bool = False) -> JointDecoded:
         """With `mark`, a row that is infeasible gets that status. Without, the first such row raises."""
         size = screened.size
@@ -134,19 +154,20 @@ class JointProblem:
         for blocks in screened.aligned():
             rows = blocks[0].rows
             if is_bad[rows].any():
-                self._add_invalid(decoded, _take(blocks, is_bad[rows]))
+                self._add_invalid(decoded, rows_of(blocks, is_bad[rows]))
             is_due = ~is_bad[rows] & (rows < (stuck[0].rows[0] if stuck else size))
             if is_due.any():
-                blocks = blocks if is_due.all() else _take(blocks, is_due)
+                blocks = blocks if is_due.all() else rows_of(blocks, is_due)
                 objective = self.objective(blocks)
                 answers = self.search.best_k(objective, len(blocks[0].rows), control, k)
                 if not mark and (is_stuck := answers[0].status == Status.INFEASIBLE).any():
-                    stuck = _take(blocks, [int(is_stuck.argmax())])
+                    stuck = rows_of(blocks, [int(is_stuck.argmax())])
                 self._add(decoded, blocks, objective, answers)
             control.advance(len(rows))
         if stuck:
             cause = why_not(self.spec, self.objective(stuck), stuck)
-            raise InfeasibleError(cause, int(stuck[0].rows[0]), "infeasible-output")
+            row = int(stuck[0].rows[0])
+            raise InfeasibleError(cause, row, "infeasible-output", screened.place(row))
         return decoded
 
     def _add_invalid(self, decoded: JointDecoded, blocks: Sequence[Block]) -> None:
@@ -157,14 +178,12 @@ class JointProblem:
             own.add([Piece(rows, shape, Answer.blank(len(rows), shape[0], Status.INVALID))])
 
     def _add(self, decoded: JointDecoded, blocks: Sequence[Block], objective: Sum, answers: Sequence[Answer]) -> None:
-        def with_picks(answer: Answer, picks: Ints) -> Answer:
-            return Answer(picks, answer.total, answer.bound, answer.status, answer.method)
-
         rows = blocks[0].rows
-        decoded.whole.add([Piece(rows, (0, 0), with_picks(each, np.zeros((len(rows), 0), np.int32))) for each in answers])
+        decoded.whole.add([Piece(rows, (0, 0), replace(each, picks=each.picks[:, :0])) for each in answers])
         by_head = zip(*(objective.split(answer.picks) for answer in answers), strict=True)
-        for member, block, own, ranked in zip(self.members, blocks, decoded.heads, by_head, strict=True):
-            own.add([member.problem.piece(block, with_picks(*pair)) for pair in zip(answers, ranked, strict=True)])
+        for part, block, own, ranked in zip(objective.parts, blocks, decoded.heads, by_head, strict=True):
+            shares = (_share(part, *pair) for pair in zip(answers, ranked, strict=True))
+            own.add([part.member.problem.piece(block, share) for share in shares])
 
     def warm_up(self) -> None:
         for member in self.members:

@@ -14,12 +14,13 @@ from decispec.solver.arrays import Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import Recheck, Seen
 from decispec.solver.constraints.limits import Limit
 from decispec.solver.constraints.lowering import lower
-from decispec.solver.joint.member import Additive, Member, costs_of
+from decispec.solver.joint.member import Additive, Member, exact_total, over_parts
 from decispec.solver.kernels.records import HUGE
 from decispec.solver.scaling import nearest_float
 from decispec.spec.constraints import Constraint
 from decispec.spec.heads import JointSpec
 from decispec.spec.kinds import UnknownKindError
+from decispec.spec.outputs.base import Decision
 
 
 def _runs(sizes: Sequence[int]) -> list[slice]:
@@ -46,8 +47,12 @@ class Product:
         """Whether the constraints between the heads hold. This shares nothing with `limits`, which solvers are given."""
         if not self.constraints:
             return np.ones(len(picks[0]), bool)
-        counts = [member.counts(own, shape) for member, own, shape in zip(self.members, picks, shapes, strict=True)]
-        return self._recheck.holds(Seen(np.hstack(counts)))
+        return self._recheck.holds(Seen(self.counts(picks, shapes)))
+
+    def counts(self, picks: Sequence[Ints], shapes: Sequence[Shape]) -> Ints:
+        """(rows, labels)"""
+        heads = zip(self.members, picks, shapes, strict=True)
+        return np.hstack([member.counts(own, shape) for member, own, shape in heads])
 
 
 def linked(spec: JointSpec, members: Sequence[Member]) -> list[Product]:
@@ -102,10 +107,16 @@ class Sum:
     def split(self, picks: Ints) -> list[Ints]:
         return [np.ascontiguousarray(picks[:, slots]) for slots in self.slots_of]
 
+    def outputs(self, picks: Ints) -> list[dict[str, Decision]]:
+        """Plain Python: for each row, the decisions by head."""
+        pairs = zip(self.parts, self.split(picks), strict=True)
+        by_head = {part.member.name: part.member.space.outputs(own, part.shape) for part, own in pairs}
+        return [dict(zip(by_head, row, strict=True)) for row in zip(*by_head.values(), strict=True)]
+
     def totals(self, rows: Ints, picks: Ints) -> Floats:
         """(rows, heads), without the weights."""
         pairs = zip(self.parts, self.split(picks), strict=True)
-        return np.column_stack([costs_of(part.objective, rows).total(own) for part, own in pairs])
+        return np.column_stack([over_parts(part.objective, rows).total(own) for part, own in pairs])
 
     def weighed(self, totals: Floats) -> Floats:
         """Not by BLAS, whose rounding depends on where a row falls in the batch."""
@@ -120,7 +131,7 @@ class Sum:
         """In the units of `scaling`. `picks` is (slots,)."""
         total = Fraction()
         for part, slots in zip(self.parts, self.slots_of, strict=True):
-            total += Fraction(part.member.weight) * costs_of(part.objective, np.array([row])).terms(0).total(picks[slots])
+            total += Fraction(part.member.weight) * exact_total(part.objective, row, picks[slots])
         return round(total)
 
     def total(self, rows: Ints, picks: Ints, totals: Floats) -> Floats:

@@ -15,6 +15,7 @@ from decispec.solver.joint.branching import CELLS_AT_ONCE, Branching, Nodes
 from decispec.solver.joint.ceilings import Ceilings
 from decispec.solver.joint.member import Member
 from decispec.solver.joint.product import Product, Sum, linked
+from decispec.solver.objectives import Risks
 from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.search.minimise import Engine, Request
 from decispec.solver.search.ranking import Ranking, best_outputs
@@ -55,7 +56,7 @@ def _rescored(objective: Sum, rows: Ints, answer: Answer) -> Answer:
     return _with_tight_bounds(answer)
 
 
-class _Group:
+class Group:
     """Solves heads that constraints join, or one head that none does."""
 
     def __init__(self, product: Product, engine: Engine) -> None:
@@ -80,9 +81,31 @@ class _Group:
             some = request.take(rows)
             found = _rescored(objective, some.rows, self._cpsat.solve(objective, some, _some(masks, rows)))
             answer.put(rows, _better(answer.take(rows), found))
+        for head, part in enumerate(objective.parts):
+            if isinstance(part.objective, Risks):
+                self._break_ties(objective, head, part.objective, request.rows, masks[head], answer)
         if (answer.decided & ~self.product.agree(objective.split(answer.picks), objective.shapes)).any():
             raise RuntimeError("the heads' outputs fail the check of the constraints between them")
         return answer
+
+    def _break_ties(
+        self, objective: Sum, head: int, risks: Risks, rows: Ints, mask: Mask | None, answer: Answer
+    ) -> None:
+        """Among a head's actions of equal risk, the one that `ties` prefers, if the other heads can stay as they are."""
+        joined = np.flatnonzero(answer.decided & (answer.method != Method.HEADS_ALONE))
+        if not len(joined):
+            return
+        table, slot = risks.table[rows[joined]], objective.slots_of[head].start
+        taken, order = answer.picks[joined, slot, None], np.arange(table.shape[1])
+        own = np.take_along_axis(table, taken, 1)
+        is_rival = np.abs(table - own) <= risks.ties.tolerance * np.abs(own)
+        is_rival &= (order > taken) if risks.ties.last else (order < taken)
+        places, actions = np.nonzero(is_rival if mask is None else is_rival & mask[joined, 0])
+        picks = answer.picks[joined[places]]
+        picks[:, slot] = actions
+        fine = np.flatnonzero(self.product.agree(objective.split(picks), objective.shapes))
+        for i in (fine if risks.ties.last else fine[::-1]).tolist():  # the one that is preferred comes last
+            answer.picks[joined[places[i]], slot] = actions[i]
 
     def _without_joining(self, objective: Sum, request: Request, masks: Masks) -> tuple[Answer, Ints]:
         """What the heads' own solvers can tell, and the rows that they leave open."""
@@ -123,7 +146,7 @@ class JointSearch:
 
     def __init__(self, spec: JointSpec, members: Sequence[Member], engine: Engine = "auto") -> None:
         self.products = linked(spec, members)
-        self._groups = [_Group(product, engine) for product in self.products]
+        self._groups = [Group(product, engine) for product in self.products]
         self._places = [[members.index(member) for member in product.members] for product in self.products]
 
     def minimise(self, objective: Sum, request: Request) -> Answer:

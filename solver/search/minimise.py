@@ -181,7 +181,7 @@ class Search:
         objective = objective.take(rows)
         floor = np.fmax(answer.bound[rows], objective.tags.floor())
         if not request.kernels_only:
-            answer.put(rows, self._cpsat.solve_spans(objective, request.control, request.clock, request.rows[rows]))
+            answer.put(rows, self._cpsat.solve(objective, request.control, request.clock, request.rows[rows]))
         answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
         return answer
 

@@ -43,13 +43,13 @@ def expectation_failed(context: Context) -> Outcomes:
             passed += is_met
             if not is_met:
                 hint, turned = "correct the loss, or the example", _transposed(spec)
-                message = f"{name} decodes to {found!r}, not to {_plain(example.decision)!r}"
+                message = f"{name} decodes to {found!r}, not to {as_plain(example.decision)!r}"
                 if turned and isinstance(turned.loss, Matrix) and _decode(Context(turned), example)[0]:
                     message += "; it would pass with the transposed matrix"
                     hint = f"the matrix may be transposed: try `rows: {turned.loss.rows}`"
                 witness = {
-                    "scores": _plain(example.scores),
-                    "expected": _plain(example.decision),
+                    "scores": as_plain(example.scores),
+                    "expected": as_plain(example.decision),
                     "decision": found,
                 }
                 yield Fault(("expect", i, "decision"), message, hint, witness)
@@ -57,8 +57,10 @@ def expectation_failed(context: Context) -> Outcomes:
         yield f"{passed} of {len(spec.expect)} examples under `expect` pass."
 
 
-def _plain(value: object) -> object:
-    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+def as_plain(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: as_plain(item) for key, item in value.items()}
+    return [as_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:

@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from decispec.spec.errors import Fault, suggest
 from decispec.spec.fingerprint import stale_parts
+from decispec.spec.model import Spec
 from decispec.verify.context import Context
 from decispec.verify.registry import RULES, Outcomes, rule
 from decispec.verify.scoring.declared import scoring_faults
 
 _SOMETIMES_WARNINGS = ("training-not-proper", "infeasible-output")
+
+
+def ignore_faults(spec: Spec) -> Outcomes:
+    for i, code in enumerate(spec.ignore):
+        if code not in RULES:
+            yield Fault(("ignore", i), f"unknown code {code!r}", suggest(code, RULES))
+        elif RULES[code].severity == "error" and code not in _SOMETIMES_WARNINGS:
+            yield Fault(("ignore", i), f"{code} is an error, and errors cannot be silenced", "remove it")
 
 
 @rule("invalid-spec", "error", "fit")
@@ -21,11 +30,7 @@ def invalid_spec(context: Context) -> Outcomes:
 
     Fix: follow the hint at the marked place. `decispec schema` gives an editor the list of keys.
     """
-    for i, code in enumerate(context.spec.ignore):
-        if code not in RULES:
-            yield Fault(("ignore", i), f"unknown code {code!r}", suggest(code, RULES))
-        elif RULES[code].severity == "error" and code not in _SOMETIMES_WARNINGS:
-            yield Fault(("ignore", i), f"{code} is an error, and errors cannot be silenced", "remove it")
+    yield from ignore_faults(context.spec)
     yield from scoring_faults(context.spec)
     if context.is_well_formed and not stale_parts(context.spec):
         yield from context.spec.policy_faults()

@@ -72,7 +72,7 @@ def _has_special(texts: pa.Array) -> bool:
 
 
 def _as_csv(table: pa.Table) -> EncodedRows:
-    header = ",".join(table.column_names) + "\n"
+    header = ",".join(_csv_cells(pa.array(table.column_names)).to_pylist()) + "\n"
     if pa.types.is_float64(table["id"].type):  # pandas makes floats of whole ids once one of them is missing
         table = table.set_column(0, "id", as_text(table["id"].combine_chunks()))
     columns = [_csv_cells(column.combine_chunks()) for column in table.columns]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +31,7 @@ from decispec.spec.errors import RowError, ScoreError
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.model import Spec
 
+Loader = Callable[[pa.Table, int], Rows]  # from some records, and the place of the first in the file
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
 _TOTALS = {"total", "totals", "grand_total", "sum"}
@@ -60,16 +61,18 @@ def chunks(
     spec: Spec, source: Source, with_truth: bool = False, rows: int | None = None, others: Collection[str] = ()
 ) -> Iterator[Chunk]:
     """There is always at least one. Under batch limits there is exactly one."""
-    width = max(len(spec.columns), len(spec.actions), 1)
+    rows = sys.maxsize if spec.decides_together else rows
     if isinstance(source, ArrayFile):
-        return _array_chunks(spec, source, with_truth, sys.maxsize if spec.decides_together else rows, others)
+        return _array_chunks(spec, source, with_truth, rows, others)
     with in_file(source.name):
-        columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True, others=others)
-        columns = settled(spec, columns, partial(_first_rows, source))
+        columns = columns_in(spec, source, with_truth, others)
+    return cut_table(source, [(spec, columns)], rows, loader(spec, source, columns))
+
+
+def columns_in(spec: Spec, source: TableFile, with_truth: bool, others: Collection[str]) -> Columns:
+    columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True, others=others)
     note_unread_padding(spec, source.header, columns.tokens, source.name)
-    rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
-    is_scattered = spec.traits.is_ordered and columns.id is not None and _is_scattered(source, columns.id)
-    return _table_chunks(spec, source, columns, sys.maxsize if spec.decides_together or is_scattered else rows)
+    return settled(spec, columns, partial(_first_rows, source))
 
 
 def _first_rows(source: TableFile, columns: list[int]) -> Records:
@@ -110,28 +113,40 @@ def load_records(
         return to_rows(spec, columns, Records(table, source.header, lambda row: source.place(first + row), mark))
 
 
-def _table_chunks(spec: Spec, source: TableFile, columns: Columns, rows: int) -> Iterator[Chunk]:
+def loader(spec: Spec, source: TableFile, columns: Columns) -> Loader:
     numeric = [*columns.scores, *(columns.inputs[name] for name in spec.input_ranges)]
     numeric += [] if columns.weight is None else [columns.weight]
-    load = partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
+    return partial(load_records, spec, source, columns, source.mark(numeric) if numeric else None)
+
+
+def cut_table(
+    source: TableFile, readers: Sequence[tuple[Spec, Columns]], rows: int | None, load: Loader
+) -> Iterator[Chunk]:
+    """Chunks with the columns of every reader. No sequence is cut in two."""
+    width = sum(max(len(spec.columns), len(spec.actions), 1) for spec, _ in readers)
+    rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
+    ids = next((columns.id for spec, columns in readers if spec.traits.is_ordered), None)
+    if ids is not None and _is_scattered(source, ids):
+        rows = sys.maxsize
+    wanted = sorted({at for _, columns in readers for at in columns.used})
     pending: list[pa.Table] = []
     first = count = 0
-    used = sorted({0, *columns.used}) if isinstance(source, Delimited) else columns.used  # for a row of totals
+    used = sorted({0, *wanted}) if isinstance(source, Delimited) else wanted  # for a row of totals
     for batch in source.batches(used or [0]):
         pending.append(batch)
         count += batch.num_rows
         while count > rows:
             table, cut = pa.concat_tables(pending), rows
-            if spec.traits.is_ordered and columns.id is not None:  # cut where a sequence starts
-                starts = run_starts(Records(table, (), str).ids(columns.id))
+            if ids is not None:  # cut where a sequence starts
+                starts = run_starts(Records(table, (), str).ids(ids))
                 if starts[-1] == 0:
                     break
                 last_that_fits = int(np.searchsorted(starts, rows, side="right")) - 1
                 cut = int(starts[max(last_that_fits, 1)])
             yield Chunk(first, cut, partial(load, table.slice(0, cut), first))
             pending, first, count = [table.slice(cut)], first + cut, count - cut
-    table = pa.concat_tables(pending or [_no_rows(source, columns.used)])
-    if isinstance(source, Delimited) and count and columns.scores:
+    table = pa.concat_tables(pending or [_no_rows(source, wanted)])
+    if isinstance(source, Delimited) and count and (columns := readers[0][1]).scores:
         _refuse_totals(source, columns, table.slice(count - 1), first + count - 1)
     yield Chunk(first, count, partial(load, table, first))
 
