@@ -16,7 +16,6 @@ if TYPE_CHECKING:  # it is slow to load
     import pyarrow as pa
 
 
-
 class HeadResult(Result):
     """One head's part of the decisions. Its status and method are those of the whole row."""
 
@@ -93,7 +92,7 @@ class JointResult(Result):
         return {f"{name}_decision": own._decision_columns()["decision"] for name, own in self._heads.items()}
 
     def _detail_columns(self) -> dict[str, pa.Array]:
-        columns = {}
+        columns: dict[str, pa.Array] = {}
         for name, own in self._heads.items():
             figure = {"expected_loss": own.expected_loss} if own.value is None else {"value": own.value}
             details = {key: arrow_numbers(values, len(self)) for key, values in figure.items()} | own._detail_columns()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NoReturn
@@ -18,7 +18,7 @@ from decispec.spec.model import Spec
 from decispec.spec.outputs import OUTPUTS, Output
 from decispec.spec.outputs.base import Decision, Traits
 from decispec.spec.references import Faults, one_each, unknown
-from decispec.spec.scores import Scores
+from decispec.spec.scores import Calibration, Scores
 from decispec.spec.sections import Table, Training
 from decispec.spec.sections.expect import Expectation, ExpectedDecision, InputValue, RowOfScores
 from decispec.spec.sections.inputs import Inputs
@@ -96,7 +96,9 @@ def labels_of_head(alone: Spec) -> Sequence[str]:
 def misplaced(key: str, at: KeyPath = ()) -> Fault:
     """A key of a spec with one output, where it would do nothing: under the head `at`, or beside `heads`."""
     if at and key in SHARED_KEYS:
-        hint = "move it beside `heads`, or into the head's `output`" if key == "constraints" else "move it beside `heads`"
+        hint = (
+            "move it beside `heads`, or into the head's `output`" if key == "constraints" else "move it beside `heads`"
+        )
         return Fault((*at, key), f"`{key}` is for all the heads together", hint)
     if key in HeadSpec.model_fields:
         return Fault((key,), f"with `heads`, each head has its own `{key}`", "move it under a head")
@@ -150,7 +152,7 @@ class JointSpec(Spec):
     @property
     def shared_columns(self) -> dict[str, str]:
         """What one head's `table` says of the rows themselves holds for every head."""
-        tables = [head.table for head in reversed(self.heads.values())]
+        tables = [head.table for head in reversed([*self.heads.values()])]
         return {key: getattr(table, key) for table in tables for key in _SHARED_COLUMNS if getattr(table, key)}
 
     @cached_property
@@ -170,6 +172,14 @@ class JointSpec(Spec):
             occurring.update(f"{name}.{label}" for label in self.alone[name].output.occurrences(decisions[name]).labels)
         seen = Occurrences(self.countable, list(occurring.elements()))
         return [constraint.title(i) for i, constraint in enumerate(self.constraints) if not constraint.holds(seen)]
+
+    def with_calibration(self, calibration: Calibration, heads: Collection[str] | None = None) -> Spec:
+        changed = {
+            name: head.model_copy(update={"scores": self.alone[name].with_calibration(calibration).scores})
+            for name, head in self.heads.items()
+            if heads is None or name in heads
+        }
+        return self.replace(heads={**self.heads, **changed})
 
     def faults(self) -> Faults:
         given = self.model_fields_set.difference(SHARED_KEYS)
@@ -197,7 +207,9 @@ class JointSpec(Spec):
                 "use a loss that is, such as `hamming`",
             )
         if self.heads[name].weight * _MOST_UNEVEN < max(head.weight for head in self.heads.values()):
-            yield Fault((*at, "weight"), f"another head weighs over {_MOST_UNEVEN:g} times as much", "raise this weight")
+            yield Fault(
+                (*at, "weight"), f"another head weighs over {_MOST_UNEVEN:g} times as much", "raise this weight"
+            )
         for key, column in self.shared_columns.items():
             if getattr(alone.table, key) not in (None, column):
                 message = f"the heads have the same rows, and another head's `{key}` is {column!r}"
@@ -224,7 +236,9 @@ class JointSpec(Spec):
             at = ("constraints", i)
             is_per_head = isinstance(constraint, Count) and constraint.per == "head"
             if is_per_head or isinstance(constraint, OrderConstraint):
-                what = "`per: head` is about the words of a tree" if is_per_head else f"`{constraint.kind}` is about order"
+                what = (
+                    "`per: head` is about the words of a tree" if is_per_head else f"`{constraint.kind}` is about order"
+                )
                 yield Fault(at, f"{what}, and so about one head", "move it into that head's `output.constraints`")
                 continue
             if not known:

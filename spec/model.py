@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,7 +20,7 @@ from decispec.spec.outputs.base import Traits
 from decispec.spec.references import Faults, idle, repeats
 from decispec.spec.saving import save
 from decispec.spec.schema import AsLoaded
-from decispec.spec.scores import Scores
+from decispec.spec.scores import Calibration, Scores
 from decispec.spec.sections import Expectation, Scoring, Table, Training
 from decispec.spec.sections.batch import BATCH_LIMITS, BatchLimit
 from decispec.spec.sections.deployed import DEPLOYED, Deployed
@@ -282,6 +282,10 @@ class Spec(Model):
         """Without all that reads a row's inputs, for work that needs only the probabilities. It has no loss."""
         output = self.output.model_copy(update={"constraints": ()}) if self.output.forbids else self.output
         return self.replace(output=output, loss=None, inputs=(), batch=(), guarantee=None, policy=None, expect=())
+
+    def with_calibration(self, calibration: Calibration, heads: Collection[str] | None = None) -> Spec:
+        """In the place of its own. Of several heads, those named get it, or else all."""
+        return self.replace(scores=self.scores.model_copy(update={"calibration": calibration}))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it as YAML or JSON, by the extension, with the content of every file that it names."""

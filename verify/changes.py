@@ -21,7 +21,7 @@ def _is_unordered(key: str, value: object) -> bool:
     return key in _UNORDERED and not isinstance(value, str)
 
 
-def _unordered(limits: Iterable[Mapping[str, Any]]) -> frozenset[str]:
+def unordered(limits: Iterable[Mapping[str, Any]]) -> frozenset[str]:
     """Constraints or batch limits, apart from their names and their order."""
     texts = []
     for limit in limits:
@@ -68,9 +68,9 @@ def _settings(spec: Spec) -> dict[str, object]:
         data[f"inputs.{name}"] = {"kind": "text", "values": frozenset(values) if values else None}
     data["policy"] = dict(_prices(spec.policy)) if spec.policy else {}
     if spec.guarantee:
-        data["guarantee"]["rates"] = _unordered(data["guarantee"]["rates"])
-    data["batch"] = _unordered(data["batch"])
-    output["constraints"] = _unordered(output.get("constraints", ()))
+        data["guarantee"]["rates"] = unordered(data["guarantee"]["rates"])
+    data["batch"] = unordered(data["batch"])
+    output["constraints"] = unordered(output.get("constraints", ()))
     if "edges" in output:
         output["root"] = tops_of(output["edges"])[0]
         output["edges"] = frozenset(f"{parent} > {child}" for parent, child in output["edges"])

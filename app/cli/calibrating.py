@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from decispec.cli.console import ScoresPath, SpecPath, TextOrJson, TruthPath, path_from, print_json, say, spare_inputs
+from decispec.cli.heads import HeadName, chosen_head, open_for
 from decispec.evaluation.summary import aligned
 from decispec.fitting import calibration, prior
 from decispec.io.files.atomic import whole_file
@@ -25,6 +26,10 @@ class CalibrationMethod(StrEnum):
     isotonic = "isotonic"
 
 
+def _scores_of(head: str | None) -> str:
+    return "`scores`" if head is None else f"`heads.{head}.scores`"
+
+
 def calibrate(
     spec: SpecPath,
     scores: ScoresPath,
@@ -33,18 +38,17 @@ def calibrate(
         CalibrationMethod | None, typer.Option(help="Default: temperature for a softmax, else platt.")
     ] = None,
     truth: TruthPath = None,
+    head: HeadName = None,
 ) -> None:
     """Fit a map from scores to probabilities, and report its gain on held-out rows."""
-    from decispec.io.files.opening import open_scores
-    from decispec.io.files.scores import in_file
     from decispec.io.files.truth import with_truth_from
 
     given = calibration.to_calibrate(spec)
-    sound = calibration.for_scores(given)
+    sound = calibration.for_scores(chosen_head(given, head))
     spare_inputs(output, scores, spec, truth, *sound.files)
     name = calibration.method_for(sound, method and method.value)
-    with open_scores(sound, scores) as source, in_file(source.name):
-        sample = calibration.sampled(sound, (chunk.load() for chunk in with_truth_from(sound, source, truth)))
+    with open_for(given, head, sound, scores) as (reader, source):
+        sample = calibration.sampled(sound, (chunk.load() for chunk in with_truth_from(reader, source, truth)))
     fitted = calibration.calibrate(sound, sample, name)
     gain = calibration.held_out_gain(sound, sample, fitted)
     with whole_file(output) as file:
@@ -69,20 +73,22 @@ def calibrate(
     if given.policy:
         lines.append("A policy holds for one map: with this one, run `decispec fit` again, on other rows.")
     where = f"{{file: {path_from(spec, output)}}}"
-    for line in (*lines, f"The map is fitted on all the rows. Under `scores`, add `calibration: {where}`."):
+    for line in (*lines, f"The map is fitted on all the rows. Under {_scores_of(head)}, add `calibration: {where}`."):
         say(line, stderr=True)
 
 
 def estimate_prior(
-    spec: SpecPath, scores: ScoresPath, form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text
+    spec: SpecPath,
+    scores: ScoresPath,
+    form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
+    head: HeadName = None,
 ) -> None:
     """Estimate the labels' shares in scores that have no truth."""
-    from decispec.io.files.opening import open_scores
-    from decispec.io.files.scores import chunks, in_file
+    from decispec.io.files.scores import chunks
 
-    sound = prior.for_estimate(spec)
-    reader = sound.scores_alone()  # a file of scores alone will do
-    with open_scores(reader, scores) as source, in_file(source.name):
+    given = prior.apart_from_policy(spec)
+    sound = prior.for_estimate(chosen_head(given, head))
+    with open_for(given, head, sound.scores_alone(), scores) as (reader, source):  # a file of scores alone will do
         found = prior.estimate(sound, (chunk.load() for chunk in chunks(reader, source)))
     labels = sound.output.labels
     for caution in found.cautions:
@@ -100,7 +106,7 @@ def estimate_prior(
     for line in (
         f"Shares in {found.rows:,} rows, if each class still looks as it did:",
         *aligned([["label", "trained", "estimated", "95% interval"], *rows]),
-        "To decide under them, put this under `scores`:",
+        f"To decide under them, put this under {_scores_of(head)}:",
         f"prior: {json.dumps(prior.as_declared(sound, found), ensure_ascii=False)}",
     ):
         say(line)

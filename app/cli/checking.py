@@ -25,15 +25,15 @@ from decispec.cli.console import (
     show_findings,
 )
 from decispec.decoder import Decoder, decide
-from decispec.io.columns import expected_of
 from decispec.solver.answer import Control, cores
-from decispec.solver.outputs import space_of
 from decispec.solver.rows import Rows
+from decispec.spec.heads import JointSpec
 from decispec.spec.model import Spec
 from decispec.verify import run
 from decispec.verify.changes import changes
-from decispec.verify.difference import Difference, comparable
-from decispec.verify.witnesses import shown
+from decispec.verify.difference import Difference
+from decispec.verify.joint.difference import comparing, joint_changes, joint_difference
+from decispec.verify.witnesses import Witness, shown
 
 
 class Format(StrEnum):
@@ -57,12 +57,11 @@ def check(
         raise misuse("--truth needs --scores")
 
     def data(spec: Spec) -> Iterator[Rows]:
-        from decispec.io.files.opening import open_scores
-        from decispec.io.files.truth import with_truth_from
+        from decispec.io.files.heads import any_with_truth, open_any
 
         assert scores is not None
-        with open_scores(spec, scores) as source, progress("checking", source.rows) as advance:
-            for chunk in with_truth_from(spec, source, truth):
+        with open_any(spec, scores) as source, progress("checking", source.rows) as advance:
+            for chunk in any_with_truth(spec, source, truth):
                 yield chunk.load()
                 advance(chunk.records)
 
@@ -99,8 +98,11 @@ def diff(
 ) -> None:
     """Show what changed in meaning between two specs, with scores on which they decide differently."""
     specs = run.sound_spec(old), run.sound_spec(new)
-    listed = changes(*specs)
-    found = Difference(*specs).find() if listed else "Nothing changed in meaning."
+    has_heads = any(isinstance(spec, JointSpec) for spec in specs)
+    listed = list(joint_changes(*specs)) if has_heads else changes(*specs)
+    found: Witness | str = "Nothing changed in meaning."
+    if listed:
+        found = joint_difference(*specs) if has_heads else Difference(*specs).find()
     rows = _changed_rows(specs, scores) if scores else None
     if form is TextOrJson.json:
         print_json({"changes": listed, "witness" if isinstance(found, dict) else "note": found, **(rows or {})})
@@ -121,18 +123,18 @@ def diff(
 
 
 def _changed_rows(specs: tuple[Spec, Spec], path: Path) -> dict[str, Any]:
+    from decispec.io.files.heads import any_chunks, expected_of_any
     from decispec.io.files.opening import Source, opened
-    from decispec.io.files.scores import chunks
 
     def decisions(spec: Spec, source: Source) -> Iterator[object]:
-        decoder, space = Decoder(spec), space_of(spec)
-        for chunk in chunks(spec, source):
+        decoder, comparable = Decoder(spec), comparing(spec)
+        for chunk in any_chunks(spec, source):
             (result,) = decide(decoder, chunk.load(), Control(jobs=cores()))
-            yield from (comparable(space, decision) for decision in result.outputs)
+            yield from map(comparable, result.outputs)
 
     moves: Counter[str] = Counter()
     rows = 0
-    old, new = map(expected_of, specs)
+    old, new = map(expected_of_any, specs)
     either = replace(new, names=[*old.names, *new.names], scores=new.scores if old.scores == new.scores else ())
     with opened(path, either) as source:
         for pair in zip(*(decisions(spec, source) for spec in specs), strict=False):

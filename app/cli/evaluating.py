@@ -27,12 +27,11 @@ from decispec.cli.console import (
     show_findings,
     spare_inputs,
 )
-from decispec.decoder import Decoder, problem_of
-from decispec.evaluation.api import Evaluation, evaluation_of
+from decispec.decoder import Decoder, any_problem_of, problem_of
+from decispec.evaluation.api import Evaluation, evaluated, evaluation_of
 from decispec.evaluation.cases import Options
-from decispec.evaluation.running import against_rules, between_models
+from decispec.evaluation.running import between_models
 from decispec.solver.answer import Control, cores
-from decispec.solver.problem import Problem
 from decispec.solver.rows import Rows
 
 T = TypeVar("T")
@@ -60,29 +59,30 @@ def evaluate(
     chunk_rows: ChunkRows = None,
 ) -> None:
     """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
-    from decispec.io.files.opening import open_scores
+    from decispec.io.files.heads import any_with_truth, open_any, refuse_truth_apart
     from decispec.io.files.scores import in_file
     from decispec.io.files.streaming import in_order
-    from decispec.io.files.truth import read_truth, with_truth_from
+    from decispec.io.files.truth import read_truth
 
-    problem, options = _prepared(spec, [scores, truth], report, time_limit), Options(by, skip_unlabelled)
-    sound = problem.spec
+    problem = any_problem_of(_prepared(spec, [scores, truth], report, time_limit))
+    sound, options = problem.spec, Options(by, skip_unlabelled)
+    refuse_truth_apart(sound, truth)
     if strict and not sound.deployed and not sound.guarantee:
         say("note: the spec has no `deployed` and no `guarantee`, so --strict has nothing to fail on", stderr=True)
     with (
-        open_scores(sound, scores) as source,
+        open_any(sound, scores) as source,
         in_file(source.name),
-        progress("evaluating", None if sound.traits.is_ordered else source.rows) as advance,
+        progress("evaluating", None if sound.has_sequences else source.rows) as advance,
     ):
         control = Control(time_limit, jobs or cores(), advance)
         entries = read_truth(sound, truth) if truth else None  # once, since it may be a pipe
         rows = sys.maxsize if sound.batch else chunk_rows
 
         def read(work: Callable[[Rows, int], T]) -> Generator[T, None, None]:
-            with closing(with_truth_from(sound, source, entries, rows, options.columns(sound))) as chunks:
+            with closing(any_with_truth(sound, source, entries, rows, options.columns(sound))) as chunks:
                 yield from in_order(lambda chunk: work(chunk.load(), chunk.first), chunks, control)
 
-        evaluation = evaluation_of(*against_rules(problem, read, options, control), options)
+        evaluation = evaluated(problem, read, options, control)
     _show(evaluation, report, form)
     if strict and evaluation.failures:
         raise typer.Exit(fail(" ".join(evaluation.failures), 1))
@@ -106,7 +106,8 @@ def compare(
 
     if len(models) < 2 or len(set(models)) < len(models):
         raise misuse("give the scores of two different models or more")
-    problem, options = _prepared(spec, [*models, truth], report, time_limit), Options(by, skip_unlabelled)
+    problem = problem_of(_prepared(spec, [*models, truth], report, time_limit), "`compare`")
+    options = Options(by, skip_unlabelled)
     sound, rows = problem.spec.replace(deployed=None), dict[str, Rows]()
     for name, path in zip(_names_of(models), models, strict=True):
         own, columns = (sound.scores_alone(), []) if rows else (sound, options.columns(sound))
@@ -126,7 +127,7 @@ def _names_of(paths: Sequence[Path]) -> list[str]:
     return stems if len(set(stems) - {""}) == len(paths) else list(map(str, paths))
 
 
-def _prepared(spec: Path, files: Sequence[Path | None], report: Path | None, time_limit: float | None) -> Problem:
+def _prepared(spec: Path, files: Sequence[Path | None], report: Path | None, time_limit: float | None) -> Decoder:
     """What can be refused is, before any work is done."""
     if time_limit is not None and math.isnan(time_limit):
         raise misuse("--time-limit takes a number of seconds")
@@ -134,7 +135,7 @@ def _prepared(spec: Path, files: Sequence[Path | None], report: Path | None, tim
     spare_inputs(report, spec, *files, *decoder.spec.files)
     if report:
         importlib.import_module("decispec.evaluation.report.page")  # it needs an extra
-    return problem_of(decoder)
+    return decoder
 
 
 def _show(evaluation: Evaluation, report: Path | None, form: TextOrJson) -> None:

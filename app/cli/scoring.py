@@ -28,6 +28,7 @@ from decispec.fitting.selection import assess, switches, winner
 from decispec.solver.head import Head
 from decispec.solver.rows import Rows
 from decispec.spec.errors import DecispecError, Fault, ScoreError, SpecError
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
 from decispec.verify.run import sound_spec
@@ -49,7 +50,7 @@ def bounds(
     """Derive a scoring rule's superiority endpoints and its infimal penalty."""
     costs = None
     if spec:
-        given = load(spec)
+        given = one_output(load(spec), "`bounds`")
         classes = classes or len(given.output.labels)
         costs = two_class_costs(given) if classes == 2 else None
         if given.scoring and rule is None and entropy is None:
@@ -90,7 +91,7 @@ def select(
     form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
 ) -> None:
     """Rank checkpoints by the spec's `scoring`."""
-    given = load(spec)
+    given = one_output(load(spec), "`select`")
     faults = list(scoring_faults(given))
     if given.scoring is None or faults:
         missing = Fault(

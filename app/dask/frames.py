@@ -18,6 +18,7 @@ from decispec.dask.partitions import Plan, Task, numbered, plan
 from decispec.dask.sources import Partitions, columns_of, of_frame, of_parquet, open_parquet
 from decispec.decoder import Decoder, OnError
 from decispec.io.result_table import to_pandas
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike
 
 
@@ -122,6 +123,7 @@ def decode(
     the sequences and groups that span partitions.
     """
     decoder = spec if isinstance(spec, Decoder) else Decoder(spec)
+    one_output(decoder.spec, "decoding on Dask")
     if on_error not in ("raise", "mark"):
         raise ValueError(f"on_error must be 'raise' or 'mark', not {on_error!r}")
     if isinstance(scores, str | os.PathLike):

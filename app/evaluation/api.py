@@ -9,19 +9,24 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from decispec.decoder import Decoder, problem_of
+from decispec.decoder import Decoder, any_problem_of, problem_of
 from decispec.evaluation.cases import Options
-from decispec.evaluation.comparing import bands_of, columns_of, comparisons_of
+from decispec.evaluation.comparing import bands_of, columns_of, comparisons_of, losses_of
+from decispec.evaluation.heads import heads_against_rules
 from decispec.evaluation.measuring import Evaluator
-from decispec.evaluation.running import against_rules, between_models
+from decispec.evaluation.running import Reader, against_rules, between_models
 from decispec.evaluation.summary import Summary, slice_name
 from decispec.evaluation.totals import Ledger, Totals
 from decispec.evaluation.verdict import Verdict
 from decispec.io.files.atomic import whole_file
 from decispec.io.frames import as_rows, column_names
+from decispec.io.heads import any_rows
 from decispec.solver.answer import Control, Status, cores
+from decispec.solver.joint.problem import JointProblem
+from decispec.solver.problem import Problem
 from decispec.solver.rows import Rows, Tokens
 from decispec.spec.errors import ScoreError
+from decispec.spec.heads import JointSpec
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.loading.tables.numbers import parse_number
 from decispec.spec.model import Spec
@@ -35,7 +40,8 @@ _UNNAMED = "slice"  # what an array that is passed as `by` is called
 class Evaluation(Summary):
     """From `evaluate`, `rules[0]` is the optimal decoder and `rules[1]` the deployed rule, or else the usual shortcut.
 
-    From `compare`, there is a rule for each model. `slices` has an Evaluation for each value of `by`.
+    From `compare`, there is a rule for each model. `slices` has an Evaluation for each value of `by`, and `heads` one
+    for each head.
     """
 
     _spec: Spec = field(repr=False, compare=False)
@@ -72,7 +78,7 @@ def evaluate(
     for each row, or a column's name. Where the scores are no table, a named column is looked for in `inputs`.
     With `ignore_index` the truth is label indices, laid out as the scores; that value marks what does not count.
     """
-    problem, control = problem_of(_decoder(spec)), _control(time_limit)
+    problem, control = any_problem_of(_decoder(spec)), _control(time_limit)
     options = Options(_key_of(problem.spec, by), skip_unlabelled)
     tokens = Tokens(mask, word_ids, offsets, ignore_index)
     rows = _rows(problem.spec, scores, truth, lengths, inputs, weights, by, options, tokens)
@@ -80,7 +86,7 @@ def evaluate(
     def read(work: Callable[[Rows, int], T]) -> Generator[T, None, None]:
         yield work(rows, 0)
 
-    return _warning(evaluation_of(*against_rules(problem, read, options, control), options))
+    return _warning(evaluated(problem, read, options, control))
 
 
 def compare(
@@ -105,7 +111,7 @@ def compare(
     """
     if not isinstance(models, Mapping) or len(set(map(str, models))) < max(len(models), 2):
         raise ValueError("models must map the names of two models or more to their scores")
-    problem, control = problem_of(_decoder(spec)), _control(time_limit)
+    problem, control = problem_of(_decoder(spec), "`compare`"), _control(time_limit)
     sound = problem.spec.replace(deployed=None)
     options, (first, *_) = Options(_key_of(sound, by), skip_unlabelled), models
     tokens = Tokens(mask, word_ids, offsets, ignore_index)
@@ -153,7 +159,7 @@ def _rows(
     if weights is None and spec.table.weight in beside:
         weights = inputs[spec.table.weight]
     others = [name for name in wanted if name not in apart]
-    rows = as_rows(spec, scores, lengths, inputs, truth, True, weights=weights, others=others, tokens=tokens)
+    rows = any_rows(spec, scores, lengths, inputs, truth, True, weights=weights, others=others, tokens=tokens)
     rows.others = {**rows.others, **apart}
     for name in wanted:
         if name not in rows.others:
@@ -171,6 +177,39 @@ def _natural(value: Hashable) -> tuple[bool, bool, float, str]:
     """Numbers by their size, then text, and the missing last."""
     number = parse_number(name := slice_name(value), ".")
     return value is None, number is None, number or 0, name
+
+
+def evaluated(problem: Problem | JointProblem, read: Reader, options: Options, control: Control) -> Evaluation:
+    if isinstance(problem, Problem):
+        return evaluation_of(*against_rules(problem, read, options, control), options)
+    ledger, measured = heads_against_rules(problem, read, options, control)
+    return _of_the_sum(problem.spec, ledger, {name: evaluation_of(*own, options) for name, own in measured.items()})
+
+
+def _of_the_sum(spec: JointSpec, ledger: Ledger, by_head: Mapping[str, Evaluation]) -> Evaluation:
+    """It is of the same rows and rules as each head's."""
+    has_expected = all(alone.supply.has_probabilities for alone in spec.alone.values())
+
+    def of(totals: Totals, heads: Mapping[str, Evaluation]) -> Evaluation:
+        first = next(iter(heads.values()))
+        rules = losses_of(totals, ledger.whole, {rule.name: i for i, rule in enumerate(first.rules)}, has_expected)
+        warned = [replace(f, path=f"heads.{name}.{f.path}") for name, own in heads.items() for f in own.warnings]
+        return replace(
+            first,
+            measure="weighted sum of the heads' losses",
+            rules=rules,
+            by_confidence=[],
+            warnings=[finding for finding in warned if finding.code not in spec.ignore],
+            slices={
+                key: of(ledger.slices[key], {n: own.slices[key] for n, own in heads.items()}) for key in first.slices
+            },
+            heads=heads,
+            _verdict=replace(first._verdict, rules=rules),
+            _spec=spec,
+            _totals=totals,
+        )
+
+    return of(ledger.whole, by_head)
 
 
 def evaluation_of(evaluator: Evaluator, ledger: Ledger, options: Options) -> Evaluation:
@@ -198,6 +237,7 @@ def evaluation_of(evaluator: Evaluator, ledger: Ledger, options: Options) -> Eva
             limits=uses,
             warnings=[spec.finding("rows-reused", "warning", fault) for fault in reused],
             slices={},
+            heads={},
             _by=options.by or "",
             _verdict=Verdict(rules, promises, uses, totals.effective_rows, max(tried, 1), lineup.are_models),
             _spec=spec,

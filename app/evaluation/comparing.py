@@ -84,23 +84,33 @@ def _with_metrics(rule: Comparison, metrics: Sequence[Metric], values: Floats, e
     return rule
 
 
-def comparisons_of(evaluator: Evaluator, totals: Totals, whole: Totals, columns: Mapping[str, int]) -> list[Comparison]:
-    places, wider = np.array([*columns.values()]), whole if totals.effective_rows < _SMALL_SLICE else totals
+def _wider(totals: Totals, whole: Totals) -> Totals:
+    return whole if totals.effective_rows < _SMALL_SLICE else totals
+
+
+def losses_of(totals: Totals, whole: Totals, columns: Mapping[str, int], has_expected: bool) -> list[Comparison]:
+    """Without their metrics."""
+    places, wider = np.array([*columns.values()]), _wider(totals, whole)
     realised, expected, infeasible = (sums[:, places].sum(0) / totals.weights.sum() for sums in totals.sums)
     of_realised, of_excess = _intervals(totals, wider, places)
-    rules = [
+    return [
         Comparison(
             name,
             float(realised[i]),
             of_realised[i],
-            float(expected[i]) if evaluator.head.has_probabilities else None,
+            float(expected[i]) if has_expected else None,
             float(realised[i] - realised[0]),
             of_excess[i],
             min(float(infeasible[i]), 1.0),
         )
         for i, name in enumerate(columns)
     ]
+
+
+def comparisons_of(evaluator: Evaluator, totals: Totals, whole: Totals, columns: Mapping[str, int]) -> list[Comparison]:
+    rules = losses_of(totals, whole, columns, evaluator.head.has_probabilities)
     if metrics := evaluator.metrics.listed:
+        places, wider = np.array([*columns.values()]), _wider(totals, whole)
         measured = _metrics(metrics, totals, wider, places[places < evaluator.lineup.columns_with_metrics])
         for i, (values, ends) in enumerate(zip(*measured, strict=True)):
             rules[i] = _with_metrics(rules[i], metrics, values, ends)

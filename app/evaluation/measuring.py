@@ -11,7 +11,7 @@ import numpy as np
 
 from decispec.evaluation.alternatives import alternative_count, alternatives
 from decispec.evaluation.cases import Cases
-from decispec.evaluation.decisions import Decisions, only
+from decispec.evaluation.decisions import only
 from decispec.evaluation.figures import LimitUse
 from decispec.evaluation.limits import Limits
 from decispec.evaluation.lineup import DEPLOYED, Lineup
@@ -94,7 +94,7 @@ class Evaluator:
         calibration = self.spec.scores.calibration
         self._was_fitted = calibration is not None or self.spec.policy is not None
 
-    def measure(self, cases: Cases, own: Decisions, deciders: Sequence[Decider], status: Ints) -> Measurement:
+    def measure(self, cases: Cases, own: Decider, deciders: Sequence[Decider], status: Ints) -> Measurement:
         """`deciders` has one for each named rule. `own` is among them, and was decided from the scores of `cases`."""
         head, measured = self.head, self._blank(cases, status)
         is_counted = measured.is_counted

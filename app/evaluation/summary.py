@@ -44,6 +44,7 @@ class Summary:
     limits: list[LimitUse]
     warnings: list[Finding]
     slices: Mapping[Hashable, Self] = field(repr=False)
+    heads: Mapping[str, Self] = field(repr=False)  # each one's own losses, without its weight, and its metrics
     _by: str = field(repr=False, compare=False)
     _verdict: Verdict = field(repr=False, compare=False)
 
@@ -97,7 +98,16 @@ class Summary:
     def sections(self) -> Iterator[Section]:
         """The tables that follow the comparison."""
         sections = (self._rate_section(), self._metric_section(), self._type_section(), self._limit_section())
-        return (section for section in (*sections, self._slice_section()) if len(section.rows) > 1)
+        every = (*sections, *self._head_sections(), self._slice_section())
+        return (section for section in every if len(section.rows) > 1)
+
+    def _head_sections(self) -> Iterator[Section]:
+        rows = [[name, *(f"{rule.realised:.4f}" for rule in own.rules)] for name, own in self.heads.items()]
+        header = ["head", *(rule.name for rule in self.rules)]
+        yield Section("heads", "Each head's realised loss, without its weight", [header, *rows])
+        for name, own in self.heads.items():
+            for key, title, table in (own._metric_section(), own._type_section()):
+                yield Section(f"heads.{name}.{key}", f"{name}: {title[0].lower()}{title[1:]}", table)
 
     def _estimates(self, name: str) -> list[str]:
         return [estimate(rule.metrics[name], rule.metric_intervals[name]) for rule in self._featured]
@@ -180,6 +190,7 @@ class Summary:
             "limits": [asdict(use) for use in self.limits],
             "by_confidence": [asdict(band) for band in self.by_confidence],
             "slices": {as_text(value): own.to_dict() for value, own in self.slices.items()},
+            **({"heads": {name: own.to_dict() for name, own in self.heads.items()}} if self.heads else {}),
         }
 
     def __str__(self) -> str:

@@ -11,6 +11,7 @@ from decispec.exporting.decision import ExportError, require_exportable
 from decispec.exporting.dialects import DIALECTS
 from decispec.exporting.targets import Exported, to_onnx, to_sql
 from decispec.spec.errors import listing
+from decispec.spec.heads import one_output
 from decispec.spec.kinds import UnknownKindError
 from decispec.spec.loading.reading import SpecLike, load
 
@@ -25,7 +26,7 @@ def exported(spec: SpecLike, to: str, dialect: str, table: str | Sequence[str]) 
         raise ValueError(f"dialect must be one of {listing(DIALECTS)}, not {dialect!r}")
     if not parts or not all(isinstance(part, str) and part for part in parts):
         raise ValueError(f"table must be a name, or a list such as [schema, name], not {table!r}")
-    require_exportable(loaded := load(spec))
+    require_exportable(loaded := one_output(load(spec), "`export`"))
     decoder = Decoder(loaded)
     try:
         return to_sql(decoder, dialect, parts) if to == "sql" else to_onnx(decoder)

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from decispec.fitting import calibration, prior
 from decispec.io.frames import as_rows
+from decispec.io.heads import any_rows, by_head
+from decispec.solver.joint.problem import in_head
 from decispec.solver.rows import Tokens
+from decispec.spec.heads import JointSpec
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 
@@ -30,14 +35,24 @@ def calibrate(
 
     `method` is "temperature", "bias", "platt" or "isotonic". The default is a temperature for a softmax over three or
     more labels, and else Platt's. A row counts as many times as its weight. A policy has to be fitted again afterwards.
+    With `heads`, those that `scores` has a key for are calibrated, each by itself.
     """
-    given = calibration.to_calibrate(spec)
-    sound = calibration.for_scores(given)
-    name = calibration.method_for(sound, method)
+    given = calibration.to_calibrate(spec, list(scores) if isinstance(scores, Mapping) else None)
+    read = partial(any_rows, with_truth=True, need_inputs=False, weights=weights)
     tokens = Tokens(mask, word_ids, offsets, ignore_index)
-    rows = as_rows(sound, scores, lengths, inputs, truth, True, need_inputs=False, weights=weights, tokens=tokens)
-    fitted = calibration.calibrate(sound, calibration.sampled(sound, [rows]), name)
-    return given.replace(scores=given.scores.model_copy(update={"calibration": fitted}))
+    if not isinstance(given, JointSpec):
+        sound = calibration.for_scores(given)
+        name = calibration.method_for(sound, method)
+        rows = read(sound, scores, lengths, inputs, truth, tokens=tokens)
+        return given.with_calibration(calibration.calibrate(sound, calibration.sampled(sound, [rows]), name))
+    wanted = list(by_head(given, scores, "scores"))
+    sounds = {head: calibration.for_scores(given.alone[head]) for head in wanted}
+    for head, rows in read(given, scores, lengths, inputs, truth, tokens=tokens, only=wanted).heads.items():
+        with in_head(head):
+            name = calibration.method_for(sounds[head], method)
+            fitted = calibration.calibrate(sounds[head], calibration.sampled(sounds[head], [rows]), name)
+        given = given.with_calibration(fitted, [head])
+    return given
 
 
 def estimate_prior(

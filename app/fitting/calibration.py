@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,9 +16,10 @@ from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.belief import Marginals
 from decispec.solver.scores.calibrations import cases_of
 from decispec.solver.weights import weights_of
-from decispec.spec.errors import DecispecError, ScoreError, SpecError, missing_extra
+from decispec.spec.errors import DecispecError, ScoreError, SpecError, dotted, missing_extra
 from decispec.spec.fields import PerLabel
 from decispec.spec.fitted_on import FittedOn
+from decispec.spec.heads import JointSpec
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.spec.scores import Bias, Calibration, Isotonic, Knots, Platt, Temperature
@@ -65,9 +66,16 @@ class Gain:
     ruled_out: int  # true labels to which the fitted map still gives probability 0
 
 
-def to_calibrate(given: SpecLike) -> Spec:
-    """The spec with a neutral map in the place of its own. Neither that map's file nor the policy's need be there."""
-    spec, findings = read(given, NEUTRAL)
+def to_calibrate(given: SpecLike, heads: Collection[str] | None = None) -> Spec:
+    """The spec with a neutral map in the place of its own. Neither that map's file nor the policy's need be there.
+
+    Of several heads, those named get it, or else all. `for_scores` finds the faults of the one that is fitted.
+    """
+    spec, findings = read(given, NEUTRAL, heads=heads)
+    if isinstance(spec, JointSpec):
+        own = {dotted(("heads", name, *fault.keys)) for name, alone in spec.alone.items() for fault in alone.faults()}
+        own |= {f"heads.{name}.scores.kind" for name in spec.heads}
+        findings = [finding for finding in findings if finding.path not in own]
     findings = [finding for finding in findings if finding.path.partition(".")[0] != "policy"]
     if spec is None or findings:
         raise SpecError(findings)

@@ -18,6 +18,7 @@ from decispec.solver.rows import Rows
 from decispec.solver.truth import Truth
 from decispec.spec.errors import Fault, GuaranteeError, ScoreError, SpecError
 from decispec.spec.fingerprint import fingerprint
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.spec.sections.guarantee import Guarantee
@@ -38,7 +39,7 @@ def without_policy(given: SpecLike) -> Spec:
     spec, findings = read(given, with_policy=False)
     if spec is None or findings:
         raise SpecError(findings)
-    spec = sound_spec(spec, needs_policy=False)
+    spec = sound_spec(one_output(spec, "`fit`"), needs_policy=False)
     if faults := [spec.finding("invalid-spec", "error", fault) for fault in _unpriceable(spec)]:
         raise SpecError(faults)
     return spec

@@ -10,6 +10,7 @@ from decispec.solver.arrays import Floats
 from decispec.solver.head import Head
 from decispec.solver.rows import Rows
 from decispec.spec.errors import Fault, ScoreError, SpecError
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike, read
 from decispec.spec.model import Spec
 from decispec.verify.evidence import ODDS_MATTER
@@ -31,12 +32,16 @@ class Estimate:
     cautions: list[str]
 
 
-def for_estimate(given: SpecLike) -> Spec:
-    """A spec whose scores can tell the shares. Its policy may be stale, or its file not there yet."""
+def apart_from_policy(given: SpecLike) -> Spec:
     spec, findings = read(given, with_policy=False)
     if spec is None or findings:
         raise SpecError(findings)
-    spec = for_scores(spec)
+    return spec
+
+
+def for_estimate(given: SpecLike) -> Spec:
+    """A spec whose scores can tell the shares. Its policy may be stale, or its file not there yet."""
+    spec = for_scores(one_output(apart_from_policy(given), "`estimate_prior`"))
     if fault := _unfit(spec):
         raise SpecError([spec.finding("invalid-spec", "error", fault)])
     return spec

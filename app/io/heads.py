@@ -95,13 +95,6 @@ def by_head(spec: JointSpec, given: Any, what: str, takers: Collection[str] = ()
     return given
 
 
-def _for_every_head(spec: JointSpec, given: Any, what: str) -> Mapping[str, Any]:
-    found = by_head(spec, given, what)
-    if missing := [name for name in spec.heads if found.get(name) is None]:
-        raise ScoreError(f"`{what}` has nothing for the head {listing(missing)}")
-    return found
-
-
 def _record_keys(given: Any) -> list[Any] | None:
     if isinstance(given, list | tuple) and given and isinstance(given[0], Mapping):
         return list(dict.fromkeys(key for row in given if isinstance(row, Mapping) for key in row))
@@ -139,15 +132,19 @@ def any_rows(
     others: Collection[str] = (),
     tokens: Tokens = NO_TOKENS,
     allowed: Any = None,
+    only: Collection[str] = (),
 ) -> Rows:
-    """As `as_rows`, for one output or several heads."""
+    """As `as_rows`, for one output or several heads. With `only`, the other heads need no scores."""
     if not isinstance(spec, JointSpec):
         rows = as_rows(spec, scores, lengths, inputs, truth, with_truth, need_inputs, weights, others, tokens)
         rows.allowed = allowed
         return rows
-    heads, names = spec.alone, column_names(scores) or _record_keys(scores)
+    heads = {name: spec.alone[name] for name in only} or spec.alone
+    names = column_names(scores) or _record_keys(scores)
     is_one_table = names is not None and not (isinstance(scores, Mapping) and any(name in heads for name in names))
-    scores = dict.fromkeys(heads, scores) if is_one_table else _for_every_head(spec, scores, "scores")
+    scores = dict.fromkeys(heads, scores) if is_one_table else by_head(spec, scores, "scores")
+    if missing := [name for name in heads if scores.get(name) is None]:
+        raise ScoreError(f"there are no scores for the head {listing(missing)}")
     _require_same_order(scores)
     lengths = by_head(spec, lengths, "lengths", [name for name in heads if heads[name].traits.has_lengths])
     inputs = by_head(spec, inputs, "inputs", [name for name in heads if heads[name].inputs])
@@ -162,7 +159,10 @@ def any_rows(
         with in_head(name):
             found[name] = any_rows(
                 in_one_table(spec, name, header.names) if is_one_table else alone,
-                *(each.get(name) for each in (scores, lengths, inputs, truth)),
+                scores[name],
+                lengths.get(name),
+                inputs.get(name),
+                truth.get(name),
                 with_truth=with_truth,
                 need_inputs=need_inputs,
                 weights=weights,

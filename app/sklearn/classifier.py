@@ -32,6 +32,7 @@ from decispec.sklearn.targets import (
     true_places,
 )
 from decispec.solver.arrays import Array, Floats
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.model import Spec
 
@@ -106,11 +107,12 @@ class DecisionClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  #
         if get_config()["enable_metadata_routing"]:
             fit_params = process_routing(self, "fit", **fit_params)["estimator"]["fit"]
         given, columns = _LIKELIEST if self.spec is None else self.spec, None
-        if isinstance(given, dict) and "output" not in given:
+        if isinstance(given, dict) and not given.keys() & {"output", "heads"}:
             estimator, coded = _fit(self.estimator, X, y, dict(fit_params))
             decoder = Decoder(_as_choice(given, estimator.classes_ if coded is None else coded))
         else:
             decoder = Decoder(given)
+            one_output(decoder.spec, "`DecisionClassifier`")
             if is_multilabel(decoder.spec) and has_columns(y):  # many estimators misread -1, or refuse a sparse y
                 columns, y = named_columns(decoder.spec, y), marks_of(decoder.spec, y)[0].astype(int)
             estimator, coded = _fit(self.estimator, X, y, dict(fit_params))

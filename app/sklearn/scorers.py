@@ -19,6 +19,7 @@ from decispec.sklearn.targets import is_multilabel, marks_of, named_columns, tru
 from decispec.solver.arrays import Floats
 from decispec.solver.rows import Rows
 from decispec.spec.errors import DecispecError, ScoreError, listing
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.outputs.base import Decision
 
@@ -76,7 +77,7 @@ class _LossScorer(_Scorer):
 
     def __init__(self, spec: SpecLike) -> None:
         self.decoder = Decoder(spec)
-        if self.decoder.spec.loss is None:
+        if one_output(self.decoder.spec, "`loss_scorer`").loss is None:
             raise DecispecError("the spec has no loss to score by")
 
     def __repr__(self) -> str:

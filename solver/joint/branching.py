@@ -141,7 +141,7 @@ class Branching:
         for head in np.flatnonzero(self._is_single):
             is_free[:, head] = nodes.masks[head][:, 0].sum(1) > 1
         is_free &= heads & heads[:, ~self._is_single].any(1, keepdims=True)
-        on_action = is_free.any(1)
+        on_action = np.asarray(is_free.any(1))
 
         changes = [np.zeros_like(mask) for mask in nodes.masks]
         for head in np.flatnonzero(is_free.any(0)):
@@ -179,9 +179,13 @@ class Branching:
             if not len(stale := np.flatnonzero(is_stale)):
                 continue
             part, rows = self._objective.parts[head], self._request.rows[nodes.owners[stale]]
-            found = part.member.solve(part.objective, replace(self._request, rows=rows, allowed=nodes.masks[head][stale]))
+            found = part.member.solve(
+                part.objective, replace(self._request, rows=rows, allowed=nodes.masks[head][stale])
+            )
             nodes.picks[head][stale] = found.picks
-            nodes.totals[stale, head] = np.where(found.decided, found.total, np.fmax(found.bound, nodes.totals[stale, head]))
+            nodes.totals[stale, head] = np.where(
+                found.decided, found.total, np.fmax(found.bound, nodes.totals[stale, head])
+            )
             status = np.full(len(nodes), Status.OPTIMAL, np.int8)
             status[stale] = found.status
             self._give_up(nodes.take(status == Status.UNKNOWN))  # the head's own constraints need CP-SAT
@@ -190,7 +194,7 @@ class Branching:
 
     def _clashing(self, nodes: Nodes) -> Nodes:
         """The others are outputs, and the best of each row is noted."""
-        clashes = self._ceilings.broken(self._cells.counts(nodes.picks)).any(1)
+        clashes = np.asarray(self._ceilings.broken(self._cells.counts(nodes.picks)).any(1))
         agreed = np.flatnonzero(~clashes)
         owners, totals = nodes.owners[agreed], self._objective.weighed(nodes.totals[agreed])
         self._is_drowned[owners[~np.isfinite(totals)]] = True

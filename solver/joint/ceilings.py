@@ -50,7 +50,7 @@ class Ceilings:
         outputs, terms = np.nonzero((fewest == 0) & (self.weights > np.maximum(slack, 0)[:, self.owners]))
         barred = np.zeros(least.shape, bool)
         barred[outputs, self.columns[terms]] = True
-        return (slack < 0).any(1), barred
+        return np.asarray((slack < 0).any(1)), barred
 
     def weights_of(self, ceilings: Ints) -> Ints:
         """(outputs, columns), for one ceiling of each output."""

@@ -49,7 +49,8 @@ class JointRowSolver:
 
         def solve_row(i: int) -> None:
             started, model, owner = time.monotonic(), encoding.model.clone(), request.rows[i]
-            terms, typicals, offset = [(np.zeros(0, int), np.zeros(0))], [1.0], Fraction()
+            terms: list[tuple[Ints, Floats]] = [(np.zeros(0, int), np.zeros(0))]
+            typicals, offset = [1.0], Fraction()
             for part, own, each in zip(parts, encoding.heads, asked, strict=True):
                 row, weight = each.take(np.array([i])), part.member.weight / scale
                 if own.picks:

@@ -156,7 +156,9 @@ def why_not(spec: JointSpec, objective: Sum, blocks: Sequence[Block]) -> str:
         if member.solve(plain, replace(request, allowed=part.allowed)).status[0] == Status.INFEASIBLE:
             return f"head {member.name!r}: {why_infeasible(member.space, part.objective, block, part.allowed)}"
         parts.append(replace(part, objective=plain))
-        if who := forbidders_of(member.spec, block, bool((forbidden & member.space.probing.possible(part.shape)).any())):
+        if who := forbidders_of(
+            member.spec, block, bool((forbidden & member.space.probing.possible(part.shape)).any())
+        ):
             forbidders.append(f"in {member.name!r} by {who}")
 
     def is_infeasible(fewer: JointSpec, members: list[Member]) -> bool:

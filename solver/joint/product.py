@@ -44,7 +44,7 @@ class Product:
                 self.limits.append(restriction)
 
     def agree(self, picks: Sequence[Ints], shapes: Sequence[Shape]) -> Mask:
-        """Whether the constraints between the heads hold. This shares nothing with `limits`, which solvers are given."""
+        """Whether the constraints between the heads hold. It shares nothing with the `limits` that solvers get."""
         if not self.constraints:
             return np.ones(len(picks[0]), bool)
         return self._recheck.holds(Seen(self.counts(picks, shapes)))
@@ -125,7 +125,7 @@ class Sum:
 
     def drowns(self, totals: Floats) -> Mask:
         """The rows in which one head's total is so large that the sum may lose what another head has at stake."""
-        return ~(self.weighed(np.abs(totals)) < HUGE * self.weights.min())
+        return ~(self.weighed(np.abs(totals)) < HUGE * float(self.weights.min()))
 
     def exact_total(self, row: int, picks: Ints) -> int:
         """In the units of `scaling`. `picks` is (slots,)."""

@@ -73,8 +73,9 @@ class Group:
         return JointRowSolver(self.product)
 
     def minimise(self, objective: Sum, request: Request, masks: Masks) -> Answer:
+        rows: Ints = np.arange(len(request.rows))
         if self._engine == "cpsat":
-            answer, rows = Answer.blank(len(request.rows), objective.shape[0]), np.arange(len(request.rows))
+            answer = Answer.blank(len(rows), objective.shape[0])
         else:
             answer, rows = self._without_joining(objective, request, masks)
         if len(rows) and not request.kernels_only:
@@ -91,7 +92,7 @@ class Group:
     def _break_ties(
         self, objective: Sum, head: int, risks: Risks, rows: Ints, mask: Mask | None, answer: Answer
     ) -> None:
-        """Among a head's actions of equal risk, the one that `ties` prefers, if the other heads can stay as they are."""
+        """Among a head's actions of equal risk, the one that `ties` prefers, if the others can stay as they are."""
         joined = np.flatnonzero(answer.decided & (answer.method != Method.HEADS_ALONE))
         if not len(joined):
             return
@@ -163,7 +164,9 @@ class JointSearch:
             found.append(group.minimise(own, request, [masks[place] for place in places]))
             for place, picks in zip(places, own.split(found[-1].picks), strict=True):
                 answer.picks[:, objective.slots_of[place]] = picks
-        statuses, methods, bounds = (np.array([vars(each)[key] for each in found]) for key in ("status", "method", "bound"))
+        statuses, methods, bounds = (
+            np.array([vars(each)[key] for each in found]) for key in ("status", "method", "bound")
+        )
         answer.status[:] = np.where((statuses == Status.INFEASIBLE).any(0), Status.INFEASIBLE, statuses.max(0))
         for method in (Method.HEADS_ALONE, Method.BRANCH_AND_BOUND, Method.CPSAT):  # the last resort names the row
             answer.method[(methods == method).any(0)] = method

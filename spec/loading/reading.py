@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -45,18 +45,21 @@ def load(source: SpecLike) -> Spec:
 
 
 def read(
-    given: SpecLike, calibration: Calibration | None = None, with_policy: bool = True
+    given: SpecLike,
+    calibration: Calibration | None = None,
+    with_policy: bool = True,
+    heads: Collection[str] | None = None,
 ) -> tuple[Spec | None, list[Finding]]:
     """As much of the spec as is well formed, and the faults of the rest. Raises only OSError.
 
     A `calibration` takes the place of the spec's own, whose file need not exist yet. Nor need a policy that is
-    left out.
+    left out. Of several heads, those named in `heads` get the calibration, or else all.
     """
     if isinstance(given, Spec):
         # A copy in any case: a table by name is a dict, and may have been changed in place.
         given = given.replace() if with_policy else given.replace(policy=None)
         if calibration is not None:
-            given = given.replace(scores=given.scores.model_copy(update={"calibration": calibration}))
+            given = given.with_calibration(calibration, heads)
         return given, [given.finding("invalid-spec", "error", fault) for fault in given.faults()]
     try:
         if isinstance(given, str | os.PathLike):
@@ -72,8 +75,8 @@ def read(
     data.pop("$schema", None)
     if not with_policy:
         data.pop("policy", None)
-    if calibration is not None and isinstance(data.get("scores"), dict):
-        data["scores"]["calibration"] = calibration.stated()
+    if calibration is not None:
+        _put_calibration(data, calibration, heads)
     has_heads = "heads" in data
     faults = _prepare_heads(data, source) if has_heads else include_files(data, source)
     spec = _validate(JointSpec if has_heads else Spec, data, faults)
@@ -83,6 +86,13 @@ def read(
         if not lost & {"inputs", "params"}:  # without them, every formula would seem to be at fault
             faults += spec.faults()
     return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
+
+
+def _put_calibration(data: dict[str, Any], calibration: Calibration, names: Collection[str] | None) -> None:
+    heads = data["heads"] if isinstance(data.get("heads"), dict) else {}
+    for each in (data, *(head for name, head in heads.items() if names is None or name in names)):
+        if isinstance(each, dict) and isinstance(each.get("scores"), dict):
+            each["scores"]["calibration"] = calibration.stated()
 
 
 def _prepare_heads(data: dict[str, Any], source: Source) -> list[Fault]:

@@ -25,7 +25,7 @@ def conflicts(problem: JointProblem) -> Outcomes:
         yield Undecided(_AT, "no outputs were found on which the heads agree, and none were ruled out", _SIMPLIFY)
         return
     work = Work(budgets.FEASIBILITY_WORK)
-    demands, is_minimal = conflict(problem.spec, problem.members, lambda *fewer: not can_agree(*fewer, work))
+    demands, is_minimal = conflict(problem.spec, problem.members, lambda spec, own: not can_agree(spec, own, work))
     names = [demand.title for demand in demands]
     yield Fault(
         demands[-1].keys,

@@ -146,6 +146,6 @@ def judge(problem: JointProblem, contexts: Mapping[str, Context]) -> Outcomes:
     else:
         yield Undecided(
             _AT,
-            "a search found no scores on which the heads clash when decided alone, and there is no proof that none exist",
+            "a search found no scores on which the heads clash when decided alone, and no proof that none exist",
             "compare on real scores with `decispec evaluate`, or add `ignore: [not-proved]`",
         )

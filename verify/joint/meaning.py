@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
+from decispec.spec.errors import listing
 from decispec.spec.heads import JointSpec
 from decispec.spec.supply import Supply
 
@@ -15,3 +16,12 @@ def joint_meaning(spec: JointSpec) -> Iterator[str]:
     yield f"Each row gets the decisions of {aim} in {terms}, found for each head alone{clashes}."
     if not spec.has_values_only and any(alone.supply is Supply.VALUES for alone in spec.alone.values()):
         yield "Assumed: the heads' utilities and costs, times their weights, are in the units of the other losses."
+
+
+def by_head(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """What is noted of each head by itself. A note that several have stands once."""
+    said: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            said.setdefault(note, []).append(name)
+    return [f"For {listing(names)} alone: {note}" for note, names in said.items()]

@@ -8,12 +8,12 @@ from functools import cached_property, partial
 
 from decispec.solver.joint.problem import JointProblem, require_same_sizes
 from decispec.solver.rows import Rows
-from decispec.spec.errors import Fault, Finding, RowError, listing
+from decispec.spec.errors import Fault, Finding, RowError
 from decispec.spec.heads import JointSpec
 from decispec.spec.model import Spec
 from decispec.verify.context import Context
 from decispec.verify.joint import agreement, alone, examples
-from decispec.verify.joint.meaning import joint_meaning
+from decispec.verify.joint.meaning import by_head, joint_meaning
 from decispec.verify.joint.truth import TruthTally
 from decispec.verify.registry import RULES, Outcomes
 from decispec.verify.rules.form import ignore_faults
@@ -47,16 +47,13 @@ class JointRun(Run):
         self._malformed = {section(finding) for finding in self.findings if finding.severity == "error"}
 
     def _on_each_head(self, step: Callable[[Run], None]) -> None:
-        said: dict[str, list[str]] = {}
+        notes = {}
         for name, run in self._runs.items():
             step(run)
             new, self._moved[name] = run.findings[self._moved[name] :], len(run.findings)
             self.findings += [replace(f, path=f"heads.{name}.{f.path}".removesuffix(".")) for f in new]
-            for note in run.notes:
-                said.setdefault(note, []).append(name)
-            run.notes.clear()
-        said.pop(NEEDS_MENDING, None)
-        self.notes += [f"For {listing(names)} alone: {note}" for note, names in said.items()]
+            notes[name], run.notes = [note for note in run.notes if note != NEEDS_MENDING], []
+        self.notes += by_head(notes)
 
     def _apply(self, code: str, check: Callable[[], Outcomes]) -> list[Finding]:
         return self.apply(RULES[code], check)

@@ -72,7 +72,7 @@ class TruthTally:
             names = self._problem.spec.violations(self._example)
             yield Fault(
                 ("constraints",),
-                f"in {self._broken:,} of {self._rows:,} rows the true outputs do not agree; one breaks {listing(names)}",
+                f"in {self._broken:,} of {self._rows:,} rows the true outputs clash; one breaks {listing(names)}",
                 "correct the constraint or the labels; if it is a policy, add `ignore: [truth-infeasible]`",
                 {"truth": self._example, "broken": names},
             )

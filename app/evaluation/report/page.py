@@ -19,10 +19,12 @@ from decispec.evaluation.totals import Totals
 from decispec.evaluation.verdict import Verdict
 from decispec.evaluation.wording import amount
 from decispec.spec.errors import missing_extra
+from decispec.spec.heads import JointSpec
 from decispec.spec.model import Spec
 from decispec.spec.sections.inputs import Input
 from decispec.spec.supply import Supply
 from decispec.verify.context import Context
+from decispec.verify.joint.meaning import by_head, joint_meaning
 from decispec.verify.meaning import meaning
 from decispec.verify.ranges import read_by
 
@@ -34,6 +36,7 @@ try:
 except ImportError:
     raise missing_extra("report", "the HTML report") from None
 
+_Drawn = dict[str, str | list[str]]
 _MOST_NAMES = 16
 _MOST_SLICES_DRAWN = 40
 _MEANS_IN_VIEW = 4
@@ -83,31 +86,50 @@ def _ends(declared: Input, mean: float) -> Interval:
     return (low, high) if low < high else (mean - 1, mean + 1)
 
 
-def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) -> str:
-    context, rules, bands = Context(spec), evaluation.rules, evaluation.by_confidence
+def _of_one_output(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals, drawn: _Drawn) -> dict[str, Any]:
+    """Adds its figures to those that are drawn, and returns what the page says of them."""
+    context, bands = Context(spec), evaluation.by_confidence
     head, inputs = context.head, dict(zip(spec.input_ranges, totals.tables.inputs / totals.weights.sum(), strict=True))
     at_means = {name: np.array([mean]) for name, mean in inputs.items()}
     subject = "each part" if spec.traits.supplies[0] is Supply.MARGINALS else "the likeliest option"
-    drawn: dict[str, str | list[str]] = {}
+    if bands:
+        subject = spec.output.labels[spec.positive_side] if spec.is_binary else subject
+        drawn["reliability"] = figures.reliability(totals.reliability, subject)
+        drawn["gains"] = figures.gains(
+            [b.low for b in bands], 1 / BINS, [b.gain for b in bands], [b.rows for b in bands]
+        )
+    if bands and spec.is_binary:
+        names = [rule.name for rule in evaluation.rules] if verdict.are_models else ["by the scores"]
+        cutoffs = figures.cutoffs(head, at_means)
+        drawn["curve"] = figures.decision_curve(totals.tables.curves, names, subject, cutoffs)
+    if context.has_cost_table and len(spec.output.labels) in (2, 3):
+        drawn["regions"] = figures.regions(head, at_means)
+    if context.has_cost_table and spec.is_binary and len(read := read_by(spec.input_ranges, spec.cells)) == 1:
+        ((name, declared),) = read.items()
+        drawn["cutoffs"] = figures.cutoffs_by_input(head, name, _ends(declared, inputs[name]), inputs[name])
+    return {
+        "confusion": _confusion(spec, totals.confusion),
+        "inputs": inputs,
+        "subject": subject,
+        "is_single": spec.traits.has_one_true_label,
+        "notes": list(meaning(context)),
+    }
+
+
+def _of_heads(spec: JointSpec) -> dict[str, Any]:
+    own = by_head({name: list(meaning(Context(alone))) for name, alone in spec.alone.items()})
+    return {"confusion": None, "notes": [*joint_meaning(spec), *own]}
+
+
+def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) -> str:
+    rules, drawn = evaluation.rules, _Drawn()
     with figures.styled():
         losses = [Estimate(rule.name, rule.realised, rule.realised_interval) for rule in rules]
         drawn["comparison"] = _at_both_widths(partial(figures.comparison, losses))
         drawn["rates"], drawn["slices"] = _rates(evaluation), _slices(evaluation, verdict.rivals[0].name)
-        if bands:
-            subject = spec.output.labels[spec.positive_side] if spec.is_binary else subject
-            drawn["reliability"] = figures.reliability(totals.reliability, subject)
-            drawn["gains"] = figures.gains(
-                [b.low for b in bands], 1 / BINS, [b.gain for b in bands], [b.rows for b in bands]
-            )
-        if bands and spec.is_binary:
-            names = [rule.name for rule in rules] if verdict.are_models else ["by the scores"]
-            cutoffs = figures.cutoffs(head, at_means)
-            drawn["curve"] = figures.decision_curve(totals.tables.curves, names, subject, cutoffs)
-        if context.has_cost_table and len(spec.output.labels) in (2, 3):
-            drawn["regions"] = figures.regions(head, at_means)
-        if context.has_cost_table and spec.is_binary and len(read := read_by(spec.input_ranges, spec.cells)) == 1:
-            ((name, declared),) = read.items()
-            drawn["cutoffs"] = figures.cutoffs_by_input(head, name, _ends(declared, inputs[name]), inputs[name])
+        said = (
+            _of_heads(spec) if isinstance(spec, JointSpec) else _of_one_output(evaluation, verdict, spec, totals, drawn)
+        )
     template = resources.files(__package__).joinpath("report.html.jinja").read_text("utf-8")
     return (
         jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -118,15 +140,11 @@ def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) ->
             ours=f"the model '{rules[0].name}'" if verdict.are_models else "the optimal decoder",
             sections={section.key: section for section in evaluation.sections()},
             figures=drawn,
-            confusion=_confusion(spec, totals.confusion),
             amount=amount,
-            inputs=inputs,
-            subject=subject,
-            is_single=spec.traits.has_one_true_label,
             has_limits=bool(spec.batch),
             has_bans=bool(spec.bans),
             is_priced=spec.policy is not None,
             is_tuned=TUNED in [rule.name for rule in rules] and not verdict.are_models,
-            notes=list(meaning(context)),
+            **said,
         )
     )

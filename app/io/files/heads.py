@@ -73,11 +73,20 @@ def any_chunks(
         return _table_chunks(spec, source, with_truth, rows, others)
 
 
+def refuse_truth_apart(spec: Spec, path: Path | TruthFile | None) -> None:
+    if isinstance(spec, JointSpec) and path is not None:
+        raise ScoreError(
+            "a file of truth holds one output; with `heads`, put each one's truth beside the scores, "
+            "in the column HEAD_truth or in the one that its `table.truth` names"
+        )
+
+
 def any_with_truth(
     spec: Spec, source: Source, path: Path | TruthFile | None, rows: int | None = None, others: Collection[str] = ()
 ) -> Generator[Chunk, None, None]:
-    """As `with_truth_from`. Several heads have their truth beside their scores."""
-    if isinstance(spec, JointSpec) and path is None:
+    """As `with_truth_from`, for one output or several heads."""
+    refuse_truth_apart(spec, path)
+    if isinstance(spec, JointSpec):
         yield from any_chunks(spec, source, True, rows, others)
     else:
         yield from with_truth_from(spec, source, path, rows, others)
@@ -102,7 +111,9 @@ def _array_chunks(
             by_head[name] = list(chunks(reader_of(spec, name, source), source, with_truth, rows or _ARRAY_ROWS, others))
     require_same_sizes({name: sum(chunk.records for chunk in own) for name, own in by_head.items()})
     return (
-        replace(same[0], load=partial(_load, source, {name: each.load for name, each in zip(by_head, same, strict=True)}))
+        replace(
+            same[0], load=partial(_load, source, {name: each.load for name, each in zip(by_head, same, strict=True)})
+        )
         for same in zip(*by_head.values(), strict=True)
     )
 
