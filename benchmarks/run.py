@@ -9,6 +9,7 @@ import choices
 import false_alarms
 import files
 import guarantees
+import heads
 import hierarchies
 import limits
 import structures
@@ -33,7 +34,7 @@ def main(words):
     print("| Work | Rows | Rows a second | Peer | Speed over the peer | Time at 10x the rows |")
     print("| --- | ---: | ---: | --- | ---: | ---: |")
     with threadpool_limits(1):
-        for module in (choices, limits, guarantees, structures, hierarchies, files):
+        for module in (choices, limits, guarantees, structures, heads, hierarchies, files):
             for race in module.RACES:
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)

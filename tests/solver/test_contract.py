@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from cases import GENERATORS
 from draws import REGIMES
-from features import REQUIRED, features_of
+from features import CONSTRAINTS, REQUIRED, features_of
+from head_cases import heads
 from masks import masked
 
 import decispec
+from decispec.spec.outputs import OUTPUTS
 
 USUAL_SEEDS = 16
 SEEDS = int(os.environ.get("SEEDS", USUAL_SEEDS))
@@ -22,7 +24,11 @@ every_space = pytest.mark.parametrize("space", GENERATORS)
 @functools.cache
 def sound_case(space, regime, seed):
     """None if the spec is rightly rejected. Enumeration is slow, so the tests share their cases."""
-    case = GENERATORS[space](np.random.default_rng([seed, REGIMES.index(regime)]), regime)
+    rng = np.random.default_rng([seed, REGIMES.index(regime)])
+    if space == "heads":
+        case = heads(rng, lambda own: sound_case(own, regime, int(rng.integers(max(seed, USUAL_SEEDS)))))
+    else:
+        case = GENERATORS[space](rng, regime)
     try:
         decispec.Decoder(case.spec)
     except decispec.SpecError as error:
@@ -40,6 +46,10 @@ def sound_cases(space, regime, count):
 
 def reported_total(case, result, row):
     """None for an order, which gives no figure."""
+    if "heads" in case.spec:
+        if all(head["scores"]["kind"] == "utilities" for head in case.spec["heads"].values()):
+            return -result.value[row]
+        return (result.value if result.expected_loss is None else result.expected_loss)[row]
     scores = case.spec["scores"]
     if scores["kind"] in ("margins", "ranking_scores") and not scores.get("calibration"):
         assert result.expected_loss is None
@@ -68,7 +78,7 @@ def assert_ranked(case, results, where):
             assert results[0].outputs[row] == winner, (where, row)
 
 
-@every_space
+@pytest.mark.parametrize("space", [*GENERATORS, "heads"])
 @pytest.mark.parametrize("regime", REGIMES)
 def test_both_engines_give_the_k_best_of_enumeration(space, regime):
     for seed, case in sound_cases(space, regime, SEEDS):
@@ -158,3 +168,30 @@ def test_the_first_infeasible_row_raises(space):
     for case in stuck:
         with pytest.raises(decispec.InfeasibleError, match=f"row {case.ranked.index([])}: (no|every) "):
             decispec.Decoder(case.spec).decode(case.scores)
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+def test_masks_on_heads_take_outputs_away(regime):
+    for seed, unmasked in sound_cases("heads", regime, SEEDS // 2):
+        case, masks = unmasked.masked(np.random.default_rng(seed))
+        decoder = decispec.Decoder(case.spec, "cpsat" if seed % 4 == 0 else "auto")
+        assert_ranked(case, decoder.top(**case.as_list(), allowed=masks, k=3, on_error="mark"), seed)
+
+
+def test_heads_get_the_same_answer_in_any_batch():
+    for _, case in sound_cases("heads", "ties", SEEDS // 2):
+        decoder, rows = decispec.Decoder(case.spec), list(range(case.rows))[::-1]
+        together = decoder.decode(**case.take(rows * 20).as_array(), on_error="mark")
+        alone = [decoder.decode(**case.take([row]).as_list(), on_error="mark") for row in rows]
+        assert together.outputs == [result.outputs[0] for result in alone] * 20
+        assert decoder.decode(**case.take([]).as_list()).outputs == []
+
+
+def test_the_cases_with_heads_mix_every_space_and_reach_every_solver():
+    cases = [case for regime in REGIMES for _, case in sound_cases("heads", regime, USUAL_SEEDS)]
+    specs = [head for case in cases for head in case.spec["heads"].values()]
+    results = [decispec.Decoder(case.spec).decode(**case.as_list(), on_error="mark") for case in cases]
+    assert {spec["output"]["kind"] for spec in specs} >= set(GENERATORS) & set(OUTPUTS.kinds)
+    assert {f"constraint: {rule['kind']}" for case in cases for rule in case.constraints} == CONSTRAINTS
+    assert {method for result in results for method in result.method} >= {"heads-alone", "branch-and-bound", "cpsat"}
+    assert any("infeasible" in result.status for result in results)
