@@ -9,7 +9,7 @@ from typing import Any
 
 from decispec.fitting import calibration, prior
 from decispec.io.frames import as_rows
-from decispec.io.heads import any_rows, by_head
+from decispec.io.heads import any_rows
 from decispec.solver.joint.problem import in_head
 from decispec.solver.rows import Tokens
 from decispec.spec.heads import JointSpec
@@ -35,9 +35,10 @@ def calibrate(
 
     `method` is "temperature", "bias", "platt" or "isotonic". The default is a temperature for a softmax over three or
     more labels, and else Platt's. A row counts as many times as its weight. A policy has to be fitted again afterwards.
-    With `heads`, those that `scores` has a key for are calibrated, each by itself.
+    With `heads`, each is calibrated by itself: those that a mapping of `scores` names, or else all.
     """
-    given = calibration.to_calibrate(spec, list(scores) if isinstance(scores, Mapping) else None)
+    named = list(scores) if isinstance(scores, Mapping) else None
+    given = calibration.to_calibrate(spec, named)
     read = partial(any_rows, with_truth=True, need_inputs=False, weights=weights)
     tokens = Tokens(mask, word_ids, offsets, ignore_index)
     if not isinstance(given, JointSpec):
@@ -45,7 +46,7 @@ def calibrate(
         name = calibration.method_for(sound, method)
         rows = read(sound, scores, lengths, inputs, truth, tokens=tokens)
         return given.with_calibration(calibration.calibrate(sound, calibration.sampled(sound, [rows]), name))
-    wanted = list(by_head(given, scores, "scores"))
+    wanted = [head for head in given.heads if head in (named or ())] or list(given.heads)
     sounds = {head: calibration.for_scores(given.alone[head]) for head in wanted}
     for head, rows in read(given, scores, lengths, inputs, truth, tokens=tokens, only=wanted).heads.items():
         with in_head(head):

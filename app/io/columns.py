@@ -161,10 +161,11 @@ def locate(
     truth = truth_columns(spec)
     asked = [*spec.inputs, *others, *filter(None, [table.weight])]
     taken = Header([*asked, *truth, *_expand(table.scores or "{label}", _labels(spec))])
-    tokens = [name for name in spec.traits.token_keys if header.has([name]) and not taken.mentions(name)]
-    asked += tokens
+    tokens = {key: table.name_of(key, header.mentions) for key in spec.traits.token_keys}
+    tokens = {key: name for key, name in tokens.items() if header.has([name]) and not taken.mentions(name)}
+    asked += tokens.values()
     roles = Header([*truth, *asked, table.id or "id", table.position or "position", table.predicted or ""])
-    spare = [at for at, name in enumerate(names) if not roles.mentions(name)]
+    spare = [at for at, name in enumerate(names) if not roles.mentions(name) and table.may_read(name)]
     scores, are_named = _score_names(spec, header, spare, is_frame, are_records)
     if scores_at is not None:
         scores, are_named = [names[scores_at]], False
@@ -204,7 +205,7 @@ def locate(
         refusal=refusal,
         weight=header.find(table.weight) if table.weight else None,
         others={name: header.require([name], "")[0] for name in others},
-        tokens=dict(zip(tokens, header.require(tokens, ""), strict=True)),
+        tokens=dict(zip(tokens, header.require(tokens.values(), ""), strict=True)),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,21 @@ from decispec.spec.errors import ScoreError, listing, suggest
 from decispec.spec.heads import JointSpec
 from decispec.spec.loading.tables.dialect import fold
 from decispec.spec.model import Spec
+from decispec.spec.sections import Table
+
+
+class _SharedTable(Table):
+    """Where things are for one head, in a file that holds the others too. `HEAD_...` belongs to that head."""
+
+    head: str
+    heads: tuple[str, ...]
+
+    def name_of(self, role: str, is_there: Callable[[str], bool]) -> str:
+        return own if is_there(own := f"{self.head}_{role}") else role
+
+    def may_read(self, name: str) -> bool:
+        owners = [head for head in self.heads if f"{fold(name)}_".startswith(f"{fold(head)}_")]
+        return max(owners, key=len, default=self.head) == self.head
 
 
 def with_table(spec: JointSpec, name: str, **keys: object) -> Spec:
@@ -24,7 +39,8 @@ def with_table(spec: JointSpec, name: str, **keys: object) -> Spec:
     alone = spec.alone[name]
     unsaid = {"scores": name, "truth": f"{name}_truth", **spec.shared_columns, **keys}
     filled = {key: value for key, value in unsaid.items() if getattr(alone.table, key) is None}
-    return alone.replace(table=alone.table.model_copy(update=filled))
+    table = _SharedTable.model_construct(**dict(alone.table) | filled, head=name, heads=tuple(spec.heads))
+    return alone.replace(table=table)
 
 
 def score_columns(spec: JointSpec, name: str) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated
 
 from pydantic import Tag
@@ -40,6 +40,14 @@ class Table(Model):
     """Of two labels: the column that names the label whose probability the one score is."""
     missing: Potential | None = None
     """The score of a label that a row of named scores leaves out. Without it, that is an error."""
+
+    def name_of(self, role: str, is_there: Callable[[str], bool]) -> str:
+        """What a file calls something that no key names, such as `mask`."""
+        return role
+
+    def may_read(self, name: str) -> bool:
+        """Whether a column that nothing asks for may be looked at, as for the names of the scores."""
+        return True
 
     def faults(self, output: Output, columns: Sequence[str]) -> Faults:
         if isinstance(self.scores, tuple):

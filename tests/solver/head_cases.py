@@ -1,4 +1,4 @@
-"""Random problems with several heads. Any case of `cases.py` may be a head, and their outputs are enumerated together."""
+"""Random problems with several heads. Any case of `cases.py` may be a head; their outputs are enumerated together."""
 
 import math
 from collections import defaultdict

@@ -10,12 +10,13 @@ import pydantic
 import pytest
 
 import decispec
-from decispec.spec import Spec
+from decispec.spec import JointSpec, Spec
+from decispec.spec.heads import json_schema
 
 ROOT = Path(__file__).parents[2]
 FILES = [*ROOT.glob("examples/*/spec.yaml"), *ROOT.glob("tests/released/specs/*.yaml")]
 FILES += [*ROOT.glob("tests/released/specs/*.toml"), ROOT / "tests/released/specs/topics.json"]
-SCHEMA = Spec.model_json_schema()
+SCHEMA = json_schema()
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 JUNK = [None, "", "x", "0.5", "5e-1", "true", -1, 0, 1, 0.5, 2.0, 1e13, 1e200, True, [], {}, [[]], [None], [""], ["x"]]
 JUNK += [[0.5, 0.5], {"x": 1}, {"": 1}, {"0": "x", "1": "y"}, {"x": 0}, {"x": None}, {"kind": "x"}, "-inf"]
@@ -66,7 +67,7 @@ def changed(whole, keys, value):
 
 def refusal(document):
     try:
-        Spec.model_validate(document)
+        (JointSpec if "heads" in document else Spec).model_validate(document)
     except pydantic.ValidationError as error:
         return str(error)
     return None

@@ -79,17 +79,21 @@ class ArrayFile:
             optional["lengths"] = table.lengths
             keys |= {"lengths": table.lengths} if table.lengths else {}
         for role, named in optional.items():
-            if (key := role if named is None else str(named)) in self.keys:
+            if (key := self._name_of(role, spec) if named is None else str(named)) in self.keys:
                 keys[role] = key
-        optional_tokens = set(spec.traits.token_keys) - {"ignore_index", self.scores_key(spec), table.truth}
-        keys |= {name: name for name in self.keys if name in optional_tokens}
+        tokens = {role: self._name_of(role, spec) for role in spec.traits.token_keys if role != "ignore_index"}
+        spare = set(self.keys) - {self.scores_key(spec), table.truth}
+        keys |= {role: key for role, key in tokens.items() if key in spare}
         note_unread_padding(spec, self.keys, keys, self.name)
         parts = {role: self.array(key) for role, key in keys.items()}
         return {role: part.astype(str) if part.dtype.kind == "S" else part for role, part in parts.items()}
 
     def ignore_index(self, spec: Spec) -> Array | None:
-        is_given = "ignore_index" in self.keys and "ignore_index" in spec.traits.token_keys
-        return self.array("ignore_index") if is_given else None
+        key = self._name_of("ignore_index", spec)
+        return self.array(key) if key in self.keys and "ignore_index" in spec.traits.token_keys else None
+
+    def _name_of(self, role: str, spec: Spec) -> str:
+        return spec.table.name_of(role, self.keys.__contains__)
 
     def in_order_of_labels(self, spec: Spec, scores: Array) -> Array:
         """A key such as `classes` names the last axis, once or for each row."""
@@ -97,7 +101,7 @@ class ArrayFile:
         taken = (self.scores_key(spec), table.truth, table.id, table.predicted, *spec.inputs)
         if scores.ndim < 2 or len(labels) < 2 or scores.shape[-1] != len(labels):
             return scores
-        for key in (key for key in self.keys if _NAMES.search(key) and key not in taken):
+        for key in (key for key in self.keys if _NAMES.search(key) and key not in taken and table.may_read(key)):
             try:
                 names = self.array(key)
             except ScoreError:  # scikit-learn's `classes_` are Python objects

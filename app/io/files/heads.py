@@ -55,8 +55,7 @@ def reader_of(spec: JointSpec, name: str, source: Source) -> Spec:
         return in_one_table(spec, name, source.header)
     if not source.is_archive:
         raise ScoreError("one array cannot hold several heads; save an .npz file with a key for each")
-    has_lengths = spec.alone[name].traits.has_lengths and f"{name}_lengths" in source.keys
-    reader = with_table(spec, name, **({"lengths": f"{name}_lengths"} if has_lengths else {}))
+    reader = with_table(spec, name)
     names_a_key = isinstance(reader.table.scores, str) and reader.table.has_one_score_column
     return reader if names_a_key else reader.replace(table=reader.table.model_copy(update={"scores": name}))
 
