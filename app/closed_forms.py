@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike
 from decispec.verify.formulas.cutoffs import cutoffs_of
 from decispec.verify.formulas.result import Cutoffs
@@ -13,4 +14,4 @@ def cutoffs(spec: SpecLike) -> Cutoffs:
 
     For more than two labels each is an inequality. Printed, the result also says when each action is ever the best.
     """
-    return cutoffs_of(sound_spec(spec, needs_policy=False))
+    return cutoffs_of(one_output(sound_spec(spec, needs_policy=False), "`cutoffs`"))

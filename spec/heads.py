@@ -84,7 +84,8 @@ class JointExpectation(Model):
         ]
         yield from faults
         for name, alone in () if faults else heads.items():
-            for fault in self.of_head(name, alone).faults((), alone.declared_inputs, alone.columns):
+            unread = alone.scores.unread(alone.output)
+            for fault in self.of_head(name, alone).faults((), alone.declared_inputs, alone.columns, unread):
                 yield replace(fault, keys=(*at, fault.keys[0], name, *fault.keys[1:]))
 
 
@@ -132,7 +133,9 @@ class JointSpec(Spec):
         specs = {}
         for name, head in self.heads.items():
             stated = {key: getattr(head, key) for key in head.model_fields_set - {"weight"}}
-            specs[name] = Spec.model_construct(decispec=self.decispec, **stated)
+            specs[name] = Spec.model_construct(
+                decispec=self.decispec, **stated
+            ).replace()  # fits the output to its scores
             specs[name]._source = self._source.under("heads", name)
         return specs
 
@@ -172,6 +175,9 @@ class JointSpec(Spec):
             occurring.update(f"{name}.{label}" for label in self.alone[name].output.occurrences(decisions[name]).labels)
         seen = Occurrences(self.countable, list(occurring.elements()))
         return [constraint.title(i) for i, constraint in enumerate(self.constraints) if not constraint.holds(seen)]
+
+    def replace(self, **changes: object) -> Spec:
+        return self.model_copy(update=changes)
 
     def with_calibration(self, calibration: Calibration, heads: Collection[str] | None = None) -> Spec:
         changed = {

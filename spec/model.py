@@ -67,7 +67,7 @@ class Spec(Model):
 
     _source: Source = PrivateAttr(default_factory=Source)
 
-    @field_validator("output")
+    @field_validator("output", check_fields=False)  # a spec with heads has no such field
     @classmethod
     def _as_scored(cls, output: Output, info: ValidationInfo) -> Output:
         scores: Scores | None = info.data.get("scores")

@@ -39,8 +39,8 @@ def with_table(spec: JointSpec, name: str, **keys: object) -> Spec:
     alone = spec.alone[name]
     unsaid = {"scores": name, "truth": f"{name}_truth", **spec.shared_columns, **keys}
     filled = {key: value for key, value in unsaid.items() if getattr(alone.table, key) is None}
-    table = _SharedTable.model_construct(**dict(alone.table) | filled, head=name, heads=tuple(spec.heads))
-    return alone.replace(table=table)
+    table = _SharedTable.model_construct(**dict(alone.table), head=name, heads=tuple(spec.heads))
+    return alone.replace(table=table.model_copy(update=filled))
 
 
 def score_columns(spec: JointSpec, name: str) -> list[str]:

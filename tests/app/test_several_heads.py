@@ -216,6 +216,7 @@ def test_diff_shows_scores_that_a_new_weight_decides_otherwise(cli, write, refun
         "compare refunds.json refunds.csv other.csv",
         "select refunds.json refunds.csv",
         "bounds --spec refunds.json",
+        "cutoffs refunds.json",
     ],
 )
 def test_what_needs_one_output_says_so(command, cli, write, refunds):

@@ -15,12 +15,11 @@ from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.rows import Rows
 from decispec.solver.work import Work
 from decispec.spec.errors import Fault, ScoreError, listing
-from decispec.spec.fields import in_order
 from decispec.spec.heads import JointExpectation
 from decispec.spec.outputs.base import Decision
 from decispec.verify import budgets
 from decispec.verify.registry import Outcomes, Undecided
-from decispec.verify.rules.examples import as_plain
+from decispec.verify.rules.examples import as_plain, row_of
 
 
 def failures(problem: JointProblem) -> Outcomes:
@@ -53,8 +52,7 @@ def _decode(problem: JointProblem, example: JointExpectation) -> tuple[bool, Dec
     by_head = {}
     for name, alone in problem.spec.alone.items():
         own = example.of_head(name, alone)
-        scores = in_order(own.scores, alone.columns) if isinstance(own.scores, dict) else own.scores
-        by_head[name] = Rows([scores], inputs=own.inputs)
+        by_head[name] = Rows([row_of(alone, own)], inputs=own.inputs)
     (blocks,) = problem.screen(Rows(None, heads=by_head)).aligned()
     objective = problem.objective(blocks)
     (answer,) = problem.search.best_k(objective, 1, Control(work=Work(budgets.EXAMPLE_WORK)), 1)

@@ -63,12 +63,16 @@ def as_plain(value: object) -> object:
     return [as_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
+def row_of(spec: Spec, example: Expectation) -> object:
+    """Its scores in the order of the columns."""
+    if not isinstance(example.scores, dict):
+        return example.scores
+    return in_order(dict.fromkeys(spec.scores.unread(spec.output), 0.0) | example.scores, spec.columns)
+
+
 def _decode(context: Context, example: Expectation) -> tuple[bool, Decision]:
     spec, head = context.spec, context.head
-    scores = example.scores
-    if isinstance(scores, dict):
-        scores = in_order(dict.fromkeys(spec.scores.unread(spec.output), 0.0) | scores, spec.columns)
-    (block,) = context.blocks([scores], example.inputs)
+    (block,) = context.blocks([row_of(spec, example)], example.inputs)
     for bad in head.screen.bad_rows(block):
         raise bad.first_error(block)
     answer, shape = context.solve(block, Work(budgets.EXAMPLE_WORK)), head.shape(block)

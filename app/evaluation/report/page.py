@@ -112,6 +112,7 @@ def _of_one_output(evaluation: Summary, verdict: Verdict, spec: Spec, totals: To
         "inputs": inputs,
         "subject": subject,
         "is_single": spec.traits.has_one_true_label,
+        "has_bans": bool(spec.bans),
         "notes": list(meaning(context)),
     }
 
@@ -142,7 +143,6 @@ def render(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals) ->
             figures=drawn,
             amount=amount,
             has_limits=bool(spec.batch),
-            has_bans=bool(spec.bans),
             is_priced=spec.policy is not None,
             is_tuned=TUNED in [rule.name for rule in rules] and not verdict.are_models,
             **said,
