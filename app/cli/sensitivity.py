@@ -30,6 +30,7 @@ from decispec.sensitivity.outcome import Outcome, outcome_of
 from decispec.sensitivity.sweep import Sweep, Tally, refuse_unfit
 from decispec.solver.answer import Control, cores
 from decispec.spec.fields import to_number
+from decispec.spec.heads import one_output
 from decispec.verify.run import sound_spec
 
 if TYPE_CHECKING:  # pyarrow is slow to load
@@ -72,7 +73,7 @@ def sensitivity(
     ranges = list(map(_range_of, param))
     if (written_as := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
-    sound = sound_spec(spec, needs_policy=False)
+    sound = one_output(sound_spec(spec, needs_policy=False), "`sensitivity`")
     refuse_unfit(sound)
     spare_inputs(output, scores, spec, *sound.files)
     sweeps = [Sweep(sound, doubt_of(sound, *each, steps)) for each in ranges]
