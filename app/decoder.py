@@ -35,7 +35,6 @@ ONE_ROW = (
     "nothing. To serve rows one at a time, turn the limits into prices with `fit`"
 )
 _LONGEST_LIST = 1 << 20
-_FLOAT64 = np.dtype(np.float64)
 
 
 class Decoder:
@@ -59,7 +58,7 @@ class Decoder:
         self.spec, self.engine, self._jobs = state
         self._joint = JointProblem(self.spec, self.engine) if isinstance(self.spec, JointSpec) else None
         self._single = None if self._joint else Problem(self.spec, self.engine)
-        self._row_shape = None if self._joint else (len(self.spec.columns),)
+        self._threads = self._jobs or cores()  # asked once, as it takes as long as deciding a row
 
     @property
     def _problem(self) -> Problem:
@@ -107,17 +106,14 @@ class Decoder:
         For a tokenised batch, `mask` or `word_ids` says which positions count, and `offsets` their characters.
         With `heads`, the scores and all that goes with them are mappings by head.
         """
-        # Plain probabilities for a small choice are screened and decided in one pass, with no set-up.
+        # The scores of a small choice are screened and decided in one pass, with no set-up.
         if (
             type(scores) is np.ndarray
-            and scores.shape[1:] == self._row_shape
-            and scores.dtype is _FLOAT64
             and lengths is time_limit is allowed is mask is word_ids is offsets is ignore_index is None
             and on_error in ("raise", "mark")
-            and scores.flags.c_contiguous
             and (problem := self._single)
             and (fast_path := problem.fast_path)
-            and (decided := fast_path(scores))
+            and (decided := fast_path(scores, inputs, self._threads))
         ):
             return Result(problem.head, decided, scores)
         tokens = Tokens(mask, word_ids, offsets, ignore_index)
@@ -210,7 +206,7 @@ class Decoder:
         if time_limit is not None and not time_limit >= 0:
             raise ValueError(f"time_limit must be a number of seconds, not {time_limit!r}")
         rows = any_rows(self.spec, scores, lengths, inputs, tokens=tokens, allowed=allowed)
-        results = decide(self, rows, Control(time_limit, self._jobs or cores()), k, on_error == "mark")
+        results = decide(self, rows, Control(time_limit, self._threads, spreads_blocks=True), k, on_error == "mark")
         if self.spec.decides_together and len(results[0]) == 1:
             warnings.warn(ONE_ROW, stacklevel=3)
         given = scores.values() if self._joint and isinstance(scores, Mapping) else [scores]

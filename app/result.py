@@ -16,6 +16,7 @@ from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.batch.plan import LimitUse
 from decispec.solver.head import Head
+from decispec.solver.losses.base import Decided
 from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
 from decispec.solver.outputs.hierarchy.spaces import NodeSpace
 from decispec.solver.problem import Decoded, Piece
@@ -50,12 +51,12 @@ class Result:
     def __init__(
         self,
         head: Head,
-        decoded: Decoded | tuple[Ints, Floats],
+        decoded: Decoded | Decided,
         scores: Blocks | Floats,
         rank: int = 0,
         ids: Any = None,
     ) -> None:
-        """A pair is what the fast path gives: each row's action and its risk. The scores are for later details."""
+        """The scores are for later details."""
         self._head, self._source, self._rank, self._ids = head, decoded, rank, ids
         self._scores: Blocks | Floats | None = scores
 
@@ -79,7 +80,7 @@ class Result:
     def _decoded(self) -> Decoded:
         if not isinstance(self._source, tuple):
             return self._source
-        picks, risks = self._source
+        picks, risks, _ = self._source
         answer = Answer.optimal(picks[:, None], risks, Method.BAYES)
         return Decoded(len(picks), [[Piece(np.arange(len(picks)), (1, len(self._head.spec.actions)), answer)]])
 
@@ -192,7 +193,10 @@ class Result:
     def _blocks(self) -> Blocks:
         if self._scores is None:
             raise NoSuchAttributeError("a result is pickled without its scores; read this before it is pickled")
-        return self._scores if isinstance(self._scores, Blocks) else self._head.blocks(Rows(self._scores))
+        if isinstance(self._scores, Blocks):
+            return self._scores
+        assert isinstance(self._source, Decided)
+        return self._head.blocks(Rows(self._scores, inputs=self._source.inputs))
 
     @cached_property
     def marginals(self) -> list[Floats | None] | None:

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from harness import Race, decoder, decoding, names, rng
-from scipy import optimize, sparse
+from scipy import optimize, sparse, special
 from sklearn.metrics import log_loss
 
 import decispec
@@ -29,7 +29,41 @@ def dense(labels, rows, calls=1):
     return serve, bare
 
 
+def from_logits(labels, has_matrix, rows):
+    """The peer keeps to float32 throughout."""
+    matrix, logits = rng().random((labels, labels), np.float32), rng().standard_normal((rows, labels), np.float32) * 3
+    loss = {"kind": "matrix", "rows": "actions", "values": matrix.tolist()} if has_matrix else {"kind": "zero_one"}
+    ours = decoder({"kind": "logits"}, {"kind": "choice", "labels": names(labels)}, loss)
+    if has_matrix:
+        return decoding(ours, logits), lambda: (special.softmax(logits, 1) @ matrix.T).argmin(1)
+    return decoding(ours, logits), lambda: special.softmax(logits, 1).argmax(1)
+
+
+def by_amount(rows, calls=1):
+    p, amount, ours = payments(rows)
+
+    def serve():
+        for _ in range(calls):
+            _ = ours.decode(p, inputs={"amount": amount}).indices
+
+    def bare():
+        for _ in range(calls):
+            _ = risks_of(p, amount).argmin(1)
+
+    assert (ours.decode(p, inputs={"amount": amount}).indices == risks_of(p, amount).argmin(1)).all()
+    return serve, bare
+
+
+def risks_of(p, amount):
+    return np.column_stack([p * amount, 9 * (1 - p), np.ones(len(p))])
+
+
 def fraud(rows, limits):
+    p, amount, ours = payments(rows, limits)
+    return decoding(ours, p, inputs={"amount": amount}), risks_of(p, amount)
+
+
+def payments(rows, limits=()):
     random = rng()
     p, amount = random.beta(0.5, 4, rows), random.lognormal(3, 1, rows).round(2)
     ours = decoder(
@@ -39,7 +73,7 @@ def fraud(rows, limits):
         inputs=["amount"],
         batch=limits,
     )
-    return decoding(ours, p, inputs={"amount": amount}), np.column_stack([p * amount, 9 * (1 - p), np.ones(rows)])
+    return p, amount, ours
 
 
 def capacities(rows):
@@ -67,6 +101,11 @@ RACES = [
     Race("choice, 10 labels", "numpy `(P @ L.T).argmin(1)`", 1_000_000, partial(dense, 10)),
     Race("choice, 1,000 labels", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(dense, 1000)),
     Race("choice, 3 labels, one row a call", "numpy `(P @ L.T).argmin(1)`", 10_000, partial(dense, 3, 1)),
+    Race("float32 logits, 10 labels", "scipy `softmax`, product, argmin", 1_000_000, partial(from_logits, 10, True)),
+    Race("float32 logits, `zero_one`", "scipy `softmax`, argmax", 1_000_000, partial(from_logits, 10, False)),
+    Race("float32 logits, 1,000 labels", "scipy `softmax`, product, argmin", 10_000, partial(from_logits, 1000, True)),
+    Race("costs from `amount`", "the formulas in numpy", 1_000_000, by_amount),
+    Race("costs from `amount`, one row a call", "the formulas in numpy", 10_000, partial(by_amount, 1)),
     Race("choice under two capacities", "scipy `milp`", 100_000, capacities),
     Race("`score`, 10 classes", "scikit-learn `log_loss`", 1_000_000, scoring),
 ]

@@ -108,6 +108,7 @@ class Control:
     progress: Callable[[int], None] | None = None
     cancelled: threading.Event = field(default_factory=threading.Event)
     work: Work | None = None
+    spreads_blocks: bool = False  # over the jobs; not where the caller has spread chunks over them already
 
     def advance(self, rows: int) -> None:
         if self.progress:

@@ -129,7 +129,9 @@ class PricedHead(Priced):
     def _by_kernel(self, block: Block) -> list[Answer] | None:
         if self.search.engine != "auto" or self.spec.bans or block.allowed is not None:
             return None
-        answer = self.action_loss.by_priced_kernel(lambda: (belief := self.belief(block), self.charges(block, belief)))
+        answer = self.action_loss.by_priced_kernel(
+            lambda: (belief := self.belief(block), self.charges(block, belief)), block.inputs
+        )
         return None if answer is None else [answer]
 
 

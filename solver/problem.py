@@ -20,8 +20,11 @@ from decispec.solver.scores.bad_rows import OUT_OF_RANGE
 from decispec.solver.scores.blocks import Blocks
 from decispec.solver.search.feasibility import why_infeasible
 from decispec.solver.search.minimise import Engine
+from decispec.solver.threads import in_order, shared_out
 from decispec.spec.errors import InfeasibleError, ScoreError
 from decispec.spec.model import Spec
+
+_PLAIN_KINDS = ("probabilities", "logits", "log_odds")
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,11 @@ class Problem:
 
     @cached_property
     def fast_path(self) -> FastPath | None:
-        """For probabilities that need no transform, and rows that are decided alone."""
-        is_plain = self.spec.scores.kind == "probabilities" and self.head.transforms.is_reading_alone
-        return self.head.fast_path() if is_plain and self.engine == "auto" and not self.spec.decides_together else None
+        """For scores that need no transform, and rows that are decided alone and by nothing but their numbers."""
+        spec, scores = self.spec, self.spec.scores
+        is_plain = scores.kind in _PLAIN_KINDS and not (scores.calibration or scores.prior or scores.over)
+        has_rules = spec.decides_together or spec.bans or spec.text_inputs or (spec.batch and spec.inputs)
+        return self.head.fast_path() if is_plain and not has_rules and self.engine == "auto" else None
 
     def decode(self, blocks: Blocks, control: Control, k: int = 1, mark: bool = False) -> Decoded:
         """With `mark`, a row that is bad or infeasible gets that status. Without, the first such row raises."""
@@ -75,20 +80,25 @@ class Problem:
         decoded = Decoded(blocks.size, [[]], blocks.padded_length)
         waiting: list[Block] = []  # for the other rows of a batch with limits
         stuck: Block | None = None  # the first infeasible row so far
-        for block in self._marking(blocks, decoded, control) if mark else head.screen.passed(blocks):
-            count = len(block.rows)
-            if stuck is not None:
+        outer, inner = shared_out(control, blocks.numbers)
+
+        def solved(block: Block) -> tuple[Block, list[Answer]]:
+            if stuck is not None:  # only an earlier row can still matter
                 block = block.take(block.rows < stuck.rows[0])
-            if len(block.rows):
-                answers = head.solve(block, control, k)
-                is_stuck = answers[0].status == Status.INFEASIBLE
-                if not mark and is_stuck.any():
-                    stuck = block.take([int(is_stuck.argmax())])
-                if self.spec.decides_together:
-                    waiting.append(block.take(~is_stuck))
-                    block, answers = block.take(is_stuck), [answers[0].take(is_stuck)]
-                decoded.add([self.piece(block, answer) for answer in answers])
-            control.advance(count)
+            return block, head.solve(block, inner, k) if len(block.rows) else []
+
+        screened = self._marking(blocks, decoded, control) if mark else head.screen.passed(blocks)
+        for block, answers in in_order(solved, screened, outer):
+            control.advance(len(block.rows))
+            if not answers:
+                continue
+            is_stuck = answers[0].status == Status.INFEASIBLE
+            if not mark and is_stuck.any() and (stuck is None or block.rows[is_stuck][0] < stuck.rows[0]):
+                stuck = block.take([int(is_stuck.argmax())])
+            if self.spec.decides_together:
+                waiting.append(block.take(~is_stuck))
+                block, answers = block.take(is_stuck), [answers[0].take(is_stuck)]
+            decoded.add([self.piece(block, answer) for answer in answers])
         if stuck is not None:
             cause = why_infeasible(head.space, head.objective(stuck), stuck, head.allowed(stuck))
             raise InfeasibleError(cause, int(stuck.rows[0]), "infeasible-output")

@@ -23,7 +23,7 @@ def warm_up(problem: Problem) -> None:
         blocks = head.blocks(Rows(scores, inputs=head.spec.usual_inputs()))
         problem.decode(blocks, Control(time_limit=1.0), mark=True)
         if problem.fast_path:
-            problem.fast_path(scores)
+            problem.fast_path(scores, head.spec.numbers_near(), 1)
     block = next(iter(blocks))
     _warm_later_routes(head, head.objective(block))
     if head.space.span_types is not None and head.has_probabilities:

@@ -6,6 +6,7 @@ import ast
 import functools
 import warnings
 from collections.abc import Callable, Mapping
+from operator import itemgetter
 from typing import Annotated, Any, TypeAlias, overload
 
 import numpy as np
@@ -17,6 +18,7 @@ from decispec.spec.fields import to_float, to_number
 MAX_LENGTH = 500
 
 Value: TypeAlias = float | NDArray[np.floating[Any]]  # one number, or one for each row
+Formula: TypeAlias = Callable[[Mapping[str, Value]], Value]
 _Operation: TypeAlias = Callable[[Value, Value], Value]
 
 _OPERATORS: dict[type[ast.operator], _Operation] = {
@@ -79,20 +81,31 @@ def _names(node: ast.expr) -> set[str]:
     )
 
 
-def _value(node: ast.expr, inputs: Mapping[str, Value]) -> Value:
+def _function(node: ast.expr) -> Formula:
     match node:
         case ast.Name(id=name):
-            return inputs[name]
-        case ast.UnaryOp(op=op, operand=operand):
-            sign = -1.0 if isinstance(op, ast.USub) else 1.0
-            return sign * _value(operand, inputs)
-        case ast.BinOp(left=left, op=op, right=right):
-            return _OPERATORS[type(op)](_value(left, inputs), _value(right, inputs))
+            return itemgetter(name)
         case ast.Call(func=ast.Name(id="p")):
-            return inputs[chance_of(str(label_in(node)))]
+            return itemgetter(chance_of(str(label_in(node))))
+        case ast.UnaryOp(op=op, operand=operand):
+            sign = ast.Constant(-1.0 if isinstance(op, ast.USub) else 1.0)
+            return _applied(np.multiply, _function(sign), _function(operand))
+        case ast.BinOp(left=left, op=op, right=right):
+            return _applied(_OPERATORS[type(op)], _function(left), _function(right))
         case ast.Call(func=ast.Name(id=name), args=args):
-            return functools.reduce(_FUNCTIONS[name], [_value(arg, inputs) for arg in args])
-    return float(ast.literal_eval(node))
+            return functools.reduce(functools.partial(_applied, _FUNCTIONS[name]), map(_function, args))
+    number = float(ast.literal_eval(node))
+    return lambda _: number
+
+
+def _applied(operation: _Operation, left: Formula, right: Formula) -> Formula:
+    return lambda inputs: operation(left(inputs), right(inputs))
+
+
+@functools.lru_cache(maxsize=4096)
+def compiled(text: str) -> Formula:
+    """The tree is walked once. numpy's warnings are the caller's to silence."""
+    return _function(_parse(text))
 
 
 def _read_by(cell: float | str) -> set[str]:
@@ -118,7 +131,7 @@ def evaluate(cell: float | str, inputs: Mapping[str, Value]) -> Value:
     if not isinstance(cell, str):
         return cell
     with np.errstate(all="ignore"):
-        return _value(_parse(cell), inputs)
+        return compiled(cell)(inputs)
 
 
 class _ParamValues(ast.NodeTransformer):

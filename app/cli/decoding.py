@@ -102,7 +102,7 @@ def decode(
     from decispec.io.files.atomic import whole_file
     from decispec.io.files.heads import any_chunks, open_any
     from decispec.io.files.scores import in_file
-    from decispec.io.files.streaming import in_order
+    from decispec.solver.threads import in_order
 
     if (form := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")

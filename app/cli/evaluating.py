@@ -61,8 +61,8 @@ def evaluate(
     """Compare the optimal decoder's realised loss with the deployed rule and the usual shortcuts."""
     from decispec.io.files.heads import any_with_truth, open_any, refuse_truth_apart
     from decispec.io.files.scores import in_file
-    from decispec.io.files.streaming import in_order
     from decispec.io.files.truth import read_truth
+    from decispec.solver.threads import in_order
 
     problem = any_problem_of(_prepared(spec, [scores, truth], report, time_limit))
     sound, options = problem.spec, Options(by, skip_unlabelled)

@@ -67,8 +67,8 @@ def sensitivity(
     from decispec.io.files.atomic import whole_file
     from decispec.io.files.opening import open_scores
     from decispec.io.files.scores import chunks, in_file
-    from decispec.io.files.streaming import in_order
     from decispec.sensitivity.table import breakpoint_table
+    from decispec.solver.threads import in_order
 
     ranges = list(map(_range_of, param))
     if (written_as := decisions.format_of(output)) is None:

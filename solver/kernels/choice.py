@@ -5,109 +5,18 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.jit import fusing_kernel, inline, kernel, summing_kernel
+from decispec.solver.kernels.jit import inline, kernel, summing_kernel
+from decispec.solver.kernels.numbers import exp_minus, greatest
 from decispec.solver.kernels.records import TIE, Pruning
 
-LANES = 128  # rows that are worked on side by side
-_STRIDE = LANES + 8  # rows of a power of two in length would share cache sets
-_BLAS_ERROR = 1e-9  # relative; far above what any order of summation gives
+_FLUSHED = 2.0**-60  # of the largest; below it, a float32 number counts as 0, since tiny ones are slow
 _LEAST_SCOPE = 1e-2  # under less mass than this, a node's lead could be within the tolerance for ties
-
-
-@inline
-def lesser(a: float, b: float) -> float:
-    """Unlike `min`, this becomes one vector instruction."""
-    return a if a < b else b
 
 
 @inline
 def highest_tie(least: float) -> float:
     """The greatest risk that counts as equal to the least."""
     return least + TIE * abs(least)
-
-
-@fusing_kernel
-def decide_small(
-    scores: Floats, matrix: Floats, last: bool, high: float, slack: float, charges: Floats | None
-) -> tuple[Ints, Floats, bool]:
-    """Decide and screen in one pass. Rows are transposed in blocks, so that inner loops run over rows.
-
-    scores: (rows, labels), probabilities up to a factor.
-    matrix: (actions, labels).
-    charges: (actions, rows) or (actions, 1), which are added to the risks for the choice alone.
-    Returns actions (rows,), their risks (rows,), and whether all scores lie in [0, high] and sum to 1 within `slack`.
-    """
-    rows, labels = scores.shape
-    actions = len(matrix)
-    picks = np.empty(rows, np.int32)
-    least_risks = np.empty(rows)
-    block = np.zeros((labels + 4, _STRIDE))  # ends in zeros, since labels are taken five at a time
-    risks = np.empty((actions, _STRIDE))
-    criteria = risks if charges is None else np.empty((actions, _STRIDE))
-    sums = np.empty(LANES)
-    least = np.empty(LANES)
-    picked_risk = np.empty(LANES)
-    best_rank = np.empty(LANES)  # in the order for ties; a float, to share vector instructions with the risks
-    flat = scores.reshape(rows * labels)
-    bad_sums = 0
-    top_bits = np.uint64(0)  # as bits, NaN and negative numbers are above any score
-    for start in range(0, rows, LANES):
-        count = min(LANES, rows - start)
-        part = flat[start * labels : (start + count) * labels]
-        for r in range(count):
-            total = 0.0
-            offset = np.uint64(r * labels)
-            for y in range(labels):
-                value = part[offset + np.uint64(y)]
-                block[y, r] = value
-                total += value
-                top_bits = max(top_bits, np.float64(value).view(np.uint64))
-            sums[r] = total
-            least[r] = np.inf
-
-        for a in range(actions):
-            for r in range(count):
-                risks[a, r] = 0.0
-            for y in range(0, labels, 5):
-                c0 = matrix[a, y]
-                c1 = matrix[a, min(y + 1, labels - 1)]
-                c2 = matrix[a, min(y + 2, labels - 1)]
-                c3 = matrix[a, min(y + 3, labels - 1)]
-                c4 = matrix[a, min(y + 4, labels - 1)]
-                for r in range(count):
-                    risk = risks[a, r] + c0 * block[y, r] + c1 * block[y + 1, r] + c2 * block[y + 2, r]
-                    risks[a, r] = risk + c3 * block[y + 3, r] + c4 * block[y + 4, r]
-            if charges is not None and charges.shape[1] == 1:
-                charge = charges[a, 0]
-                for r in range(count):
-                    criteria[a, r] = risks[a, r] + charge * sums[r]
-            elif charges is not None:
-                own = charges[a, start : start + count]
-                for r in range(count):
-                    criteria[a, r] = risks[a, r] + own[r] * sums[r]
-            for r in range(count):
-                least[r] = lesser(criteria[a, r], least[r])
-
-        for r in range(count):
-            least[r] = highest_tie(least[r])
-            best_rank[r] = np.inf
-        for a in range(actions):
-            rank = float(actions - 1 - a if last else a)
-            for r in range(count):
-                rank_if_tied = np.inf if criteria[a, r] > least[r] else rank
-                best_rank[r] = lesser(rank_if_tied, best_rank[r])
-
-        out_picks = picks[start : start + count]
-        out_risks = least_risks[start : start + count]
-        for r in range(count):
-            out_picks[r] = actions - 1 - np.int32(best_rank[r]) if last else np.int32(best_rank[r])
-        for r in range(count):
-            picked_risk[r] = risks[np.uint32(out_picks[r]), r]
-        for r in range(count):
-            bad_sums += not abs(sums[r] - 1) <= slack
-            out_risks[r] = picked_risk[r] / sums[r]
-    is_in_range = bool(top_bits <= np.float64(high).view(np.uint64))
-    return picks, least_risks, bad_sums == 0 and is_in_range
 
 
 @summing_kernel
@@ -140,39 +49,91 @@ def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
 
 
 @kernel
-def decide_large(
-    weights: Floats, rough: Floats, matrix: Floats, cells: tuple[float, bool], last: bool
-) -> tuple[Ints, Floats]:
-    """Rescore the actions near the minimum of a BLAS product, the same way in any batch.
+def fill_weights(scores: Floats, is_log: bool, weights: Floats) -> None:
+    """One row's probabilities up to a factor, with none above about 1. Both arrays are (labels,)."""
+    if not is_log:
+        for y in range(len(scores)):
+            weights[y] = scores[y] if scores[y] > 0 else 0.0
+        return
+    top = greatest(scores)
+    for y in range(len(scores)):
+        weights[y] = exp_minus(top - scores[y])
+
+
+@kernel
+def rough_weights(scores: Floats, is_log: bool) -> tuple[Floats, Floats]:
+    """Each row's weights, and the same in float32. All three arrays are (rows, labels)."""
+    weights, rough = np.empty(scores.shape), np.empty(scores.shape, np.float32)
+    for row in range(len(scores)):
+        fill_weights(scores[row], is_log, weights[row])
+        for y in range(scores.shape[1]):
+            rough[row, y] = weights[row, y] if weights[row, y] > _FLUSHED else 0.0
+    return weights, rough
+
+
+def rough_matrix(matrix: Floats) -> Floats:
+    """(labels, actions) in float32, scaled by a power of two so that no cell is larger than 1."""
+    scaled = np.ldexp(matrix.T, -np.frexp(np.abs(matrix).max())[1])
+    return np.where(np.abs(scaled) > _FLUSHED, scaled, 0).astype(np.float32, order="C")
+
+
+@kernel
+def decide_large(weights: Floats, rough: Floats, matrix: Floats, may_cancel: bool, last: bool) -> tuple[Ints, Floats]:
+    """Rescore the actions that a float32 product cannot rule out, the same way in any batch.
+
+    In any order of summation, that product is off by less than (labels + 2) 2^-23 of the summed sizes of its terms
+    (Higham, 2002, section 3.1; that is twice the first-order bound), and by what was flushed to 0.
 
     weights: (rows, labels), probabilities up to a factor.
-    rough: (rows, actions), `weights @ matrix.T`.
+    rough: (rows, actions), the product of `rough_weights` and `rough_matrix`.
     matrix: (actions, labels).
-    cells: the largest size of a cell of the matrix, and whether any is negative.
+    may_cancel: whether any cell is negative. If none is, the summed sizes are the risk itself.
     Returns actions (rows,) and their risks (rows,).
     """
     rows, actions = rough.shape
-    largest, may_cancel = cells
+    labels = weights.shape[1]
+    share = (labels + 2) * 2.0**-23 if labels < 1 << 21 else 1e300
     picks = np.empty(rows, np.int32)
     least_risks = np.empty(rows)
     candidates = np.empty(actions, np.int32)
     risks = np.empty(actions)
     for row in range(rows):
         total = add_up(weights[row])
-        least = np.inf
         for a in range(actions):
-            if rough[row, a] < least:
-                least = rough[row, a]
-        limit = least + _BLAS_ERROR * (largest * total if may_cancel else least)
+            risks[a] = -rough[row, a]
+        least, flushed = -greatest(risks), 4 * labels * _FLUSHED
+        limit = least + 2 * flushed + 3 * share * (total if may_cancel else least + flushed)
         count = 0
         for a in range(actions):
             if rough[row, a] <= limit:
                 candidates[count] = a
-                risks[count] = dot(weights[row], matrix[a])
                 count += 1
+        for i in range(count):
+            risks[i] = dot(weights[row], matrix[candidates[i]])
         winner = settle(candidates, risks, count, last)
         picks[row] = candidates[winner]
         least_risks[row] = risks[winner] / total
+    return picks, least_risks
+
+
+@kernel
+def decide_likeliest(scores: Floats, is_log: bool, label_of: Ints, last: bool) -> tuple[Ints, Floats]:
+    """Under zero-one loss. `scores` is (rows, labels), and `label_of` has the label of each action."""
+    rows, actions = len(scores), len(label_of)
+    picks = np.empty(rows, np.int32)
+    least_risks = np.empty(rows)
+    weights, own = np.empty(scores.shape[1]), np.empty(actions)
+    for row in range(rows):
+        fill_weights(scores[row], is_log, weights)
+        for a in range(actions):
+            own[a] = weights[label_of[a]]
+        total = add_up(weights)
+        limit, pick = highest_tie(total - greatest(own)), 0
+        for step in range(actions):
+            pick = actions - 1 - step if last else step
+            if total - own[pick] <= limit:
+                break
+        picks[row], least_risks[row] = pick, (total - own[pick]) / total
     return picks, least_risks
 
 

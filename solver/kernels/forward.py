@@ -11,37 +11,14 @@ import math
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats
-from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.numbers import exp_minus, lesser
 from decispec.solver.kernels.records import DEAREST
 
 LANES = 64  # rows that are worked on side by side
 SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
-_UNDERFLOWS = 700.0  # exp(-cost) counts as 0 from this cost on
-_LOG2_E = 1.4426950408889634
-_LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
-
-
-@inline
-def exp_minus(cost: float) -> float:
-    """exp(-cost) for cost >= 0, to an ulp or two. Unlike a call to libm, it can be vectorised.
-
-    It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
-    """
-    x = -(cost if cost < _UNDERFLOWS else _UNDERFLOWS)
-    k = np.floor(x * _LOG2_E + 0.5)
-    r = (x - k * _LN2_HIGH) - k * _LN2_LOW
-    r2 = r * r
-    r4 = r2 * r2
-    c = _TAYLOR
-    from_0 = (c[3] * r + c[2]) * r2 + (r + 1.0)
-    from_4 = (c[7] * r + c[6]) * r2 + (c[5] * r + c[4])
-    from_8 = (c[11] * r + c[10]) * r2 + (c[9] * r + c[8])
-    from_12 = c[13] * r + c[12]
-    series = ((from_12 * r4 + from_8) * r4 + from_4) * r4 + from_0
-    biased_exponent = np.int64(np.int32(k)) + 1023
-    two_to_the_k = np.int64(biased_exponent << 52).view(np.float64)
-    return series * two_to_the_k if cost < _UNDERFLOWS else 0.0
+_NEAR_ONE = 1e-30  # a total between this and its inverse needs no rescaling
+_STRETCH = 256  # positions whose emissions are worked out at once
 
 
 @kernel
@@ -53,14 +30,16 @@ def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
     """
     rows, positions, labels = emissions.shape
     costs = np.empty((rows, positions, labels))
+    flat, given, width = costs.reshape(-1), emissions.reshape(-1), np.uint64(labels)
+    for cell in range(rows * positions):
+        first, top = np.uint64(cell) * width, -1e308
+        for y in range(width):
+            top = given[first + y] if given[first + y] > top else top
+        for y in range(width):
+            flat[first + y] = top
+    for i in range(len(flat)):
+        flat[i] = lesser(flat[i] - given[i], DEAREST) if given[i] > -np.inf else np.inf
     for row in range(rows):
-        for t in range(positions):
-            top = -1e308
-            for y in range(labels):
-                top = emissions[row, t, y] if emissions[row, t, y] > top else top
-            for y in range(labels):
-                emission = emissions[row, t, y]
-                costs[row, t, y] = min(top - emission, DEAREST) if emission > -np.inf else np.inf
         if positions:
             for y in range(labels):
                 costs[row, 0, y] += start[y]
@@ -139,6 +118,37 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
             if not (weakest[r] > SAFE and np.isfinite(logs[r])):
                 logs[r] = np.nan
     return result
+
+
+@kernel
+def long_log_normaliser(costs: Floats, pairs: Floats) -> float:
+    """The same for one row, (positions, labels), which has no others to go beside."""
+    labels, flat, cheapest = np.uint64(costs.shape[1]), costs.reshape(-1), pairs.min()
+    factors = np.exp(cheapest - pairs.T).copy().reshape(-1)
+    alpha, sums, emitted = np.empty(labels), np.ones(labels), np.empty(_STRETCH * costs.shape[1])
+    result, weakest = -(len(costs) - 1) * cheapest, 1.0
+    for start in range(0, len(costs), _STRETCH):
+        stretch = flat[start * costs.shape[1] :][: len(emitted)]
+        for i in range(len(stretch)):
+            emitted[i] = exp_minus(stretch[i])
+        for t in range(min(_STRETCH, len(costs) - start)):
+            total = 0.0
+            for y in range(labels):
+                weakest = lesser(sums[y], weakest)
+                alpha[y] = sums[y] * emitted[np.uint64(t) * labels + y]
+                total += alpha[y]
+            if not total > SAFE:
+                return np.nan
+            if not _NEAR_ONE < total < 1 / _NEAR_ONE or start + t == len(costs) - 1:
+                result += np.log(total)
+                for y in range(labels):
+                    alpha[y] /= total
+            for y in range(labels):
+                reached = 0.0
+                for x in range(labels):
+                    reached += factors[y * labels + x] * alpha[x]
+                sums[y] = reached
+    return float(result) if weakest > SAFE else np.nan
 
 
 @kernel

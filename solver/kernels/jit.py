@@ -36,11 +36,6 @@ def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return _compile(function, _nrt=False)
 
 
-def fusing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """May fuse a multiplication with the addition that follows it."""
-    return _compile(function, fastmath={"contract"})
-
-
 def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """May regroup a sum over one row, in a way that depends only on its length."""
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})

@@ -9,8 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.forward import SAFE, exp_minus
+from decispec.solver.kernels.forward import SAFE
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.numbers import exp_minus
 from decispec.solver.kernels.records import HUGE, Found, Posterior, Roles
 
 LANES = 64  # rows that are worked on side by side

@@ -5,12 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.choice import lesser
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.numbers import lesser
 from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Automaton
 
 LANES = 64  # rows that are worked on side by side
 _TRELLIS = 1 << 18  # numbers; fewer rows go at once where more would not stay in cache
+
+
+@kernel
+def _fill_alone(trellis: Floats, costs: Floats, edge_costs: Floats, automaton: Automaton) -> None:
+    """The same sums for a row that has no others beside it. `trellis` is flat, and `costs` (positions, labels)."""
+    labels, initial, _, starts, sources = automaton
+    states = np.uint64(len(labels))
+    for state in range(states):
+        trellis[state] = (0.0 if initial[state] else np.inf) + costs[0, labels[state]]
+    for t in range(np.uint64(1), np.uint64(len(costs))):
+        here = t * states
+        before = here - states
+        for state in range(states):
+            best = np.inf
+            for edge in range(starts[state], starts[state + np.uint64(1)]):
+                best = lesser(trellis[before + sources[edge]] + edge_costs[edge], best)
+            trellis[here + state] = best + costs[t, labels[state]]
 
 
 @kernel
@@ -42,7 +59,9 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
         costs = table[first : first + count]
         paths = picks[first : first + count]
 
-        for t in range(positions):
+        if lanes == 1:
+            _fill_alone(trellis.reshape(-1), costs[0], edge_costs, automaton)
+        for t in range(positions if lanes > 1 else 0):
             before = trellis[max(t - 1, 0)]
             for state in range(states):
                 opening = 0.0 if t == 0 and initial[state] else np.inf
@@ -70,7 +89,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
                     verdicts[first + r] = FOUND
 
         for t in range(positions - 1, -1, -1):
-            before = trellis[max(t - 1, 0)]
+            before = np.uint64(max(t - 1, 0))
             for r in range(count):
                 if verdicts[first + r] != FOUND:
                     continue
@@ -78,7 +97,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
                 paths[r, t] = labels[state]
                 least = np.inf
                 for edge in range(starts[state], starts[state + 1]):
-                    total = before[sources[edge], r] + edge_costs[edge]
+                    total = trellis[before, sources[edge], r] + edge_costs[edge]
                     source = sources[edge] if total < least else source
                     least = lesser(total, least)
                 current[r] = source

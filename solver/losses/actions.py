@@ -12,16 +12,14 @@ from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.kernels.records import TIE
 from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, FastPath, OwnValues, ZeroOneVariance
+from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable
 from decispec.solver.losses.tables import CostTable
 from decispec.solver.objectives import Risks, Ties
 from decispec.solver.outputs.choice import ChoiceSpace
 from decispec.solver.outputs.single import SingleSpace
 from decispec.solver.rows import Inputs
 from decispec.solver.scores.belief import Belief, Distribution, Order
-from decispec.solver.scores.readings import BELOW, highest_probability
 from decispec.spec.arithmetic import evaluate
-
-_SMALL_MATRIX = 1024  # cells; above it BLAS wins
 
 
 class ActionLoss(ExpectedLoss):
@@ -36,11 +34,11 @@ class ActionLoss(ExpectedLoss):
     def risks(self, belief: Belief, inputs: Inputs) -> Floats:
         """(rows, actions), in an array of its own. For a choice this needs numpy only."""
 
-    def by_kernel(self, belief: Belief) -> Answer | None:
+    def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer | None:
         """The same as picking the least of `risks`, if there is a kernel for that."""
         return None
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]]) -> Answer | None:
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]], inputs: Inputs) -> Answer | None:
         """Likewise with charges, (rows or 1, actions), that count in the choice and not in the totals."""
         return None
 
@@ -48,7 +46,7 @@ class ActionLoss(ExpectedLoss):
         return None
 
     def objective(self, belief: Belief, inputs: Inputs) -> Risks:
-        return Risks(partial(self.risks, belief, inputs), partial(self.by_kernel, belief), self.ties)
+        return Risks(partial(self.risks, belief, inputs), partial(self.by_kernel, belief, inputs), self.ties)
 
     @property
     def formulas(self) -> list[str]:
@@ -82,6 +80,28 @@ class WrongLabel(ZeroOneVariance, ActionLoss):
         merits = belief.merits()[:, self._label_of_action]
         return -merits if isinstance(belief, Order) else 1 - merits
 
+    @cached_property
+    def _small(self) -> SmallTable | None:
+        labels = np.arange(len(self.spec.output.labels))
+        if len(labels) * len(self.spec.actions) > SMALL or not self.spec.supply.has_probabilities:
+            return None
+        return SmallTable(self.spec, 1.0 * (labels[self._label_of_action, None] != labels), {})
+
+    def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer | None:
+        if isinstance(belief, Order):
+            return None
+        if self._small:
+            picks, risks = self._small.decide(belief, inputs)
+        else:
+            from decispec.solver.kernels.choice import decide_likeliest
+
+            labels = np.arange(len(self.spec.output.labels))[self._label_of_action]
+            picks, risks = decide_likeliest(*belief.weights_or_logits(), labels, self.ties.last)
+        return Answer.optimal(picks[:, None], risks, Method.BAYES)
+
+    def fast_path(self) -> FastPath | None:
+        return ArraysAsTheyCome(self.spec, self._small) if self._small else None
+
 
 @LOSSES.register("matrix", on=SingleSpace)
 class ActionMatrix(ActionLoss):
@@ -97,7 +117,7 @@ class ActionMatrix(ActionLoss):
 
     @property
     def is_small(self) -> bool:
-        return self.table.numbers.size <= _SMALL_MATRIX
+        return self.table.numbers.size <= SMALL
 
     def table_at(self, inputs: Mapping[str, float]) -> Floats:
         return self.table.at(inputs)
@@ -111,20 +131,26 @@ class ActionMatrix(ActionLoss):
         return risks
 
     @cached_property
-    def _extremes(self) -> tuple[float, bool]:
-        """The greatest size of a cell, and whether any is negative."""
-        return float(np.abs(self.table.numbers).max()), bool(self.table.numbers.min() < 0)
+    def _small(self) -> SmallTable | None:
+        return SmallTable(self.spec, self.table.numbers, self.table.formulas) if self.is_small else None
 
-    def by_kernel(self, belief: Belief) -> Answer | None:
-        if self.table.formulas:
+    @cached_property
+    def _rough(self) -> tuple[Floats, bool]:
+        """The table for a first look, and whether any cell is negative."""
+        from decispec.solver.kernels.choice import rough_matrix
+
+        return rough_matrix(self.table.numbers), bool(self.table.numbers.min() < 0)
+
+    def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer | None:
+        if self._small:
+            picks, risks = self._small.decide(belief, inputs)
+        elif self.table.formulas:
             return None
-        from decispec.solver.kernels.choice import decide_large, decide_small
-
-        weights, matrix = belief.weights(), self.table.numbers
-        if self.is_small:
-            picks, risks, _ = decide_small(weights, matrix, self.ties.last, np.inf, np.inf, None)
         else:
-            picks, risks = decide_large(weights, weights @ matrix.T, matrix, self._extremes, self.ties.last)
+            from decispec.solver.kernels.choice import decide_large, rough_weights
+
+            (weights, rough), (matrix, may_cancel) = rough_weights(*belief.weights_or_logits()), self._rough
+            picks, risks = decide_large(weights, rough @ matrix, self.table.numbers, may_cancel, self.ties.last)
         return Answer.optimal(picks[:, None], risks, Method.BAYES)
 
     def stakes(self, inputs: Inputs) -> Floats:
@@ -138,31 +164,15 @@ class ActionMatrix(ActionLoss):
 class ChoiceMatrix(ActionMatrix):
     """A small table has a fast path, for serving one row at a time."""
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]]) -> Answer | None:
-        if self.table.formulas or not self.is_small:
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]], inputs: Inputs) -> Answer | None:
+        if not self._small:
             return None
-        from decispec.solver.kernels.choice import decide_small
-
         belief, charges = given()
-        picks, risks, _ = decide_small(belief.weights(), self.table.numbers, self.ties.last, np.inf, np.inf, charges.T)
+        picks, risks = self._small.decide(belief, inputs, charges.T)
         return Answer.optimal(picks[:, None], risks, Method.PRICED)
 
     def priced_fast_path(self, charges: Floats) -> FastPath | None:
-        return self._fast_path(charges.T)
+        return ArraysAsTheyCome(self.spec, self._small, charges.T) if self._small else None
 
     def fast_path(self) -> FastPath | None:
-        return self._fast_path(None)
-
-    def _fast_path(self, charges: Floats | None) -> FastPath | None:
-        if not self.is_small or self.spec.inputs or self.spec.bans:
-            return None
-        from decispec.solver.kernels.choice import decide_small
-
-        matrix, last = self.table.numbers, self.ties.last
-        highest, slack = highest_probability(self.spec), self.spec.scores.tolerance + BELOW
-
-        def decide(probabilities: Floats) -> tuple[Ints, Floats] | None:
-            picks, risks, is_clean = decide_small(probabilities, matrix, last, highest, slack, charges)
-            return (picks, risks) if is_clean else None
-
-        return decide
+        return ArraysAsTheyCome(self.spec, self._small) if self._small else None

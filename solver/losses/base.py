@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from decispec.solver.answer import Answer
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Array, Floats, Ints
 from decispec.solver.objectives import Objective
 from decispec.solver.outputs import Space
 from decispec.solver.rows import Inputs
@@ -17,8 +18,17 @@ from decispec.spec.kinds import Registry
 
 NO_LOSS = "none"  # where utilities or costs value the outputs themselves
 
-# From (rows, labels) in float64 to picks and risks; None if any row needs a closer look.
-FastPath = Callable[[Floats], tuple[Ints, Floats] | None]
+
+class Decided(NamedTuple):
+    """Each row's action and its risk, and the inputs that were read."""
+
+    picks: Ints
+    risks: Floats
+    inputs: Inputs
+
+
+# From an array of scores, the inputs as they were passed, and a number of threads. None if a row needs a closer look.
+FastPath = Callable[[Array, Any, int], Decided | None]
 
 
 class ExpectedLoss(ABC):
@@ -56,7 +66,7 @@ class ExpectedLoss(ABC):
         return total
 
     def fast_path(self) -> FastPath | None:
-        """A kernel that screens and decides plain probabilities in one pass, if there is one."""
+        """A kernel that screens and decides untransformed scores in one pass, if there is one."""
         return None
 
     def stakes(self, inputs: Inputs) -> Floats:

@@ -122,7 +122,7 @@ class NodeHF(ActionLoss):
 
         return 1 - node_scores(belief.probabilities(), self.space.nodes.arrays, self.ratio, len(self.spec.actions))
 
-    def by_kernel(self, belief: Belief) -> Answer:
+    def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer:
         from decispec.solver.kernels.hierarchy import best_nodes
 
         arrays, candidates = self.space.nodes.arrays, len(self.spec.actions)
@@ -149,9 +149,9 @@ class NodeMatrix(ActionMatrix):
     def pruning(self) -> Pruning | None:
         return None if self.is_small else pruning_of(self.space.nodes, self.table.numbers)
 
-    def by_kernel(self, belief: Belief) -> Answer | None:
+    def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer | None:
         if self.pruning is None:
-            return super().by_kernel(belief)
+            return super().by_kernel(belief, inputs)
         from decispec.solver.kernels.choice import decide_pruned
 
         q = belief.probabilities()

@@ -67,6 +67,10 @@ class Belief(ABC):
         """A distribution up to a factor near 1."""
         return self.probabilities()
 
+    def weights_or_logits(self) -> tuple[Floats, bool]:
+        """Whichever is at hand, and whether that is the logits. A kernel takes a softmax sooner than numpy does."""
+        return np.ascontiguousarray(self.weights()), False
+
     def logs(self) -> Floats:
         return log(self.probabilities())
 
@@ -111,6 +115,9 @@ class Distribution(Calibrable):
         if self.is_log:
             return np.exp(self._shifted())
         return self.values if self.values.min(initial=0) >= 0 else np.maximum(self.values, 0)
+
+    def weights_or_logits(self) -> tuple[Floats, bool]:
+        return (np.ascontiguousarray(self.values), True) if self.is_log else super().weights_or_logits()
 
     def probabilities(self) -> Floats:
         return _normalised(self.weights())

@@ -65,6 +65,10 @@ class Blocks:
             return 0
         return self._layout.room(self._scores.shape[1:])
 
+    @property
+    def numbers(self) -> int:
+        return sum(row.size for row in self._scores) if isinstance(self._scores, list) else self._scores.size
+
     def _read(self, scores: Any) -> Array | list[Array]:
         layout, is_list = self._layout, is_list_of_rows(scores)
         if is_list and not len(scores):

@@ -109,15 +109,16 @@ class Chain:
         """Each position's costs, counted from its best emission so that a common offset loses no digits."""
         from decispec.solver.kernels.forward import emission_costs
 
-        return emission_costs(emissions, self._levelled.start, self._levelled.end)
+        return emission_costs(np.ascontiguousarray(emissions), self._levelled.start, self._levelled.end)
 
     def _log_normaliser(self, table: Floats) -> Floats:
-        from decispec.solver.kernels.forward import log_normalisers, scaled_log_normalisers
+        from decispec.solver.kernels.forward import log_normalisers, long_log_normaliser, scaled_log_normalisers
 
         pairs = self._levelled.pairs
         if table.shape[1] > LONG:
-            return log_normalisers(table, pairs)
-        result: Floats = scaled_log_normalisers(table, pairs)
+            result: Floats = np.array([long_log_normaliser(row, pairs) for row in table])
+        else:
+            result = scaled_log_normalisers(table, pairs)
         if (unsafe := np.isnan(result)).any():
             result[unsafe] = log_normalisers(table[unsafe], pairs)
         return result

@@ -86,10 +86,6 @@ class Transforms:
         self.prior = PriorShift(scores.prior, spec) if scores.prior else None
 
     @property
-    def is_reading_alone(self) -> bool:
-        return not (self.calibration or self.both_labels or self.prior or self._spec.scores.over)
-
-    @property
     def prior_weights(self) -> Whole:
         return self.prior.weights if self.prior else np.ones(len(self._spec.output.labels), object)
 

@@ -208,5 +208,5 @@ def test_the_fast_path_keeps_a_probability_just_above_one():
     output = {"kind": "choice", "labels": ["a", "b"]}
     decoder = decispec.Decoder({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output, "loss": loss})
     fast_path = decoder._problem.fast_path
-    assert fast_path(np.array([[0, 1.005]]))[0].tolist() == [1]
-    assert fast_path(np.array([[0, 1.02]])) is None
+    assert fast_path(np.array([[0, 1.005]]), None, 1)[0].tolist() == [1]
+    assert fast_path(np.array([[0, 1.02]]), None, 1) is None

@@ -1,16 +1,24 @@
-"""Working through chunks on several cores, in order and in bounded memory."""
+"""Working through chunks or blocks on several cores, in order and in bounded memory."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
 from typing import TypeVar
 
 from decispec.solver.answer import Control
 
 T = TypeVar("T")
 R = TypeVar("R")
+_NUMBERS_A_THREAD = 1 << 19  # with fewer, threads mostly wait for one another
+
+
+def shared_out(control: Control, numbers: int) -> tuple[Control, Control]:
+    """The jobs for the blocks of a batch of so many numbers, and for the hard rows of each block."""
+    outer = max(1, min(control.jobs, numbers // _NUMBERS_A_THREAD)) if control.spreads_blocks else 1
+    return replace(control, jobs=outer), replace(control, jobs=control.jobs // outer)
 
 
 def _awaited(future: Future[R]) -> R:
