@@ -9,6 +9,7 @@ from decispec.fitting.api import fit
 from decispec.fitting.calibrating import calibrate, estimate_prior
 from decispec.result import Result
 from decispec.scoring_rules import bounds, misranked_pairs, score
+from decispec.selecting.api import select
 from decispec.spec.errors import DecispecError, Finding, GuaranteeError, InfeasibleError, ScoreError, SpecError
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
@@ -42,5 +43,6 @@ __all__ = [
     "load",
     "misranked_pairs",
     "score",
+    "select",
     "spans",
 ]

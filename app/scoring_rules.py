@@ -6,7 +6,8 @@ import operator
 from typing import TYPE_CHECKING, Any, Literal
 
 from decispec.solver.arrays import Floats
-from decispec.verify.scoring.penalised import Metric, Misranked, Ties
+from decispec.verify.scoring.costs import Ties, costs_of
+from decispec.verify.scoring.penalised import Metric, Misranked
 from decispec.verify.symbolic.catalogue import RuleError, define
 
 if TYPE_CHECKING:
@@ -20,23 +21,26 @@ def bounds(
     entropy: str | None = None,
     alpha: float | None = None,
     top_k: int = 1,
-    costs: tuple[float, float] | None = None,
+    costs: Any = None,
 ) -> Bounds:
     """Derive a rule's superiority endpoints and its infimal penalty.
 
-    `costs` are (false positive, false negative), for two classes. Raises RuleError, with a witness, for an entropy
-    that is not concave.
+    `costs` are a square matrix with a row for each action and a zero diagonal, or (false positive, false negative).
+    Raises RuleError, with a witness, for an entropy that is not concave.
     """
-    from decispec.verify.symbolic.bounds import bounds_of  # sympy is slow to load
+    from decispec.verify.scoring.under_costs import bounds_under  # sympy is slow to load
+    from decispec.verify.symbolic.bounds import bounds_of
 
-    metric = Metric(define(rule, entropy, alpha), top_k=top_k, costs=costs)
+    metric = Metric(define(rule, entropy, alpha), top_k=top_k, costs=costs_of(costs))
     try:
         classes = None if classes is None else operator.index(classes)
     except TypeError:
         raise RuleError(f"classes must be a whole number, not {classes!r}") from None
-    if costs is not None and classes not in (None, 2):
-        raise RuleError("costs are for two classes")
-    return bounds_of(metric.definition, classes if costs is None else 2, int(top_k), costs)
+    if metric.costs is None:
+        return bounds_of(metric.definition, classes, int(top_k), None)
+    if classes not in (None, metric.costs.classes):
+        raise RuleError(f"the costs are for {metric.costs.classes} classes, not for {classes}")
+    return bounds_under(metric.definition, metric.costs)
 
 
 def _metric(
@@ -44,11 +48,12 @@ def _metric(
     penalty: float | Literal["published"],
     entropy: str | None = None,
     alpha: float | None = None,
+    costs: Any = None,
     **options: Any,
 ) -> Metric:
     """An entropy takes the place of the default rule."""
     name = None if entropy is not None and rule == "brier" else rule
-    return Metric(define(name, entropy, alpha), penalty, **options)
+    return Metric(define(name, entropy, alpha), penalty, costs=costs_of(costs), **options)
 
 
 def score(
@@ -62,16 +67,16 @@ def score(
     scale: float = 1.0,
     ties: Ties = "first",
     top_k: int = 1,
-    costs: tuple[float, float] | None = None,
+    costs: Any = None,
 ) -> Floats:
     """`scale * S + penalty * [wrong]` for each row; lower is better.
 
     `probabilities` is (rows, classes), and `truth`, (rows,), holds column indices. Returns (rows,).
+    With `costs`, as for `bounds`, the penalty is multiplied by what the Bayes action costs.
     Nothing is clipped: under `log`, a true class with probability 0 scores infinity.
     """
     metric = _metric(rule, penalty, entropy, alpha, scale=scale, ties=ties, top_k=top_k, costs=costs)
-    _, _, scores = metric.parts(probabilities, truth)
-    return scores
+    return metric.parts(probabilities, truth).scores
 
 
 def misranked_pairs(

@@ -37,6 +37,10 @@ MOST_PERMUTED_LABELS = 5000  # for the audit of column order
 ENTROPY_STEPS = 20_000_000  # function calls, and lines of polynomial arithmetic
 ENTROPY_SECONDS = 180.0  # only against a single step that hangs
 
+# Each search for an extreme score, in the enclosure of a cost-aware penalty.
+ENCLOSURE_ROUNDS = 100
+ENCLOSURE_BOXES = 1000  # that are halved in a round
+
 # CP-SAT, in its deterministic seconds.
 FEASIBILITY_WORK = 10.0  # to find an output; again to shrink a conflict, and again to reach every label
 EXAMPLE_WORK = 5.0  # for each example under `expect`

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import asdict
+from collections.abc import Generator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -23,17 +23,17 @@ from decispec.cli.console import (
     say,
     show_formulas,
 )
-from decispec.evaluation.summary import aligned
-from decispec.fitting.selection import assess, switches, winner
-from decispec.solver.head import Head
+from decispec.selecting.selector import Selector
 from decispec.solver.rows import Rows
-from decispec.spec.errors import DecispecError, Fault, ScoreError, SpecError
 from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import load
 from decispec.spec.model import Spec
-from decispec.verify.run import sound_spec
-from decispec.verify.scoring.declared import metric_of, scoring_faults, two_class_costs
-from decispec.verify.symbolic.catalogue import ENTROPIES
+from decispec.verify.scoring.declared import UNFIT_COSTS, costs_in
+from decispec.verify.symbolic.catalogue import ENTROPIES, RuleError
+
+
+def _leave_out_costs(cause: str) -> None:
+    say(f"note: the spec's costs are left out: {cause}", stderr=True)
 
 
 def bounds(
@@ -42,9 +42,7 @@ def bounds(
     classes: Annotated[int | None, typer.Option(min=2, metavar="K", help="Default: a closed form in K.")] = None,
     alpha: Annotated[float | None, typer.Option(help="The rule's parameter. Default: left open.")] = None,
     top_k: Annotated[int, typer.Option(min=1, help="Correct means among the k likeliest.")] = 1,
-    spec: Annotated[
-        Path | None, typer.Option(help="Take the classes, the rule and any two-class costs from it.")
-    ] = None,
+    spec: Annotated[Path | None, typer.Option(help="Take the classes, the rule and the costs from it.")] = None,
     form: NotationOption = Notation.text,
 ) -> None:
     """Derive a scoring rule's superiority endpoints and its infimal penalty."""
@@ -52,16 +50,23 @@ def bounds(
     if spec:
         given = one_output(load(spec), "`bounds`")
         classes = classes or len(given.output.labels)
-        costs = two_class_costs(given) if classes == 2 else None
+        costs = costs_in(given) if classes == len(given.output.labels) else None
+        if given.cells and costs_in(given) is None:
+            _leave_out_costs(UNFIT_COSTS)
         if given.scoring and rule is None and entropy is None:
             rule, entropy, alpha = given.scoring.rule, given.scoring.entropy, alpha or given.scoring.alpha
     if (rule is None) == (entropy is None):
         raise misuse("give either --rule or --entropy")
-    found = scoring_rules.bounds(rule, classes, entropy=entropy, alpha=alpha, top_k=top_k, costs=costs)
+    derive = partial(scoring_rules.bounds, rule, classes, entropy=entropy, alpha=alpha, top_k=top_k)
+    found = derive()
+    try:
+        found = derive(costs=costs)
+    except RuleError as error:
+        _leave_out_costs(str(error))
     show_formulas(found, form)
 
 
-def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Iterator[tuple[str, Rows]]:
+def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Generator[tuple[str, Rows], None, None]:
     from decispec.io.files.arrays import ArrayFile
     from decispec.io.files.opening import open_scores
     from decispec.io.files.scores import read_all
@@ -88,59 +93,17 @@ def select(
     spec: SpecPath,
     scores: Annotated[list[Path], typer.Argument(metavar="SCORES...", help="A file for each, or one stacked array.")],
     truth: TruthPath = None,
+    patience: Annotated[
+        int | None, typer.Option(min=1, help="Replay early stopping: stop after so many checkpoints with no gain.")
+    ] = None,
     form: Annotated[TextOrJson, typer.Option("--format")] = TextOrJson.text,
 ) -> None:
     """Rank checkpoints by the spec's `scoring`."""
-    given = one_output(load(spec), "`select`")
-    faults = list(scoring_faults(given))
-    if given.scoring is None or faults:
-        missing = Fault(
-            ("scoring",),
-            "there is no `scoring` to select by",
-            "add `scoring: {rule: brier, penalty: published}`",
-        )
-        raise SpecError([given.finding("invalid-spec", "error", fault) for fault in faults or [missing]])
-    head, metric = Head(sound_spec(given, needs_policy=False).replace(batch=()), "plain"), metric_of(given.scoring)
-    checkpoints, sizes = [], set()
-    for name, data in _checkpoints(given, scores, truth):
-        checkpoints.append(assess(head, metric, name, data))
-        sizes.add(len(data.scores))
-        if len(sizes) > 1:
-            raise ScoreError("it has another number of rows than the checkpoints before it", place=name)
-    if not checkpoints:
-        raise DecispecError("there are no checkpoints to select among")
-
-    classes = len(given.output.labels)
-    spread = metric.uniform_score(classes, classes)
-    marks = {
-        "none": 0.0,
-        "infimal": spread - metric.uniform_score(2, classes),
-        "published": spread - metric.uniform_score(1, classes),
-        "the spec's": metric.penalty_at(classes) / metric.scale,
-    }
-    ranked = sorted(checkpoints, key=lambda each: each.score)
-    path = list(switches(checkpoints, max(marks.values())))
+    selector = Selector(spec)
+    with closing(_checkpoints(selector.spec, scores, truth)) as checkpoints:
+        found = selector.among(checkpoints, patience)
     if form is TextOrJson.json:
-        print_json(
-            {
-                "selected": ranked[0].name,
-                "checkpoints": [asdict(each) for each in ranked],
-                "penalties": [
-                    {"name": name, "penalty": at, "selected": winner(checkpoints, at).name}
-                    for name, at in marks.items()
-                ],
-                "switches": [{"from_penalty": at, "selected": each.name} for at, each in path],
-            }
-        )
-        return
-    rows = [
-        [each.name, *(f"{x:.4f}" for x in (each.score, each.plain, each.accuracy, each.macro_f1))] for each in ranked
-    ]
-    events = [(at, f"{name} penalty", winner(checkpoints, at)) for name, at in marks.items() if name != "none"]
-    events += [(at, "the choice changes" if at else "no penalty", each) for at, each in path]
-    moves = [[what, f"{at:.4f}", each.name] for at, what, each in sorted(events, key=lambda event: event[0])]
-    say((f"Selected: {ranked[0].name}\n", "bold"))
-    say("\n".join(aligned([["checkpoint", "score", "plain", "accuracy", "macro-F1"], *rows])))
-    say("\n".join(["", *aligned([["as the penalty grows", "effective penalty", "selected"], *moves])]))
-    say("\nAbove the infimal penalty, every correct forecast scores better than every incorrect one.")
-    say("That is a guarantee on single forecasts, not a promise of a better model.")
+        print_json(found.to_dict())
+    else:
+        heading, _, rest = str(found).partition("\n")
+        say((heading, "bold"), f"\n{rest}")

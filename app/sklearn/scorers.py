@@ -22,6 +22,7 @@ from decispec.spec.errors import DecispecError, ScoreError, listing
 from decispec.spec.heads import one_output
 from decispec.spec.loading.reading import SpecLike
 from decispec.spec.outputs.base import Decision
+from decispec.verify.scoring.costs import costs_of
 
 
 class _Scorer:
@@ -130,5 +131,8 @@ def loss_scorer(spec: SpecLike) -> Any:
 
 def penalised_scorer(rule: str = "brier", penalty: Any = "published", **options: Any) -> Any:
     """Minus the mean of `decispec.score`, which takes the same options."""
-    score([[0.5, 0.5]], [0], rule, penalty, **options)  # a search would turn a mistake into a NaN for every fold
+    classes = costs.classes if (costs := costs_of(options.get("costs"))) else 2
+    score(
+        [[1 / classes] * classes], [0], rule, penalty, **options
+    )  # a search would turn a mistake into a NaN for every fold
     return _PenalisedScorer({"rule": rule, "penalty": penalty, **options})

@@ -27,6 +27,8 @@ class Scoring(Model):
     entropy: Label | None = None
     """A rule of one's own, by its entropy, in place of `rule`."""
     penalty: Annotated[NonNegative | Literal["published"], BeforeValidator(_to_penalty)] = 0.0
+    penalise: Literal["argmax", "loss"] = "argmax"
+    """With `loss`, the penalty is multiplied by what the Bayes action costs, and not by whether the argmax is wrong."""
     scale: Positive = 1.0
     ties: Literal["first", "last", "split", "correct", "incorrect"] = "first"
     require: Annotated[

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import f1_score
 
 import decispec
@@ -124,6 +124,8 @@ def test_select_among_files(cli, checkpoints):
         "plain": pytest.approx(briers[0]),
         "accuracy": 0.75,
         "macro_f1": pytest.approx(f1_score([0, 0, 1, 1], stack[0].argmax(1), average="macro")),
+        "calibration_error": pytest.approx((3 * 0.05 + 0.55) / 4),
+        "charged": 0.25,
     }
     assert cli("select", "spec.json", "sharp.csv", "right.csv").out.startswith("Selected: sharp.csv\n")
 
@@ -155,3 +157,74 @@ def test_what_cannot_be_selected(cli, write, checkpoints):
         outcome = cli("select", *arguments.split())
         assert outcome.status == 1
         assert message in outcome.err
+
+
+def run_of_epochs(seed):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 3, 50)
+    logits = rng.normal(size=(12, 50, 3)) + np.eye(3)[y] * np.linspace(0.5, 1.2, 12)[:, None, None]
+    return softmax(logits, -1), y
+
+
+THREE = {
+    "decispec": 1,
+    "scores": {"kind": "probabilities"},
+    "output": {"kind": "choice", "labels": ["a", "b", "c"]},
+    "loss": {"kind": "matrix", "rows": "actions", "values": [[0, 1, 4], [2, 0, 1], [1, 3, 0]]},
+    "scoring": {"rule": "brier", "penalty": 2},
+}
+
+
+@pytest.mark.parametrize(
+    "seed, patience, penalise", [(0, 1, "argmax"), (1, 2, "loss"), (2, 3, "argmax"), (3, None, "loss")]
+)
+def test_select_replays_a_training_loop(cli, write, seed, patience, penalise):
+    stack, y = run_of_epochs(seed)
+    costs = np.array(THREE["loss"]["values"]) if penalise == "loss" else 1 - np.eye(3)
+    means, waited = [], 0
+    for p in stack:
+        mean = ((p - np.eye(3)[y]) ** 2).sum(1).mean() + 2 * costs[(p @ costs.T).argmin(1), y].mean()
+        waited = 0 if mean < min(means, default=np.inf) else waited + 1
+        means.append(mean)
+        if waited == patience:
+            break
+    spec, truth, epochs = (
+        THREE | {"scoring": THREE["scoring"] | {"penalise": penalise}},
+        np.array(list("abc"))[y],
+        iter(stack),
+    )
+    found = decispec.select(spec, epochs, truth, patience)
+    assert (found.best, found.stopped) == (np.argmin(means), waited == patience)
+    assert [each.score for each in found.checkpoints] == pytest.approx(means)
+    assert len(list(epochs)) == 12 - len(means)
+    assert found.to_dict()["penalties"][-1]["selected"] == f"[{found.best}]"
+
+    np.savez("stack.npz", scores=stack, truth=truth)
+    options = ["--patience", patience] if patience else []
+    assert cli("select", write("three.json", spec), "stack.npz", *options).out == f"{found}\n"
+    assert "calibration error" in str(found) and ("mean cost" in str(found)) == (penalise == "loss")
+
+
+def test_select_among_named_frames_counts_a_row_by_its_weight():
+    stack, y = run_of_epochs(0)
+    weights = np.arange(50) % 3
+    frames = {
+        name: pd.DataFrame(p, columns=list("abc")).assign(truth=np.array(list("abc"))[y], w=weights)
+        for name, p in (("old", stack[0]), ("new", stack[-1]))
+    }
+    weighted = decispec.select(THREE | {"table": {"weight": "w"}}, frames)
+    repeated = decispec.select(THREE, {name: frame.loc[frame.index.repeat(weights)] for name, frame in frames.items()})
+    assert weighted.to_dict()["checkpoints"] == list(map(pytest.approx, repeated.to_dict()["checkpoints"]))
+    assert weighted.checkpoints[weighted.best].name == "new"
+
+
+def test_what_select_refuses_in_python():
+    stack, y = run_of_epochs(0)
+    truth = np.array(list("abc"))[y]
+    stack[1, 4] = 2
+    with pytest.raises(decispec.ScoreError, match=r"\[1\], row 4"):
+        decispec.select(THREE, stack, truth)
+    with pytest.raises(decispec.ScoreError, match="for each checkpoint"):
+        decispec.select(THREE, stack[0], truth)
+    with pytest.raises(ValueError, match="patience"):
+        decispec.select(THREE, stack, truth, patience=0)

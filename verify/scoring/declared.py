@@ -4,19 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from decispec.spec.errors import Fault
 from decispec.spec.model import Spec
 from decispec.spec.sections import Scoring
+from decispec.verify.scoring.costs import Costs, costs_of
 from decispec.verify.scoring.penalised import Metric
 from decispec.verify.symbolic.catalogue import Definition, RuleError, define
+
+UNFIT_COSTS = "a penalty on the loss needs a table of costs that reads no input, and one right action for each label"
 
 
 def definition_of(scoring: Scoring) -> Definition:
     return define(scoring.rule, scoring.entropy, scoring.alpha)
 
 
-def metric_of(scoring: Scoring) -> Metric:
-    return Metric(definition_of(scoring), scoring.penalty, scoring.scale, scoring.ties)
+def metric_of(spec: Spec, scoring: Scoring) -> Metric:
+    costs = costs_in(spec) if scoring.penalise == "loss" else None
+    return Metric(definition_of(scoring), scoring.penalty, scoring.scale, scoring.ties, costs=costs)
 
 
 def scoring_faults(spec: Spec) -> Iterator[Fault]:
@@ -42,12 +48,27 @@ def scoring_faults(spec: Spec) -> Iterator[Fault]:
             f"a scoring rule judges probabilities, not {spec.scores.kind}",
             "calibrate the scores",
         )
+    if scoring.penalise == "loss":
+        yield from _cost_faults(spec, scoring)
 
 
-def two_class_costs(spec: Spec) -> tuple[float, float] | None:
-    """What a false positive and a false negative cost beyond the right action. The second label is the positive."""
-    cells = spec.cells
-    if not spec.is_binary or len(cells) != 2 or any(isinstance(cell, str) for row in cells for cell in row):
+def _cost_faults(spec: Spec, scoring: Scoring) -> Iterator[Fault]:
+    if scoring.ties in ("correct", "incorrect"):
+        message = f"`penalise: loss` charges for one action, and `ties: {scoring.ties}` picks it by the truth"
+        yield Fault(("scoring", "ties"), message, "use `ties: first`, `last` or `split`")
+    if not any(spec.faults()) and costs_in(spec) is None:
+        yield Fault(("scoring", "penalise"), UNFIT_COSTS, "use `penalise: argmax`")
+
+
+def costs_in(spec: Spec) -> Costs | None:
+    """What each error costs beyond the right action, where each action is the right one for one label."""
+    cells, classes = spec.cells, len(spec.output.labels)
+    if not spec.traits.has_actions or not 2 <= len(cells) == classes:
         return None
-    first, second = (float(cells[1][y]) - float(cells[0][y]) for y in (0, 1))
-    return (float(f"{abs(first):.15g}"), float(f"{abs(second):.15g}")) if first * second < 0 else None
+    if any(isinstance(cell, str) for row in cells for cell in row):
+        return None
+    table = np.array(cells, float)
+    right_actions, excess = table.argmin(0), table - table.min(0)
+    if len(set(right_actions)) < classes or np.count_nonzero(excess == 0) > classes:
+        return None
+    return costs_of([[float(f"{cost:.15g}") for cost in row] for row in excess[right_actions].tolist()])

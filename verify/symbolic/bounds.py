@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 from dataclasses import asdict, dataclass, field
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import sympy
 
@@ -16,6 +17,7 @@ from decispec.verify.symbolic.smoothness import is_smooth
 from decispec.verify.symbolic.symbols import SUM, Expr, P
 from decispec.verify.symbolic.theorem import slope_on_two
 
+CORRECT_AT_COSTS, INCORRECT_AT_COSTS = "correct at these costs", "incorrect at these costs"
 _MAX_SHOWN = 12  # equal probabilities in a row; more are elided
 
 
@@ -33,6 +35,7 @@ class Forecast(TypedDict):
 
     probabilities: list[str]
     truth: int
+    action: NotRequired[int]  # under costs: the Bayes action that it is judged by, of those that tie there
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Bounds:
 
     `conditional` is true if a premise is unknown. `ratio` is None where the infimal penalty is 0 or infinite.
     Given costs, `published_penalty` and `cost_aware_penalty` multiply the cost of an error; the rest ignore costs.
+    `enclosure` is None unless those two are numeric. They then rest on its upper end.
     """
 
     title: str
@@ -54,26 +58,45 @@ class Bounds:
     premises: tuple[Premise, ...] = field(repr=False)
     steps: tuple[Step, ...] = field(repr=False)
     forecasts: dict[str, Forecast] = field(repr=False)
+    enclosure: tuple[float, float] | None = None
+    has_costs: bool = field(default=False, repr=False)
 
     @property
     def conclusion(self) -> str:
         if self.infimal_penalty == sympy.oo:
             return "No finite penalty exists: a correct forecast can score arbitrarily badly."
         claim = "Any penalty above the infimal one makes the rule superior; with one winner at ties, that one does not."
+        if self.has_costs:
+            claim = self._conclusion_at_costs()
         return f"CONDITIONAL on the premises that are unknown. {claim}" if self.conditional else claim
+
+    def _conclusion_at_costs(self) -> str:
+        low, high = self.enclosure or (self.cost_aware_penalty,) * 2
+        if low in (math.inf, sympy.oo):
+            return "No finite penalty exists under these costs."
+        if self.enclosure:
+            enough = "Any penalty above that is enough." if high < math.inf else "No penalty was shown to be enough."
+            return f"NUMERIC: under these costs the infimal penalty is from {low:.10g} to {high:.10g}. {enough}"
+        return (
+            "Under these costs, any penalty above the cost-aware one makes the rule superior, and none below it does."
+        )
 
     def __str__(self) -> str:
         lines = [self.title, "", "Premises"]
         lines += [f"  {premise.name:<18}{premise.status:<9}{premise.reason}" for premise in self.premises]
         lines += ["", "Derivation"]
         for step in self.steps:
-            has_decimal = _is_finite_number(step.value) and not step.value.is_Integer
+            has_decimal = _is_finite_number(step.value) and not (step.value.is_Integer or step.value.is_Float)
             decimal = f" = {float(step.value):.6g}" if has_decimal else ""
             lines += [f"  {step.name} = {step.value}{decimal}"]
             lines += [f"      {step.reason}"]
         lines += ["", "Attained by (ties to the first class; classes count from 0)"]
+        width = max(map(len, self.forecasts)) + 2
         for name, forecast in self.forecasts.items():
-            lines += [f"  {name:<11}({', '.join(forecast['probabilities'])}), true class {forecast['truth']}"]
+            action = f", action {forecast['action']}" if "action" in forecast else ""
+            lines += [
+                f"  {name:<{width}}({', '.join(forecast['probabilities'])}), true class {forecast['truth']}{action}"
+            ]
         return "\n".join([*lines, "", self.conclusion])
 
     def to_json(self) -> str:
@@ -90,6 +113,7 @@ class Bounds:
             "title": self.title,
             **{name: None if value is None else str(value) for name, value in exact.items()},
             "values": {name: float(value) for name, value in exact.items() if _is_finite_number(value)},
+            "enclosure": self.enclosure and [end if end < math.inf else "inf" for end in self.enclosure],
             "conditional": self.conditional,
             "premises": [asdict(premise) for premise in self.premises],
             "steps": [{"name": step.name, "value": str(step.value), "reason": step.reason} for step in self.steps],
@@ -186,12 +210,25 @@ def _at_costs(found: Derivation, fp: Expr, fn: Expr) -> Expr:
     return size / min(fp, fn)
 
 
+def _at_the_cut_off(fp: Expr, fn: Expr) -> dict[str, Forecast]:
+    """The less likely class is taken: rightly in one, and by the cheaper error in the other."""
+    cut_off, taken = [str(fn / (fp + fn)), str(fp / (fp + fn))], int(bool(fp < fn))
+    return {
+        CORRECT_AT_COSTS: {"probabilities": cut_off, "truth": taken, "action": taken},
+        INCORRECT_AT_COSTS: {"probabilities": cut_off, "truth": 1 - taken, "action": taken},
+    }
+
+
 def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tuple[float, float] | None) -> Bounds:
     """`costs` are (false positive, false negative), for two classes."""
     found = derive(definition, classes, top_k)
     steps = _steps(found, top_k)
     cost_penalty = found.cost_penalty
     published = found.published_penalty
+    forecasts = {
+        "correct": _uniform(classes, classes, 0) if top_k == 1 else _uniform(1, classes, 1),
+        "incorrect": _uniform(top_k + 1, classes, top_k),
+    }
     if cost_penalty is not None:
         reason = (
             "infimal, on the loss of the Bayes action: |dH/dp| at the cut-off fp / (fp + fn), over the cheaper error"
@@ -204,6 +241,7 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
         steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
         reason = "the cost-aware penalty, plus the published one over the cheaper error"
         steps.append(Step("published at these costs", reason, published))
+        forecasts |= _at_the_cut_off(fp, fn)
     return Bounds(
         title=_title(definition, classes, top_k),
         sup_correct=_plain(found.sup_correct),
@@ -215,8 +253,6 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
         conditional=any(premise.status == "unknown" and premise.name != STRICT for premise in found.premises),
         premises=found.premises,
         steps=tuple(Step(step.name, step.reason, _plain(step.value)) for step in steps if step.value is not None),
-        forecasts={
-            "correct": _uniform(classes, classes, 0) if top_k == 1 else _uniform(1, classes, 1),
-            "incorrect": _uniform(top_k + 1, classes, top_k),
-        },
+        forecasts=forecasts,
+        has_costs=costs is not None,
     )

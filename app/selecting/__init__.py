@@ -1,0 +1,1 @@
+"""Choosing among checkpoints by a penalised scoring rule."""
