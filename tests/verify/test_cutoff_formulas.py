@@ -245,10 +245,15 @@ def test_long_work_is_stopped(monkeypatch, capsys):
     assert "could not be worked out: it took over 1,000 steps" in capsys.readouterr().err
 
 
-def test_the_reports_plot_has_the_derived_cutoffs():
+def test_the_reports_plot_has_the_derived_cutoffs(tmp_path):
     from decispec.evaluation.report.figures import _spans
     from decispec.solver.head import Head
 
     lows, highs = _spans(Head(decispec.load(LOANS)), "amount", np.array([400.0, 1000.0]))
     np.testing.assert_allclose(lows, [[0, np.nan, 0.25], [0, 70 / 600, 0.65]])
     np.testing.assert_allclose(highs, [[0.25, np.nan, 1], [70 / 600, 0.65, 1]])
+
+    evaluation = decispec.evaluate(LOANS, [0.1, 0.5], ["good", "bad"], inputs={"amount": [400, 1000]})
+    evaluation.write_report(tmp_path / "report.html")
+    plot = (tmp_path / "report.html").read_text("utf-8").split("How the cut-offs move")[1].split("</svg>")[0]
+    assert "amount" in plot and "refer" in plot

@@ -140,6 +140,7 @@ def test_where_no_penalty_is_finite(rule, costs):
         ({"costs": drawn(0, 11, 9)}, "at most 10 classes"),
         ({"costs": drawn(0, 6, 9), "rule": "spherical"}, "5 with other rules"),
         ({"costs": [[0, 1, 2], [1, 0, 2]]}, "square"),
+        ({"costs": [[0, 1, 1e16], *COSTS[1:]]}, "times the cheapest"),
         ({"costs": [[0, 1], [1]]}, "square"),
         ({"costs": [[1, 2], [2, 0]]}, r"costs\[0\]\[0\] is 1"),
         ({"costs": [[0, math.nan], [2, 0]]}, r"costs\[0\]\[1\] is nan"),

@@ -20,18 +20,15 @@ from decispec.verify.symbolic.derivation import derive
 
 MOST_CLASSES = 10  # a region has some 2 ** (classes - 1) corners
 MOST_ENCLOSED_CLASSES = 5
+MOST_SPREAD = 1e15  # the dearest error over the cheapest; exact numbers grow long with it
 
 
 @functools.lru_cache(maxsize=64)
 def bounds_under(definition: Definition, costs: Costs) -> Bounds:
-    """Raises RuleError past the limit on the classes."""
+    """Raises RuleError past a limit."""
     if isinstance(costs, Pair):
         return bounds_of(definition, 2, 1, costs)
-    if costs.classes > (MOST_CLASSES if definition.name in EXACT_RULES else MOST_ENCLOSED_CLASSES):
-        raise RuleError(
-            f"under a cost matrix the penalty is derived for at most {MOST_CLASSES} classes with brier and log, "
-            f"and {MOST_ENCLOSED_CLASSES} with other rules; this one has {costs.classes:,}"
-        )
+    _refuse_past_limits(definition, costs)
     plain = bounds_of(definition, costs.classes, 1, None)
     found = _overlap(definition, costs, plain)
     cheapest = sympy.Rational(exact(min(costs.errors.values())))
@@ -48,6 +45,17 @@ def bounds_under(definition: Definition, costs: Costs) -> Bounds:
         | {CORRECT_AT_COSTS: _forecast(found.correct), INCORRECT_AT_COSTS: _forecast(found.incorrect)},
         has_costs=True,
     )
+
+
+def _refuse_past_limits(definition: Definition, costs: Matrix) -> None:
+    if costs.classes > (MOST_CLASSES if definition.name in EXACT_RULES else MOST_ENCLOSED_CLASSES):
+        raise RuleError(
+            f"under a cost matrix the penalty is derived for at most {MOST_CLASSES} classes with brier and log, "
+            f"and {MOST_ENCLOSED_CLASSES} with other rules; this one has {costs.classes:,}"
+        )
+    paid = [cost for cost in costs.errors.values() if cost]
+    if paid and max(paid) > MOST_SPREAD * min(paid):
+        raise RuleError(f"the dearest error may cost at most {MOST_SPREAD:g} times the cheapest")
 
 
 def _overlap(definition: Definition, costs: Matrix, plain: Bounds) -> Overlap:
