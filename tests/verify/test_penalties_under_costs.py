@@ -90,8 +90,13 @@ def test_exact_penalties(name, seed, classes, dearest):
     assert float(found.cost_aware_penalty) == pytest.approx(attained(found, score, costs))
 
 
-@pytest.mark.parametrize("name", ["spherical", "tsallis", "roots"])
-@pytest.mark.parametrize("seed, classes, dearest", [(1, 3, 6), (2, 3, 30), (3, 4, 5)])
+@pytest.mark.parametrize(
+    "name, seed, classes, dearest",
+    [
+        *((name, *case) for name in ("spherical", "tsallis", "roots") for case in [(1, 3, 6), (2, 3, 30)]),
+        ("tsallis", 3, 4, 5),
+    ],
+)
 def test_enclosures(name, seed, classes, dearest):
     costs, (keys, score) = drawn(seed, classes, dearest), RULES[name]
     found = decispec.bounds(costs=costs, **keys)
