@@ -299,10 +299,10 @@ def entities(rng, regime):
     """A sequence under the spans loss."""
     scheme = pick(rng, *TAGS)
     labels = TAGS[scheme]
+    loss = {"kind": "spans", **two_costs(rng, sorted({tag[2:] for tag in labels} - {""}))}
     steps = {"kind": "transitions", "forbid": [[pick(rng, *labels), pick(rng, *labels)]]}
     rules = side_constraints(rng, labels)[:2] + pick(rng, [], [], [steps], [{"kind": "pattern", "regex": ". | . . .+"}])
     output = {"kind": "sequence", "labels": labels, "scheme": scheme, "constraints": rules}
-    loss = {"kind": "spans", **two_costs(rng, sorted({tag[2:] for tag in labels} - {""}))}
     bare = decispec.spec.Sequence(labels=labels, scheme=scheme)
     while True:
         scores, truths = tagger(rng, regime, [(n, len(labels)) for n in (1, 3, 2, 3)], labels)

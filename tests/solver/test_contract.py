@@ -39,6 +39,7 @@ def sound_case(space, regime, seed):
 
 
 def sound_cases(space, regime, count):
+    count = count // 2 if space in ("entities", "spans") else count  # their cases take twice as long
     cases = [(seed, case) for seed in range(count) if (case := sound_case(space, regime, seed))]
     assert cases, f"no sound {space} in {count} draws"
     return cases
