@@ -41,10 +41,12 @@ _MOST_MOVES = 4
 
 def _range_of(text: str) -> tuple[str, float, float]:
     name, _, ends = text.partition("=")
+    if ends.count(":") != 1:
+        raise misuse(f"--param takes NAME=LOW:HIGH, such as lgd=0.4:0.8, not {text!r}")
     try:
         low, high = map(to_number, ends.split(":"))
-    except ValueError:
-        raise misuse(f"--param takes NAME=LOW:HIGH, such as lgd=0.4:0.8, not {text!r}") from None
+    except ValueError as error:
+        raise misuse(f"in --param {text}: {error}") from None
     if low >= high:
         raise misuse(f"in --param {text}, LOW must be below HIGH")
     return name.strip(), low, high

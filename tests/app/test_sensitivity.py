@@ -177,7 +177,7 @@ def test_text_for_two_params_and_for_a_range_with_no_change(cli, write, frame):
     "spec, options, status, message",
     [
         (CHOICE, ["lgd=0.4"], 2, "NAME=LOW:HIGH"),
-        (CHOICE, ["lgd=0:nan"], 2, "NAME=LOW:HIGH"),
+        (CHOICE, ["lgd=0:nan"], 2, "in --param lgd=0:nan: "),
         (CHOICE, ["lgd=2:1"], 2, "LOW must be below HIGH"),
         (CHOICE, ["ldg=1:2"], 1, "no param 'ldg'"),
         (at(CHOICE, idle=1), ["idle=1:2"], 1, "no cost, `forbid` or limit reads"),

@@ -245,6 +245,12 @@ def test_long_work_is_stopped(monkeypatch, capsys):
     assert "could not be worked out: it took over 1,000 steps" in capsys.readouterr().err
 
 
+def test_work_that_is_stopped_among_the_conditions_keeps_its_cutoffs(monkeypatch):
+    monkeypatch.setattr(isolation, "last_result", lambda _, task: (next(deriving.work(task)), "it took too long"))
+    shown = str(decispec.cutoffs(LOANS))
+    assert "margin/(lgd + margin)" in shown and "was stopped: it took too long" in shown and "always" not in shown
+
+
 def test_the_reports_plot_has_the_derived_cutoffs(tmp_path):
     from decispec.evaluation.report.figures import _spans
     from decispec.solver.head import Head

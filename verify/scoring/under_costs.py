@@ -34,6 +34,7 @@ def bounds_under(definition: Definition, costs: Costs) -> Bounds:
     cheapest = sympy.Rational(exact(min(costs.errors.values())))
     on_two = plain.inf_incorrect - (plain.sup_correct - plain.published_penalty)
     published = found.penalty + on_two / cheapest if cheapest else sympy.oo
+    published = published.evalf() if found.enclosure else published
     return replace(
         plain,
         title=f"{plain.title}, under a cost matrix",
