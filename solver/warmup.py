@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from decispec.solver.answer import Control
+from decispec.solver.answer import Answer, Control
 from decispec.solver.head import Head
 from decispec.solver.objectives import BySize, BySpan, Costs, Objective, Risks
 from decispec.solver.problem import Problem
 from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.belief import belief_of
 from decispec.solver.scores.chain import Chain
-from decispec.solver.search.by_span import routes
+from decispec.solver.search.by_span import routes, run_span_kernels
 
 
 def warm_up(problem: Problem) -> None:
@@ -47,8 +47,10 @@ def _warm_later_routes(head: Head, objective: Objective) -> None:
     costs = objective if isinstance(objective, Costs) else Costs.of(np.zeros((1, *objective.shape)))
     for _, kernel in head.space.kernels(costs):
         kernel(costs)
-    if isinstance(objective, BySpan):  # all its routes share one kernel, and this builds their automata
-        list(routes(head.space, objective))
+    if isinstance(objective, BySpan):
+        list(routes(head.space, objective))  # they share one kernel, and this builds their automata
+        masked = objective.within(np.ones(objective.shape, bool))
+        run_span_kernels(head.space, masked, Answer.blank(len(masked), masked.shape[0]))
     if costs.pairs is not None:
         Chain.of(head.spec).surprisals(np.full_like(costs.table, -np.inf))
     if head.space.limits:
