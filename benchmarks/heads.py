@@ -11,6 +11,10 @@ import decispec
 
 INTENTS, TAGS, TOKENS = names(21), tags(161), 12
 SCALE = 2**30
+PEER = """
+    num_workers: 1 absolute_gap_limit: 0
+    cp_model_presolve: false cp_model_probing_level: 0 symmetry_level: 0 linearization_level: 2
+"""  # about 1.5 times as fast here as the defaults
 
 
 def declared(owners):
@@ -28,7 +32,7 @@ def declared(owners):
 
 
 def trained(random, owners, rows):
-    """The truth obeys the rules, and has a lead over noise that gets about one intent and one tag in ten wrong."""
+    """The truth obeys the rules, and has a lead over noise that is often too small."""
     intents, slots = random.normal(0, 1.5, (rows, len(INTENTS))), random.normal(0, 1.5, (rows, TOKENS, len(TAGS)))
     for row, intent in enumerate(random.integers(len(INTENTS), size=rows)):
         truth = np.zeros(TOKENS, int)
@@ -62,7 +66,7 @@ def model_of(owners):
     return model
 
 
-def intent_with_slots(draw, rows):
+def intent_with_slots(draw, at_once, rows):
     random = rng()
     owners = [{kind % len(INTENTS), *random.integers(len(INTENTS), size=kind % 3).tolist()} for kind in range(80)]
     ours = decispec.Decoder(declared(owners), jobs=1).warm_up()
@@ -72,9 +76,7 @@ def intent_with_slots(draw, rows):
     scores = {name: own[clashing] for name, own in drawn.items()}
 
     model, solver = model_of(owners), cp_model.CpSolver()
-    solver.parameters.parse_text_format(
-        "num_workers: 1 cp_model_presolve: false cp_model_probing_level: 0 symmetry_level: 0 absolute_gap_limit: 0"
-    )
+    solver.parameters.parse_text_format(PEER)
 
     def peer():
         totals = []
@@ -87,16 +89,23 @@ def intent_with_slots(draw, rows):
             totals.append(solver.objective_value / SCALE)
         return totals
 
-    def call():
-        result = ours.decode(scores)
+    def decided(first):
+        result = ours.decode({name: own[first : first + at_once] for name, own in scores.items()})
         return [own.indices for own in result.heads.values()], result.expected_loss
 
+    def call():
+        return [decided(first) for first in range(0, rows, at_once)]
+
     if rows <= 50:
-        assert np.allclose(peer(), call()[1], rtol=0, atol=1e-7)
+        assert np.allclose(peer(), ours.decode(scores).expected_loss, rtol=0, atol=1e-7)
     return call, peer
 
 
 RACES = [
-    Race(f"intent with slots, {name}", "CP-SAT, model reused", 1_000, partial(intent_with_slots, draw), 20)
-    for name, draw in (("rows that clash", trained), ("pure noise", noise))
+    Race(f"intent with slots, {name}", "CP-SAT, model reused", rows, partial(intent_with_slots, draw, at_once), 16)
+    for name, draw, at_once, rows in (
+        ("rows that clash", trained, 10_000, 1_000),
+        ("one row a call", trained, 1, 200),
+        ("pure noise", noise, 10_000, 1_000),
+    )
 ]
