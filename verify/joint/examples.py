@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,38 +15,17 @@ from decispec.solver.kernels.records import TIE
 from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.rows import Rows
 from decispec.solver.work import Work
-from decispec.spec.errors import Fault, ScoreError, listing
+from decispec.spec.errors import listing
 from decispec.spec.heads import JointExpectation
 from decispec.spec.outputs.base import Decision
 from decispec.verify import budgets
-from decispec.verify.registry import Outcomes, Undecided
-from decispec.verify.rules.examples import as_plain, row_of
+from decispec.verify.registry import Outcomes
+from decispec.verify.rules.examples import outcomes_of, row_of
 
 
 def failures(problem: JointProblem) -> Outcomes:
-    spec, passed = problem.spec, 0
-    for i, example in enumerate(spec.expect):
-        name = f"the example {example.name!r}" if example.name else "this example"
-        try:
-            is_met, found = _decode(problem, example)
-        except ScoreError as error:
-            yield Fault(("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores")
-        except ValueError as error:
-            yield Fault(("expect", i, "decision"), f"{name} can never pass: {error}", "correct its decision")
-        except UndecidedError:
-            yield Undecided(("expect", i), f"the work ran out on {name}", "use a smaller example")
-        else:
-            passed += is_met
-            if not is_met:
-                expected = as_plain(example.decision)
-                yield Fault(
-                    ("expect", i, "decision"),
-                    f"{name} decodes to {found!r}, not to {expected!r}",
-                    "correct the losses, the weights or the example",
-                    {"scores": as_plain(example.scores), "expected": expected, "decision": found},
-                )
-    if passed:
-        yield f"{passed} of {len(spec.expect)} examples under `expect` pass."
+    advice = "", "correct the losses, the weights or the example"
+    return outcomes_of(problem.spec.expect, partial(_decode, problem), lambda _: advice)
 
 
 def _decode(problem: JointProblem, example: JointExpectation) -> tuple[bool, Decision]:

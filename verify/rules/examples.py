@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 
 from decispec.solver.answer import Status
@@ -10,6 +14,7 @@ from decispec.solver.outputs.base import UndecidedError
 from decispec.solver.work import Work
 from decispec.spec.errors import Fault, ScoreError
 from decispec.spec.fields import in_order
+from decispec.spec.heads import JointExpectation
 from decispec.spec.losses import Matrix
 from decispec.spec.model import Spec
 from decispec.spec.outputs.base import Decision
@@ -17,6 +22,8 @@ from decispec.spec.sections import Expectation
 from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.registry import Outcomes, Undecided, rule
+
+Example = TypeVar("Example", Expectation, JointExpectation)
 
 
 @rule("expectation-failed", "error", "sound")
@@ -28,11 +35,28 @@ def expectation_failed(context: Context) -> Outcomes:
 
     Fix: correct the loss, or the example.
     """
-    spec, passed = context.spec, 0
-    for i, example in enumerate(spec.expect):
+
+    def advice(example: Expectation) -> tuple[str, str]:
+        turned = _transposed(context.spec)
+        if turned and isinstance(turned.loss, Matrix) and _decode(Context(turned), example)[0]:
+            hint = f"the matrix may be transposed: try `rows: {turned.loss.rows}`"
+            return "; it would pass with the transposed matrix", hint
+        return "", "correct the loss, or the example"
+
+    return outcomes_of(context.spec.expect, partial(_decode, context), advice)
+
+
+def outcomes_of(
+    examples: Sequence[Example],
+    decode: Callable[[Example], tuple[bool, Decision]],
+    advice: Callable[[Example], tuple[str, str]],
+) -> Outcomes:
+    """`decode` says if an example is met, and what it gets. `advice` ends a failure's message and gives its hint."""
+    passed = 0
+    for i, example in enumerate(examples):
         name = f"the example {example.name!r}" if example.name else "this example"
         try:
-            is_met, found = _decode(context, example)
+            is_met, found = decode(example)
         except ScoreError as error:
             yield Fault(("expect", i, "scores"), f"{name} has bad scores: {error.cause}", "correct its scores")
         except ValueError as error:
@@ -42,19 +66,12 @@ def expectation_failed(context: Context) -> Outcomes:
         else:
             passed += is_met
             if not is_met:
-                hint, turned = "correct the loss, or the example", _transposed(spec)
-                message = f"{name} decodes to {found!r}, not to {as_plain(example.decision)!r}"
-                if turned and isinstance(turned.loss, Matrix) and _decode(Context(turned), example)[0]:
-                    message += "; it would pass with the transposed matrix"
-                    hint = f"the matrix may be transposed: try `rows: {turned.loss.rows}`"
-                witness = {
-                    "scores": as_plain(example.scores),
-                    "expected": as_plain(example.decision),
-                    "decision": found,
-                }
+                expected, (ending, hint) = as_plain(example.decision), advice(example)
+                message = f"{name} decodes to {found!r}, not to {expected!r}{ending}"
+                witness = {"scores": as_plain(example.scores), "expected": expected, "decision": found}
                 yield Fault(("expect", i, "decision"), message, hint, witness)
     if passed:
-        yield f"{passed} of {len(spec.expect)} examples under `expect` pass."
+        yield f"{passed} of {len(examples)} examples under `expect` pass."
 
 
 def as_plain(value: object) -> object:
