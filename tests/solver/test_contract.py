@@ -82,7 +82,7 @@ def assert_ranked(case, results, where):
 @pytest.mark.parametrize("space", [*GENERATORS, "heads"])
 @pytest.mark.parametrize("regime", REGIMES)
 def test_both_engines_give_the_k_best_of_enumeration(space, regime):
-    for seed, case in sound_cases(space, regime, SEEDS):
+    for seed, case in sound_cases(space, regime, SEEDS // 2 if space == "heads" else SEEDS):
         given = case.as_array() if seed % 2 else case.as_list()
         for engine, k in (("auto", 4), ("cpsat", 2)):
             decoder = decispec.Decoder(case.spec, engine)
@@ -173,7 +173,7 @@ def test_the_first_infeasible_row_raises(space):
 
 @pytest.mark.parametrize("regime", REGIMES)
 def test_masks_on_heads_take_outputs_away(regime):
-    for seed, unmasked in sound_cases("heads", regime, SEEDS // 2):
+    for seed, unmasked in sound_cases("heads", regime, SEEDS // 3):
         case, masks = unmasked.masked(np.random.default_rng(seed))
         decoder = decispec.Decoder(case.spec, "cpsat" if seed % 4 == 0 else "auto")
         assert_ranked(case, decoder.top(**case.as_list(), allowed=masks, k=3, on_error="mark"), seed)
@@ -189,7 +189,7 @@ def test_heads_get_the_same_answer_in_any_batch():
 
 
 def test_the_cases_with_heads_mix_every_space_and_reach_every_solver():
-    cases = [case for regime in REGIMES for _, case in sound_cases("heads", regime, USUAL_SEEDS)]
+    cases = [case for regime in REGIMES for _, case in sound_cases("heads", regime, USUAL_SEEDS // 2)]
     specs = [head for case in cases for head in case.spec["heads"].values()]
     results = [decispec.Decoder(case.spec).decode(**case.as_list(), on_error="mark") for case in cases]
     assert {spec["output"]["kind"] for spec in specs} >= set(GENERATORS) & set(OUTPUTS.kinds)

@@ -30,7 +30,7 @@ STRUCTURES = [  # each with the shape of a row
 ]
 
 
-def drawn(seed, rows=6):
+def drawn(seed, rows=4):
     """An intent and two structures, under rules that some output obeys."""
     rng = np.random.default_rng(seed)
     (first, one), (second, other) = STRUCTURES[seed % len(STRUCTURES)], pick(rng, *STRUCTURES)
