@@ -6,6 +6,7 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control
 from decispec.solver.head import Head
+from decispec.solver.kernels.waiting import compiling_at_once
 from decispec.solver.objectives import BySize, BySpan, Costs, Objective, Risks
 from decispec.solver.problem import Problem
 from decispec.solver.rows import Block, Rows
@@ -14,6 +15,7 @@ from decispec.solver.scores.chain import Chain
 from decispec.solver.search.by_span import routes, run_span_kernels
 
 
+@compiling_at_once()
 def warm_up(problem: Problem) -> None:
     head, probing = problem.head, problem.head.space.probing
     flat = probing.flat(probing.shapes(3)[-1])

@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from functools import cache
 from types import FrameType
 from typing import Annotated, NoReturn, TextIO
 
@@ -30,6 +31,7 @@ from decispec.cli import (
     sensitivity,
 )
 from decispec.cli.console import describe, fail, say, show_findings
+from decispec.solver.kernels.waiting import listening
 from decispec.spec.errors import DecispecError, MissingExtraError, SpecError, printable
 
 _STOPPED = 130  # as a shell reports SIGINT
@@ -86,12 +88,18 @@ class _Notes(logging.Handler):
             say(printable(f"note: {note}"), stderr=True)
 
 
+def _say_that_kernels_compile() -> None:
+    if sys.stderr.isatty():
+        say("note: compiling kernels, which takes some seconds; later runs load them from a cache", stderr=True)
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     log, notes = logging.getLogger("decispec"), _Notes()
     log.addHandler(notes)
     try:
-        app(arguments, prog_name="decispec")
+        with listening(cache(_say_that_kernels_compile)):
+            app(arguments, prog_name="decispec")
     except SystemExit as stop:
         # typer and rich turn a broken pipe into the status 1, which here means "rejected".
         return _READER_GONE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)

@@ -14,6 +14,7 @@ from decispec.solver.joint.feasibility import why_not
 from decispec.solver.joint.member import Member, over_parts
 from decispec.solver.joint.product import Part, Sum
 from decispec.solver.joint.search import JointSearch
+from decispec.solver.kernels.waiting import compiling_at_once
 from decispec.solver.problem import Decoded, Piece
 from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.blocks import Blocks
@@ -185,6 +186,7 @@ class JointProblem:
             shares = (_share(part, *pair) for pair in zip(answers, ranked, strict=True))
             own.add([part.member.problem.piece(block, share) for share in shares])
 
+    @compiling_at_once()
     def warm_up(self) -> None:
         for member in self.members:
             warm_up(member.problem)

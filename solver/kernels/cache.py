@@ -10,6 +10,7 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
@@ -35,6 +36,12 @@ class _CheckedFiles:
         """It covers the version too, so that an outdated file is never unpickled."""
         return hashlib.sha256(self._version + payload).digest()
 
+    def holds(self, key: object) -> bool:
+        with contextlib.suppress(OSError):
+            content = self._path(key).read_bytes()
+            return content[:_CHECKSUM_BYTES] == self._checksum(content[_CHECKSUM_BYTES:])
+        return False
+
     def load(self, key: object) -> object:
         content = self._path(key).read_bytes()
         checksum, payload = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
@@ -55,6 +62,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]  # numba has no types
         super().__init__(function)
         version = numba.__version__, _SOURCES, self._impl.locator.get_source_stamp()
         self._cache_file = _CheckedFiles(Path(self.cache_path, self._impl.filename_base), version)
+
+    def holds(self, signature: object, context: Any) -> bool:
+        return self._cache_file.holds(self._index_key(signature, context.codegen()))
 
     def load_overload(self, signature: object, context: object) -> object:
         with contextlib.suppress(Exception):

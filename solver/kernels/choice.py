@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.jit import inline, kernel, summing_kernel
-from decispec.solver.kernels.numbers import exp_minus, greatest
+from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.numbers import exp_minus, greatest, lesser
 from decispec.solver.kernels.records import TIE, Pruning
+from decispec.solver.kernels.sums import add_up, dot
 
 _FLUSHED = 2.0**-60  # of the largest; below it, a float32 number counts as 0, since tiny ones are slow
 _LEAST_SCOPE = 1e-2  # under less mass than this, a node's lead could be within the tolerance for ties
@@ -19,29 +20,13 @@ def highest_tie(least: float) -> float:
     return least + TIE * abs(least)
 
 
-@summing_kernel
-def dot(a: Floats, b: Floats) -> float:
-    """The inner product of two vectors, (n,) each."""
-    result = 0.0
-    for i in range(len(a)):
-        result += a[i] * b[i]
-    return result
-
-
-@summing_kernel
-def add_up(values: Floats) -> float:
-    """The sum of a vector, (n,)."""
-    result = 0.0
-    for i in range(len(values)):
-        result += values[i]
-    return result
-
-
 @kernel
 def settle(actions: Ints, risks: Floats, count: int, last: bool) -> int:
     """Which of the first `count` candidates wins, under the rule for ties. Both arrays are (at least `count`,)."""
-    limit = highest_tie(risks[:count].min())
-    winner = -1
+    least = np.inf
+    for i in range(count):
+        least = lesser(risks[i], least)
+    limit, winner = highest_tie(least), -1
     for i in range(count):
         if risks[i] <= limit and (winner < 0 or (actions[i] > actions[winner]) == last):
             winner = i

@@ -9,8 +9,9 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.choice import dot
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.sets import sort_into
+from decispec.solver.kernels.sums import add_up, dot
 
 _NEGLIGIBLE = 1e-40  # a size this improbable adds nothing to any sum, and denormals are slow
 
@@ -19,7 +20,7 @@ _NEGLIGIBLE = 1e-40  # a size this improbable adds nothing to any sum, and denor
 def _size_chances(p: Floats) -> tuple[Floats, int, int]:
     """The Poisson-binomial distribution of |Y|, given the marginals p, (labels,).
 
-    Returns P(|Y| = s) as (labels + 2,), and the least and the greatest size that is not negligible.
+    Returns P(|Y| = s) as (labels + 2,), and the least and the greatest size that is not negligible. The rest is junk.
     """
     chances = np.zeros(len(p) + 2)
     following = np.zeros(len(p) + 2)
@@ -34,9 +35,15 @@ def _size_chances(p: Floats) -> tuple[Floats, int, int]:
         high += chances[high + 1] > _NEGLIGIBLE
         while chances[low] <= _NEGLIGIBLE:
             low += 1
-    chances[:low] = 0.0
-    chances[high + 1 :] = 0.0
     return chances, low, high
+
+
+@kernel
+def _sizes_between(low: int, high: int) -> Floats:
+    sizes = np.empty(high - low + 1)
+    for i in range(len(sizes)):
+        sizes[i] = low + i
+    return sizes
 
 
 @kernel
@@ -72,23 +79,24 @@ def _fill_shares(size: int, weight: float, true_sizes: Floats, shares: Floats) -
 
 
 @kernel
-def best_independent(marginals: Floats, weight: float) -> Floats:
+def best_independent(marginals: Floats, rising: Floats, weight: float) -> Floats:
     """The greatest expected F at each size. Under independence the likeliest labels reach it (Lewis, 1995).
 
-    marginals: (rows, labels).
+    marginals, rising: (rows, labels), the second with each row sorted.
     Returns (rows, labels + 1), with 0 for the empty set.
     """
     rows, labels = marginals.shape
     best = np.zeros((rows, labels + 1))
     for row in range(rows):
         chances, low, high = _size_chances(marginals[row])
-        sizes = np.arange(low, high + 1) * 1.0
+        sizes = _sizes_between(low, high)
         joint = np.empty(len(sizes))
         taken = np.zeros(len(sizes))  # the sum of `joint` over the labels so far
         shares = np.empty(len(sizes))
-        for k, chance in enumerate(np.sort(marginals[row])[::-1]):
-            _fill_joint(chance, chances, low, high, joint)
-            taken += joint
+        for k in range(labels):
+            _fill_joint(rising[row, labels - 1 - k], chances, low, high, joint)
+            for s in range(len(joint)):
+                taken[s] += joint[s]
             _fill_shares(k + 1, weight, sizes, shares)
             best[row, k + 1] = dot(taken, shares)
     return best
@@ -105,12 +113,12 @@ def worth_independent(marginals: Floats, weight: float, set_sizes: Ints) -> Floa
     worth = np.empty(marginals.shape)
     for row in range(len(marginals)):
         chances, low, high = _size_chances(marginals[row])
-        sizes = np.arange(low, high + 1) * 1.0
+        sizes = _sizes_between(low, high)
         joint = np.empty(len(sizes))
         shares = np.empty(len(sizes))
         _fill_shares(set_sizes[row], weight, sizes, shares)
-        for label, chance in enumerate(marginals[row]):
-            _fill_joint(chance, chances, low, high, joint)
+        for label in range(marginals.shape[1]):
+            _fill_joint(marginals[row, label], chances, low, high, joint)
             worth[row, label] = dot(joint, shares)
     return worth
 
@@ -121,14 +129,21 @@ def _sampled_joint(draws: Floats) -> tuple[Floats, Floats]:
 
     Returns (sizes,) and (labels, sizes).
     """
-    counts = draws.sum(axis=1)
-    sizes = np.unique(counts)
-    joint = np.zeros((draws.shape[1], len(sizes)))
+    labels = draws.shape[1]
+    sizes, columns, found = np.empty(labels + 1), np.zeros(labels + 1), 0
     for draw in range(len(draws)):
-        column = np.searchsorted(sizes, counts[draw])
-        for label in range(draws.shape[1]):
+        columns[int(add_up(draws[draw]))] = 1
+    for size in range(labels + 1):
+        sizes[found], columns[size], found = size, found, found + int(columns[size])
+    joint = np.zeros((labels, found))
+    for draw in range(len(draws)):
+        column = int(columns[int(add_up(draws[draw]))])
+        for label in range(labels):
             joint[label, column] += draws[draw, label]
-    return sizes, joint / len(draws)
+    for label in range(labels):
+        for column in range(found):
+            joint[label, column] /= len(draws)
+    return sizes[:found], joint
 
 
 @kernel
@@ -150,12 +165,15 @@ def best_sampled(draws: Floats, weight: float) -> Floats:
     Returns (rows, labels + 1), with 0 for the empty set.
     """
     rows, _, labels = draws.shape
+    order = np.empty(labels, np.uint32)
     best = np.zeros((rows, labels + 1))
     for row in range(rows):
         sizes, joint = _sampled_joint(draws[row])
         for k in range(1, labels + 1):
-            rising = np.sort(_worth(k, weight, sizes, joint))
-            best[row, k] = rising[labels - k :].sum()
+            worth = _worth(k, weight, sizes, joint)
+            sort_into(order, worth, labels)
+            for rank in range(labels - k, labels):
+                best[row, k] += worth[order[rank]]
     return best
 
 
@@ -170,5 +188,6 @@ def worth_sampled(draws: Floats, weight: float, set_sizes: Ints) -> Floats:
     worth = np.empty((len(draws), draws.shape[2]))
     for row in range(len(draws)):
         sizes, joint = _sampled_joint(draws[row])
-        worth[row] = _worth(set_sizes[row], weight, sizes, joint)
+        for label, own in enumerate(_worth(set_sizes[row], weight, sizes, joint)):
+            worth[row, label] = own
     return worth

@@ -6,14 +6,13 @@ the earlier label to the later.
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.numbers import exp_minus, lesser
 from decispec.solver.kernels.records import DEAREST
+from decispec.solver.kernels.sums import add_up
 
 LANES = 64  # rows that are worked on side by side
 SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
@@ -60,7 +59,9 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
     # These two end in zeros, since earlier labels are taken four at a time.
     factors = np.zeros((labels, labels + 3))
     alpha = np.zeros((labels + 3, lanes))  # the forward weights, scaled to sum to 1
-    factors[:, :labels] = np.exp(cheapest - pairs.T)
+    for y in range(labels):
+        for x in range(labels):
+            factors[y, x] = np.exp(cheapest - pairs[x, y])
     sums = np.empty((labels, lanes))  # the next forward weights
     emitted = np.empty((labels, lanes))  # a position's costs, and then their weights
     least = np.empty(lanes)
@@ -176,7 +177,7 @@ def _messages(costs: Floats, pairs: Floats, messages: Floats) -> float:
             weights[y] = np.exp(logs[y])
         result += top
         if t == positions - 1:
-            return float(result + math.log(weights.sum()))
+            return float(result + np.log(add_up(weights)))
         following = messages[t + 1]
         following[:] = 0.0
         for x in range(labels):
@@ -220,7 +221,9 @@ def marginals(table: Floats, pairs: Floats) -> tuple[Floats, Floats]:
             top = here.max()
             for y in range(labels):
                 here[y] = np.exp(here[y] - top)
-            here /= here.sum()
+            total = add_up(here)
+            for y in range(labels):
+                here[y] /= total
     return result, normalisers
 
 

@@ -15,10 +15,11 @@ from typing import NamedTuple, SupportsIndex, cast
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.choice import add_up, dot, settle
+from decispec.solver.kernels.choice import settle
 from decispec.solver.kernels.jit import helper, inline, kernel
 from decispec.solver.kernels.records import Ratio, TreeArrays
 from decispec.solver.kernels.sets import SHORT, sort_into
+from decispec.solver.kernels.sums import add_up, dot
 
 # To numba, `int` would leave an unsigned index unsigned.
 signed = cast(Callable[[SupportsIndex], int], np.int64)
@@ -264,13 +265,17 @@ def node_scores(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int
     """Expected hF of each of the first `candidates` nodes, (rows, candidates)."""
     scores = np.empty((len(weights), candidates))
     work = _workspace(tree)
-    depths = np.unique(tree.depth[:candidates])
+    is_a_depth = np.zeros(len(tree.parent), np.bool_)
+    for node in range(candidates):
+        is_a_depth[tree.depth[node]] = True
     for row in range(len(weights)):
         _fill_masses(weights[row], tree, work.mass)
         total = work.mass[tree.preorder[0]]
         kept, pools = _prune(tree, ratio, 0.0, work)
-        for depth in depths:
-            _path_scores_at(signed(depth) + ratio.root, ratio, kept, pools, work)
+        for depth in range(len(is_a_depth)):
+            if not is_a_depth[depth]:
+                continue
+            _path_scores_at(depth + ratio.root, ratio, kept, pools, work)
             for node in range(candidates):
                 if tree.depth[node] == depth:
                     scores[row, node] = min(work.worth[work.slot[node]] / total, 1.0)
@@ -287,7 +292,7 @@ def best_nodes(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int,
     upper = work.upper
     scored = np.empty(nodes, np.int32)
     risks = np.empty(nodes)
-    nearest, farthest = ratio.sizes.min(), ratio.sizes.max()
+    nearest, farthest = ratio.nearest, ratio.farthest
     for row in range(len(weights)):
         _fill_masses(weights[row], tree, work.mass)
         total = work.mass[tree.preorder[0]]
@@ -351,7 +356,7 @@ def best_sets(
     keys = np.empty(nodes)
     order = np.empty(nodes, np.uint32)  # the slots, by falling worth
     chosen = np.empty(nodes, np.uint32)
-    nearest, farthest = ratio.sizes.min(), ratio.sizes.max()
+    nearest, farthest = ratio.nearest, ratio.farthest
     uncounted = 1 - ratio.root
     for row in range(len(weights)):
         _fill_masses(weights[row], tree, work.mass)
@@ -390,6 +395,6 @@ def best_sets(
                     highest, members = upper[k], k
         for rank in range(best_members):
             picks[row, chosen[rank]] = 1
-        if with_bounds:
-            bounds[row, 1:] = upper[1 : nodes + 1] / work.mass[tree.preorder[0]]
+        for k in range(1, nodes + 1 if with_bounds else 0):
+            bounds[row, k] = upper[k] / work.mass[tree.preorder[0]]
     return picks, bounds

@@ -1,21 +1,60 @@
-"""How kernels are compiled."""
+"""How kernels are compiled, and when."""
 
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
+from numba.core.registry import CPUDispatcher
 
+from decispec.solver.kernels import waiting
 from decispec.solver.kernels.cache import KernelCache
+from decispec.solver.kernels.interpreting import MOST_NUMBERS, GaveUpError, arrays_in, interpret
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
+    """Unless its code is in the cache, it runs as Python until that has cost about as much as compiling would."""
+
+    seconds_interpreted = 0.0
+
+    def _compile_for_args(self, *arguments: object) -> Any:
+        """numba asks this for what to call, where it has no code for the arguments' types."""
+        signature = tuple(map(self.typeof_pyval, arguments))
+        if isinstance(self._cache, KernelCache) and self._cache.holds(signature, self.targetctx):
+            return super()._compile_for_args(*arguments)
+        is_small = sum(array.size for array in arrays_in(arguments)) <= MOST_NUMBERS
+        return self._interpreted if is_small and self._seconds_left > 0 else self._compiled(arguments)
+
+    @property
+    def _seconds_left(self) -> float:
+        return waiting.patience() - self.seconds_interpreted
+
+    def _compiled(self, arguments: tuple[object, ...]) -> Any:
+        waiting.announce()
+        return super()._compile_for_args(*arguments)
+
+    def _interpreted(self, *arguments: object) -> Any:
+        started = time.thread_time()
+        try:
+            return interpret(self.py_func, arguments, self._seconds_left)
+        except GaveUpError:
+            return self._compiled(arguments)(*arguments)
+        finally:
+            self.seconds_interpreted += time.thread_time() - started
+
+
 def _compile(function: Callable[Arguments, Result], **options: object) -> Callable[Arguments, Result]:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if numba.config.DISABLE_JIT:
+        return function
+    # The wrappers take as long to compile as a short kernel does, and only other kernels call a private one.
+    options |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": function.__name__.startswith("_")}
+    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, "error_model": "numpy", **options})
     with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
         dispatcher._cache = KernelCache(function)  # where `cache=True` would put numba's own
     return cast(Callable[Arguments, Result], dispatcher)
@@ -34,8 +73,3 @@ def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For a step that allocates nothing. Counting references to its arrays would cost as much as the step."""
     return _compile(function, _nrt=False)
-
-
-def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """May regroup a sum over one row, in a way that depends only on its length."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})

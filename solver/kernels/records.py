@@ -57,6 +57,8 @@ class Ratio(NamedTuple):
     root: int  # 1 if it counts
     sizes: Floats  # (leaves,): b^2 |Y| if that leaf is true
     needs: Floats  # (nodes,): an optimum that scores F holds a node only if its mass is at least F times this
+    nearest: float  # the least of `sizes`
+    farthest: float  # the greatest
 
 
 class Pruning(NamedTuple):

@@ -19,10 +19,29 @@ _BEST_SET, _SLACK = 0, 6
 
 
 @kernel
+def _merge_sort(order: Ints, keys: Floats, count: int) -> None:
+    """numba's own takes seconds to compile."""
+    runs, width = np.empty(count, order.dtype), 1
+    for i in range(count):
+        order[i] = i
+    while width < count:
+        for i in range(count):
+            runs[i] = order[i]
+        for start in range(0, count, 2 * width):
+            middle, end = min(start + width, count), min(start + 2 * width, count)
+            left, right = start, middle
+            for i in range(start, end):
+                takes_left = right == end or (left < middle and keys[runs[left]] <= keys[runs[right]])
+                order[i] = runs[left] if takes_left else runs[right]
+                left, right = left + takes_left, right + (not takes_left)
+        width *= 2
+
+
+@kernel
 def sort_into(order: Ints, keys: Floats, count: int) -> None:
     """A stable argsort of the first `count` keys. Both arrays are (at least `count`,)."""
     if count > SHORT:
-        order[:count] = np.argsort(keys[:count], kind="mergesort")
+        _merge_sort(order, keys, count)
         return
     for i in range(count):  # ranking by counting has no branches
         key = keys[i]

@@ -34,7 +34,7 @@ def ratio_of(nodes: Nodes, loss: HFBeta) -> Ratio:
     nearest = weight * (nodes.shallowest + root)
     above = np.maximum(nodes.depth + root - 1, 0)
     needs = nodes.least_below((above + nearest) / (above + sizes.max()) / (1 + weight))
-    return Ratio(float(weight), root, sizes.astype(float), needs * (1 - 1e-9))
+    return Ratio(float(weight), root, sizes.astype(float), needs * (1 - 1e-9), float(sizes.min()), float(sizes.max()))
 
 
 def _at_common_ancestor(nodes: Nodes, q: Floats, level: Floats | Ints) -> Floats:

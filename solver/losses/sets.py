@@ -52,7 +52,8 @@ class ExpectedF(BySize):
         from decispec.solver.kernels import f_measure
 
         if self._draws is None:
-            best = f_measure.best_independent(self._marginals[rows], self._weight)
+            marginals = self._marginals[rows]
+            best = f_measure.best_independent(marginals, np.sort(marginals), self._weight)
         else:
             best = f_measure.best_sampled(self._draws[rows], self._weight)
         best[:, 0] = self._empty[rows]

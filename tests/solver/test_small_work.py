@@ -1,0 +1,88 @@
+"""Small work runs the kernels as Python. It gets the very digits that compiled code gives."""
+
+import functools
+import sys
+
+import numba
+import numpy as np
+import pytest
+from cases import GENERATORS
+from draws import REGIMES
+from test_contract import sound_cases
+
+import decispec
+from decispec.solver.kernels import waiting
+from decispec.solver.kernels.interpreting import GaveUpError, interpret
+from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.sets import sort_into
+from decispec.solver.kernels.sums import add_up, dot
+
+
+def as_python(compiled):
+    def call(*arguments):
+        try:
+            return interpret(compiled.py_func, arguments, 60)
+        except GaveUpError:
+            return compiled(*arguments)
+
+    call.py_func = compiled.py_func
+    return call
+
+
+def figures(case):
+    results = decispec.Decoder(case.spec).top(**case.as_list(), k=2, on_error="mark")
+    results.append(decispec.Decoder(case.spec).decode(**case.as_list(), on_error="mark"))
+    return [(each.outputs, each.bound, each.marginals, getattr(each, "spans", None)) for each in results]
+
+
+@pytest.mark.parametrize("space", GENERATORS)
+def test_python_and_compiled_code_agree_to_the_last_digit(space, monkeypatch):
+    cases = [case for regime in REGIMES for _, case in sound_cases(space, regime, 5)]
+    compiled = list(map(figures, cases))
+    for module in [each for name, each in sys.modules.items() if name.startswith("decispec.solver.kernels.")]:
+        for name, value in list(vars(module).items()):
+            if hasattr(value, "py_func"):
+                monkeypatch.setattr(module, name, as_python(value))
+    np.testing.assert_equal(list(map(figures, cases)), compiled)
+
+
+@pytest.mark.parametrize("size", [0, 15, 16, 50, 1000])
+def test_long_sums_and_sorts(size):
+    a, b = np.random.default_rng(size).normal(size=(2, size))
+    assert dot(a, b) == interpret(dot.py_func, (a, b), 60) == pytest.approx(a @ b)
+    assert add_up(a) == interpret(add_up.py_func, (a,), 60) == pytest.approx(a.sum())
+    order = np.empty(size, np.uint32)
+    sort_into(order, a.round(1), size)
+    np.testing.assert_array_equal(order, np.argsort(a.round(1), kind="stable"))
+
+
+def count_up(counts, rounds):
+    for _ in range(rounds):
+        for i in range(len(counts)):
+            counts[i] += 1
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Makes the kernel as a new process would."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(waiting, "SECONDS", 0.05)
+    return functools.partial(kernel, count_up)
+
+
+def test_a_kernel_is_compiled_once_python_has_taken_too_long(fresh):
+    counting, counts, told = fresh(), np.zeros(3), []
+    with waiting.listening(lambda: told.append(counts.tolist())):
+        counting(counts, 2)
+        assert not counting.signatures
+        counting(counts, 10**7)
+    assert (told, counts.tolist()) == ([[2] * 3], [10**7 + 2] * 3)
+    (later := fresh())(counts, 1)
+    assert later.stats.cache_hits
+
+
+def test_warming_up_and_large_work_compile_at_once(fresh):
+    with waiting.compiling_at_once():
+        (warmed := fresh())(np.zeros(3), 1)
+    (large := fresh())(np.zeros(200_000, int), 0)
+    assert warmed.signatures and large.signatures
