@@ -40,8 +40,8 @@ _LONGEST_LIST = 1 << 20
 class Decoder:
     """A validated spec, ready to decide. It pickles, and threads may share it.
 
-    `engine="cpsat"` sends every row to OR-Tools. `jobs` is the number of threads for the rows that go there; the
-    default is all cores. Raises SpecError if the spec has an error.
+    `engine="cpsat"` sends every row to OR-Tools. `jobs` is the number of threads for those rows and for large
+    batches; the default is all cores. Raises SpecError if the spec has an error.
     """
 
     def __init__(self, spec: SpecLike, engine: Engine = "auto", *, jobs: int | None = None) -> None:

@@ -16,6 +16,7 @@ from decispec.solver.kernels.interpreting import MOST_NUMBERS, GaveUpError, arra
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+_OPTIONS: dict[str, object] = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
@@ -52,9 +53,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
 def _compile(function: Callable[Arguments, Result], **options: object) -> Callable[Arguments, Result]:
     if numba.config.DISABLE_JIT:
         return function
-    # The wrappers take as long to compile as a short kernel does, and only other kernels call a private one.
-    options |= {"no_cfunc_wrapper": True, "no_cpython_wrapper": function.__name__.startswith("_")}
-    dispatcher = _Kernel(function, targetoptions={"nopython": True, "nogil": True, "error_model": "numpy", **options})
+    dispatcher = _Kernel(function, targetoptions=_OPTIONS | options)
     with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
         dispatcher._cache = KernelCache(function)  # where `cache=True` would put numba's own
     return cast(Callable[Arguments, Result], dispatcher)
@@ -71,5 +70,8 @@ def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a step that allocates nothing. Counting references to its arrays would cost as much as the step."""
-    return _compile(function, _nrt=False)
+    """For a step that allocates nothing, and that only kernels call.
+
+    Counting references to its arrays would cost as much as the step, and a way in from Python as much to compile.
+    """
+    return _compile(function, _nrt=False, no_cpython_wrapper=True)

@@ -72,19 +72,12 @@ def test_a_folder_that_is_lost_after_import(folder):
 
 
 @pytest.mark.parametrize("room", [0, 500])
-def test_decoding_on_a_full_disk(tmp_path, room):
-    code = """
-import decispec
-output = {"kind": "choice", "labels": ["a", "b"]}
-loss = {"kind": "matrix", "rows": "actions", "values": [[0, 3], [1, 0]]}
-decoder = decispec.Decoder({"decispec": 1, "scores": {"kind": "probabilities"}, "output": output, "loss": loss})
-print(decoder.warm_up().decode([[0.9, 0.1], [0.6, 0.4]]).indices.tolist())"""
-    done = subprocess.run(
-        [sys.executable, "-P", "-B", "-c", code],
-        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-        capture_output=True,
-        text=True,
-    )
-    assert done.stdout == "[0, 1]\n", done.stderr
-    assert {file.stat().st_size for file in tmp_path.rglob("*.nbc")} == {room}
+def test_compiling_on_a_full_disk(folder, room):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        was_loaded = is_loaded()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {file.stat().st_size for file in folder.rglob("*.nbc")} == {room}
+    assert [was_loaded, is_loaded(), is_loaded()] == [False, False, True]

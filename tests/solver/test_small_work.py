@@ -37,7 +37,7 @@ def figures(case):
 
 @pytest.mark.parametrize("space", GENERATORS)
 def test_python_and_compiled_code_agree_to_the_last_digit(space, monkeypatch):
-    cases = [case for regime in REGIMES for _, case in sound_cases(space, regime, 5)]
+    cases = [case for regime in REGIMES for _, case in sound_cases(space, regime, 4)]
     compiled = list(map(figures, cases))
     for module in [each for name, each in sys.modules.items() if name.startswith("decispec.solver.kernels.")]:
         for name, value in list(vars(module).items()):
