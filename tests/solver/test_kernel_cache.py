@@ -1,11 +1,8 @@
 """The cache of compiled kernels is only a cache: no state of it changes an answer."""
 
-import os
 import random
 import resource
 import shutil
-import subprocess
-import sys
 
 import numba
 import pytest
