@@ -30,7 +30,6 @@ from decispec.sensitivity.outcome import Outcome, outcome_of
 from decispec.sensitivity.sweep import Sweep, Tally, refuse_unfit
 from decispec.solver.answer import Control, cores
 from decispec.spec.fields import to_number
-from decispec.spec.heads import one_output
 from decispec.verify.run import sound_spec
 
 if TYPE_CHECKING:  # pyarrow is slow to load
@@ -67,26 +66,26 @@ def sensitivity(
     """Show how many decisions change across a param's range, and what keeping today's would cost."""
     from decispec.io.files import decisions
     from decispec.io.files.atomic import whole_file
-    from decispec.io.files.opening import open_scores
-    from decispec.io.files.scores import chunks, in_file
+    from decispec.io.files.heads import any_chunks, open_any
+    from decispec.io.files.scores import in_file
     from decispec.sensitivity.table import breakpoint_table
     from decispec.solver.threads import in_order
 
     ranges = list(map(_range_of, param))
     if (written_as := decisions.format_of(output)) is None:
         raise misuse(f"cannot write {output}: the extension must be one of {', '.join(decisions.FORMATS)}")
-    sound = one_output(sound_spec(spec, needs_policy=False), "`sensitivity`")
+    sound = sound_spec(spec, needs_policy=False)
     refuse_unfit(sound)
     spare_inputs(output, scores, spec, *sound.files)
-    sweeps = [Sweep(sound, doubt_of(sound, *each, steps)) for each in ranges]
+    sweeps = [Sweep(doubt_of(sound, *each, steps)) for each in ranges]
     if output and not all(sweep.has_row_breakpoints for sweep in sweeps):
         raise misuse("-o needs costs that are linear in the param, no rule that reads it, and no `batch`")
     tallies = [Tally.empty(sweep.doubt) for sweep in sweeps]
 
     with (
-        open_scores(sound, scores) as source,
+        open_any(sound, scores) as source,
         in_file(source.name),
-        progress("deciding", None if sound.traits.is_ordered else source.rows) as advance,
+        progress("deciding", None if sound.has_sequences else source.rows) as advance,
     ):
         control = Control(jobs=jobs or cores())
 
@@ -99,7 +98,7 @@ def sensitivity(
             return own, decisions.encode(table, written_as)
 
         def tallied() -> Iterator[Any]:
-            with closing(in_order(work, chunks(sound, source, rows=chunk_rows), control)) as parts:
+            with closing(in_order(work, any_chunks(sound, source, rows=chunk_rows), control)) as parts:
                 for own, encoded in parts:
                     for tally, part in zip(tallies, own, strict=True):
                         tally.add(part)
@@ -142,6 +141,8 @@ def _worded(sweep: Sweep, found: Outcome) -> Iterator[str]:
 
 def _on_breakpoints(sweep: Sweep, found: Outcome) -> Iterator[str]:
     name, doubt = found.param, sweep.doubt
+    if sweep.spec.decides_together and sweep.spec.table.weight:
+        yield "A plan under batch limits counts each row once, so by the rows' weights another may cost less."
     if doubt.is_in_rules:
         yield f"Sampled at these values only, since a `forbid` or a limit reads {name}."
         yield "Today's decisions may break that rule at another value, and so cost less than any that keep to it."

@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from decispec.solver.answer import Control
+from decispec.sensitivity.doubts import Doubt
+from decispec.solver.answer import Answer, Control
 from decispec.solver.arrays import Floats, Ints
-from decispec.solver.problem import Problem
+from decispec.solver.joint.member import Member
+from decispec.solver.joint.problem import JointProblem
+from decispec.solver.joint.product import Sum
 from decispec.solver.rows import Block, Rows
+from decispec.solver.search.ranking import best_k
 from decispec.spec.errors import DecispecError, RowError
+from decispec.spec.heads import JointSpec
 from decispec.spec.model import Spec
 
 
 class Plan(NamedTuple):
     """A decision for every row, block by block."""
 
-    blocks: list[Block]
-    picks: list[Ints]  # each (rows, slots)
+    blocks: list[list[Block]]  # each has the same rows for every head
+    picks: list[Ints]  # each (rows, slots), one head after another
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.picks))
 
     def in_order(self, by_block: list[Floats]) -> Floats:
         """(rows,), as the rows came in."""
-        values = np.empty(sum(len(block.rows) for block in self.blocks))
-        for block, own in zip(self.blocks, by_block, strict=True):
-            values[block.rows] = own
+        values = np.empty(self.size)
+        for blocks, own in zip(self.blocks, by_block, strict=True):
+            values[blocks[0].rows] = own
         return values
 
     def differs_from(self, other: Plan) -> Floats:
@@ -34,17 +44,22 @@ class Plan(NamedTuple):
         return self.in_order([(own != theirs).any(1) for own, theirs in zip(self.picks, other.picks, strict=True)])
 
 
-class Setting:
-    """One value of one param. The spec is sound at its own."""
+def losses_under(objective: Sum, rows: Ints, picks: Ints) -> Floats:
+    return objective.total(rows, picks, objective.totals(rows, picks))
 
-    def __init__(self, spec: Spec, name: str, value: float) -> None:
-        self.value = value
-        self._context = "" if value == spec.params[name] else f"with {name} = {value:.12g}: "
-        varied = spec.replace(params={**spec.params, name: value})
-        for fault in varied.faults():
-            raise DecispecError(self._context + fault.message)
-        self._problem = Problem(varied, "plain" if spec.traits.has_actions else "auto")
-        self.head = self._problem.head
+
+class Setting(ABC):
+    """One value of one param. A spec with one output counts as one head, which has no name."""
+
+    def __init__(self, members: list[Member], value: float, context: str) -> None:
+        self.members, self.value, self._context = members, value, context
+
+    @abstractmethod
+    def _plan(self, rows: Rows, control: Control) -> Plan: ...
+
+    @abstractmethod
+    def best(self, objective: Sum, rows: int, control: Control) -> Ints:
+        """The picks of each row alone."""
 
     @contextmanager
     def _naming_the_value(self) -> Iterator[None]:
@@ -56,8 +71,29 @@ class Setting:
     def plan(self, rows: Rows, control: Control) -> Plan:
         """The blocks are the same at every value."""
         with rows.placing_errors(), self._naming_the_value():
-            given = self.head.blocks(rows)
-            (pieces,) = self._problem.decode(given, control).ranks
+            return self._plan(rows, control)
+
+    def objective(self, blocks: list[Block]) -> Sum:
+        return Sum.of(self.members, blocks)
+
+    def losses(self, *plans: Plan) -> list[Floats]:
+        """Each plan's expected losses, (rows,), if this value is the right one."""
+        objectives = list(map(self.objective, plans[0].blocks))
+        rows = [np.arange(len(picks)) for picks in plans[0].picks]
+        return [plan.in_order(list(map(losses_under, objectives, rows, plan.picks))) for plan in plans]
+
+
+class OneOutput(Setting):
+    """It may have batch limits."""
+
+    def __init__(self, spec: Spec, value: float, context: str) -> None:
+        member = Member("", 1.0, spec, "plain" if spec.traits.has_actions else "auto")
+        super().__init__([member], value, context)
+        self._problem, self._head = member.problem, member.head
+
+    def _plan(self, rows: Rows, control: Control) -> Plan:
+        given = self._head.blocks(rows)
+        (pieces,) = self._problem.decode(given, control).ranks
         # Under batch limits the pieces are not the blocks, so the picks are laid end to end, and then dealt out.
         slots = np.zeros(given.size, int)
         for piece in pieces:
@@ -66,9 +102,39 @@ class Setting:
         for piece in pieces:
             flat[starts[piece.rows, None] + np.arange(piece.shape[0])] = piece.answer.picks
         blocks = list(given)
-        return Plan(blocks, [flat[starts[each.rows, None] + np.arange(self.head.shape(each)[0])] for each in blocks])
+        picks = [flat[starts[each.rows, None] + np.arange(self._head.shape(each)[0])] for each in blocks]
+        return Plan([[block] for block in blocks], picks)
 
-    def losses(self, *plans: Plan) -> list[Floats]:
-        """Each plan's expected losses, (rows,), if this value is the right one."""
-        objectives = [self.head.objective(block) for block in plans[0].blocks]
-        return [plan.in_order(list(map(self.head.expected, objectives, plan.picks))) for plan in plans]
+    def best(self, objective: Sum, rows: int, control: Control) -> Ints:
+        (part,) = objective.parts
+        return best_k(self._head.search, part.objective, control, 1, part.allowed)[0].picks
+
+
+class SeveralHeads(Setting):
+    """A row's decision is that of all its heads."""
+
+    def __init__(self, spec: JointSpec, value: float, context: str) -> None:
+        self._problem = JointProblem(spec)
+        super().__init__(self._problem.members, value, context)
+
+    def _plan(self, rows: Rows, control: Control) -> Plan:
+        screened = self._problem.screen(rows)
+        blocks = list(screened.aligned())
+        answers = [self._solve(self.objective(each), len(each[0].rows), control) for each in blocks]
+        if not all(answer.decided.all() for answer in answers):
+            self._problem.decode(screened, control)  # which raises, and says why
+        return Plan(blocks, [answer.picks for answer in answers])
+
+    def best(self, objective: Sum, rows: int, control: Control) -> Ints:
+        return self._solve(objective, rows, control).picks
+
+    def _solve(self, objective: Sum, rows: int, control: Control) -> Answer:
+        return self._problem.search.best_k(objective, rows, control, 1)[0]
+
+
+def setting_of(doubt: Doubt, value: float) -> Setting:
+    """The spec is sound at today's value, and need not be at another."""
+    context, spec = "" if value == doubt.today else f"with {doubt.name} = {value:.12g}: ", doubt.spec_at(value)
+    for fault in spec.faults():
+        raise DecispecError(context + fault.message)
+    return SeveralHeads(spec, value, context) if isinstance(spec, JointSpec) else OneOutput(spec, value, context)

@@ -11,12 +11,13 @@ import numpy as np
 from decispec.sensitivity import breakpoints
 from decispec.sensitivity.breakpoints import Breakpoints
 from decispec.sensitivity.doubts import Doubt
-from decispec.sensitivity.settings import Plan, Setting
+from decispec.sensitivity.settings import Plan, Setting, setting_of
 from decispec.solver.answer import Control
 from decispec.solver.arrays import Floats
 from decispec.solver.rows import Rows
 from decispec.solver.weights import weights_of
 from decispec.spec.errors import DecispecError
+from decispec.spec.heads import JointSpec
 from decispec.spec.model import Spec
 
 
@@ -58,16 +59,19 @@ def refuse_unfit(spec: Spec) -> None:
             "a policy's prices hold only for the params that they were fitted with; "
             "use the spec without `policy` and `guarantee`, whose batch limits are then met exactly at each value"
         )
-    if not spec.supply.has_probabilities:
+    if isinstance(spec, JointSpec):
+        if spec.has_values_only:
+            raise DecispecError("no head has an expected loss to compare")
+    elif not spec.supply.has_probabilities:
         raise DecispecError(f"{spec.scores.kind} give no expected loss to compare")
 
 
 class Sweep:
     """One param of a sound spec, ready for any rows. Threads may share it."""
 
-    def __init__(self, spec: Spec, doubt: Doubt) -> None:
-        self.spec, self.doubt = spec, doubt
-        self._settings = {value: Setting(spec, doubt.name, value) for value in doubt.values}
+    def __init__(self, doubt: Doubt) -> None:
+        self.spec, self.doubt = doubt.spec, doubt
+        self._settings = {value: setting_of(doubt, value) for value in doubt.values}
         self.today = self._settings[doubt.today]
 
     @property
@@ -77,7 +81,7 @@ class Sweep:
     def over(self, rows: Rows, control: Control) -> tuple[Tally, list[Breakpoints]]:
         doubt, tally, found = self.doubt, Tally.empty(self.doubt), []
         kept = self.today.plan(rows, control)
-        tally.rows = sum(len(block.rows) for block in kept.blocks)
+        tally.rows = kept.size
         with rows.placing_errors():
             weights = weights_of(self.spec, rows, tally.rows)
         weights = np.ones(tally.rows) if weights is None else weights
@@ -95,25 +99,28 @@ class Sweep:
         return tally, found
 
     def _count_moves(self, tally: Tally, value: float, kept: Plan, plan: Plan) -> None:
-        if self.spec.is_single:
-            pairs = np.hstack([np.concatenate(each.picks) for each in (kept, plan)])
-            moves, counts = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
-            for (old, new), count in zip(moves.tolist(), counts.tolist(), strict=True):
-                tally.moves[value, self.spec.actions[old], self.spec.actions[new]] = count
+        """Of each head that decides on one action."""
+        for blocks, before, after in zip(kept.blocks, kept.picks, plan.picks, strict=True):
+            objective = self.today.objective(blocks)
+            for member, slots in zip(self.today.members, objective.slots_of, strict=True):
+                if member.spec.is_single:
+                    names = [f"{member.name}.{action}" if member.name else action for action in member.spec.actions]
+                    pairs = np.hstack([before[:, slots], after[:, slots]])
+                    moves, counts = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
+                    for (old, new), count in zip(moves.tolist(), counts.tolist(), strict=True):
+                        tally.moves[value, names[old], names[new]] += count
 
     def _find_breakpoints(
         self, tally: Tally, rows: Rows, end: Setting, kept: Plan, plan: Plan, control: Control
     ) -> list[Breakpoints]:
         """Between today's value and one end."""
 
-        def solve(value: float) -> tuple[Setting, Plan]:
-            setting = Setting(self.spec, self.doubt.name, value)
-            return setting, setting.plan(rows, control)
+        def solve(value: float) -> Plan:
+            return setting_of(self.doubt, value).plan(rows, control)
 
         is_above, found, values = end.value > self.doubt.today, [], np.zeros(0)
         if self.has_row_breakpoints:
-            sides = (self.today, end, kept, plan) if is_above else (end, self.today, plan, kept)
-            found = list(breakpoints.of_rows(*sides, control))
+            found = list(breakpoints.of_rows(self.today, end, kept, plan, control))
             values = np.concatenate([each.values for each in found])
             tally.breakpoints += len(values)
         elif self.doubt.is_linear and (nearest := breakpoints.of_batch(self.today, end, kept, plan, solve)) is not None:

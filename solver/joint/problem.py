@@ -129,12 +129,7 @@ class JointProblem:
         return screened
 
     def objective(self, blocks: Sequence[Block]) -> Sum:
-        return Sum(
-            [
-                Part(each, each.additive(each.head.objective(block)), each.head.shape(block), each.head.allowed(block))
-                for each, block in zip(self.members, blocks, strict=True)
-            ]
-        )
+        return Sum.of(self.members, blocks)
 
     def agree(self, picks: Mapping[str, Ints], shapes: Mapping[str, Shape]) -> Mask:
         """Whether the constraints between the heads hold. Both are by head; one that none is about may be left out."""

@@ -16,6 +16,7 @@ from decispec.solver.constraints.limits import Limit
 from decispec.solver.constraints.lowering import lower
 from decispec.solver.joint.member import Additive, Member, exact_total, over_parts
 from decispec.solver.kernels.records import HUGE
+from decispec.solver.rows import Block
 from decispec.solver.scaling import nearest_float
 from decispec.spec.constraints import Constraint
 from decispec.spec.heads import JointSpec
@@ -86,6 +87,15 @@ class Sum:
     """The weighted sum of some heads' objectives. Its slots are theirs, one head after another."""
 
     parts: Sequence[Part]
+
+    @staticmethod
+    def of(members: Sequence[Member], blocks: Sequence[Block]) -> Sum:
+        return Sum(
+            [
+                Part(each, each.additive(each.head.objective(block)), each.head.shape(block), each.head.allowed(block))
+                for each, block in zip(members, blocks, strict=True)
+            ]
+        )
 
     @cached_property
     def shapes(self) -> list[Shape]:

@@ -217,7 +217,6 @@ def test_diff_shows_scores_that_a_new_weight_decides_otherwise(cli, write, refun
         "select refunds.json refunds.csv",
         "bounds --spec refunds.json",
         "cutoffs refunds.json",
-        "sensitivity refunds.json refunds.csv --param fee=1:2",
     ],
 )
 def test_what_needs_one_output_says_so(command, cli, write, refunds):
