@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -89,6 +91,15 @@ def _checkpoints(spec: Spec, paths: list[Path], truth: Path | None) -> Generator
             yield from ((name, data if apart is None else apart.of_all(data)) for name, data in found)
 
 
+def _out_of_turn(paths: list[Path]) -> tuple[Path, Path] | None:
+    """Neighbours whose numbers fall, as where a shell puts `epoch10` before `epoch2`."""
+    for before, after in pairwise(paths):
+        first, second = (list(map(int, re.findall(r"\d+", str(path)))) for path in (before, after))
+        if str(before) < str(after) and len(first) == len(second) and first > second:
+            return before, after
+    return None
+
+
 def select(
     spec: SpecPath,
     scores: Annotated[list[Path], typer.Argument(metavar="SCORES...", help="A file for each, or one stacked array.")],
@@ -100,6 +111,8 @@ def select(
 ) -> None:
     """Rank checkpoints by the spec's `scoring`."""
     selector = Selector(spec)
+    if patience and (pair := _out_of_turn(scores)):
+        say(f"warning: --patience reads the files in the order given, {pair[0]} before {pair[1]}", stderr=True)
     with closing(_checkpoints(selector.spec, scores, truth)) as checkpoints:
         found = selector.among(checkpoints, patience)
     if form is TextOrJson.json:

@@ -6,7 +6,6 @@ import ast
 import operator
 import sys
 from collections.abc import Iterator, Mapping
-from fractions import Fraction
 from functools import reduce
 from itertools import islice
 from typing import NamedTuple
@@ -14,18 +13,16 @@ from typing import NamedTuple
 import sympy
 
 from decispec.verify.formulas.domain import Domain
+from decispec.verify.rationals import meant
 from decispec.verify.symbolic.symbols import Expr
 
 MOST_PIECES = 32
 _OPERATORS = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv}
 _KINKS = {name: sympy.Function(name) for name in ("min", "max")}  # sympy's own would try to order their arguments
-_PLAIN_DENOMINATOR = 1000
 
 
 def exact(number: float) -> Expr:
-    """The decimal that the user wrote, or a plain fraction such as 1/3, which a spec holds as its nearest float."""
-    plain = Fraction(number).limit_denominator(_PLAIN_DENOMINATOR)
-    return sympy.Rational(plain if float(plain) == number and abs(number) < 1e9 else Fraction(repr(number)))
+    return sympy.Rational(meant(number))
 
 
 def expression_of(cell: float | str, values: Mapping[str, float]) -> Expr:
@@ -68,6 +65,8 @@ def cases_of(values: Expr, domain: Domain) -> list[Case]:
 
 
 def _split(case: Case) -> Iterator[Case]:
+    if case.values.has(sympy.zoo, sympy.nan):
+        sys.exit("a cost divides by 0 on one side of a `min` or `max`; rule that out with a range under `inputs`")
     kinks = (node for cell in case.values for node in sympy.postorder_traversal(cell) if node.func in _KINKS.values())
     if (kink := next(kinks, None)) is None:  # the first has no other inside it
         yield case

@@ -8,7 +8,8 @@ from itertools import permutations
 import sympy
 
 from decispec.verify.formulas.algebra import shortest
-from decispec.verify.formulas.domain import Domain, factors_of
+from decispec.verify.formulas.domain import Domain
+from decispec.verify.formulas.polynomials import factors_of
 from decispec.verify.symbolic.symbols import Expr
 
 Clause = list[Expr]  # one of these is above 0
@@ -32,8 +33,8 @@ def ever_best(costs: Expr, action: int, domain: Domain) -> list[Clause]:
 
 def _clauses(costs: Expr, action: int) -> Iterator[Clause]:
     """Each rival is beaten on an interval. Intervals have a point in common if each two of them do (Helly, 1923)."""
-    savings = [costs[rival, :] - costs[action, :] for rival in range(costs.rows) if rival != action]
-    yield from map(list, savings)
+    savings = [list(costs[rival, :] - costs[action, :]) for rival in range(costs.rows) if rival != action]
+    yield from savings
     for (early_at_0, early_at_1), (late_at_0, late_at_1) in permutations(savings, 2):
         # One is beaten up to a cut-off, and the other from a cut-off on: those must be in the right order.
         yield [early_at_1, late_at_0, early_at_0 * late_at_1 - late_at_0 * early_at_1]
@@ -61,8 +62,8 @@ def _beside(clause: Clause, others: list[Clause], domain: Domain) -> Clause | No
 
 def reduced(expr: Expr, domain: Domain) -> Expr:
     """A polynomial that is above 0 exactly where the expression is, without the factors that make no difference."""
-    number, factors = factors_of(expr)
-    product, weak = sympy.sign(number), []
+    sign, factors = factors_of(expr)
+    product, weak = sympy.Integer(sign), []
     for base, power in factors:
         factor = base if power % 2 else base**2
         signs = domain.signs(factor) - ({0} if power < 0 else set())

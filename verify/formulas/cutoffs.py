@@ -95,6 +95,8 @@ def _notes(spec: Spec, task: Task, raw: RawScore | None) -> Iterator[str]:
         yield f"There are no cut-offs on the raw score, since {raw.obstacle}."
     elif task["raw"] and task["raw"]["line"] is None:
         yield "uncalibrate(q) is the least raw score that the calibration takes to q."
+    if task["raw"] and (task["params"] or task["inputs"]):
+        yield "A raw cut-off holds only where the one on P is between 0 and 1. Elsewhere no score reaches it."
     if spec.bans:
         yield "This holds where nothing is forbidden."
     if spec.policy:

@@ -10,6 +10,7 @@ import sympy
 from decispec.verify.formulas.algebra import Case, cases_of, exact, expression_of, shortest
 from decispec.verify.formulas.conditions import ever_best, inequality
 from decispec.verify.formulas.domain import Domain, Range
+from decispec.verify.formulas.polynomials import factors_of
 from decispec.verify.formulas.printing import printed
 from decispec.verify.formulas.records import Derived, Entry, Piece, RawScale, Sheet, Task
 from decispec.verify.symbolic import trees
@@ -48,8 +49,8 @@ def _domain(task: Task) -> Domain:
 def _cut_off(costs: Expr) -> Expr:
     """Where the lines of two actions cross, from their costs, (2, 2). None if they are parallel."""
     if_negative, if_positive = costs[1, 0] - costs[0, 0], costs[0, 1] - costs[1, 1]
-    slope = sympy.cancel(if_negative + if_positive)
-    return None if slope == 0 else shortest(if_negative / slope)
+    slope = if_negative + if_positive
+    return None if factors_of(slope)[0] == 0 else shortest(if_negative / slope)
 
 
 def _on_raw_scale(cut_off: Expr, scale: RawScale) -> Expr:
@@ -75,6 +76,7 @@ class _Table:
         self._inputs = [sympy.Symbol(name) for name in task["inputs"]]
         self._chances = [sympy.Symbol(f"P({label})") for label in task["labels"]]
         self._is_binary = len(task["labels"]) == 2
+        self._known: dict[tuple[int, int], list[tuple[Case, Expr]]] = {}
 
     def sheet(self) -> Sheet:
         actions = range(self._costs.rows)
@@ -89,12 +91,14 @@ class _Table:
             return None
         formulas = [sympy.nan if formula is None else formula for _, formula in pieces]
         conditions = [*(self._where(case) for case, _ in pieces[:-1]), True]
-        return sympy.Piecewise(*zip(formulas, conditions, strict=True))
+        return sympy.Piecewise(*zip(formulas, conditions, strict=True), evaluate=False)
 
     def _pieces(self, action: int, rival: int) -> list[tuple[Case, Expr]]:
-        cases = cases_of(self._costs[[action, rival], :], self._domain)
-        formula = _cut_off if self._is_binary else self._no_dearer
-        return [(case, formula(case.values)) for case in cases]
+        if (action, rival) not in self._known:
+            cases = cases_of(self._costs[[action, rival], :], self._domain)
+            formula = _cut_off if self._is_binary else self._no_dearer
+            self._known[action, rival] = [(case, formula(case.values)) for case in cases]
+        return self._known[action, rival]
 
     def _where(self, case: Case) -> Expr:
         return sympy.And(*(inequality(each, self._domain, self._inputs, is_strict=False) for each in case.conditions))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import sympy
 
+from decispec.verify.formulas.polynomials import Polynomial, as_ratio, factors_of
 from decispec.verify.symbolic.symbols import Expr
 
 Signs = frozenset[int]
@@ -32,25 +33,6 @@ class Solved(NamedTuple):
     side: int
 
 
-@functools.cache
-def factors_of(expr: Expr) -> tuple[Expr, tuple[tuple[Expr, int], ...]]:
-    """A number, and irreducible polynomials with their powers, which are negative for those that divide."""
-    if expr.is_Rational:
-        return expr, ()
-    number, factors = sympy.S.One, []
-    for part in sympy.Mul.make_args(sympy.factor(expr)):
-        base, power = part.as_base_exp()
-        if part.is_number:
-            number *= part
-        else:
-            factors.append((base, int(power)))
-    return number, tuple(factors)
-
-
-def _sign(number: Expr) -> int:
-    return int(number.p > 0) - int(number.p < 0)
-
-
 @dataclass(frozen=True)
 class Domain:
     """A range for each symbol, and facts: expressions that are above 0 if they are strict, and else at least 0."""
@@ -63,8 +45,8 @@ class Domain:
 
     def signs(self, expr: Expr) -> Signs:
         """A divisor is taken not to be 0, since a row on which it is gets no decision."""
-        number, factors = factors_of(expr)
-        signs = frozenset({_sign(number)})
+        sign_of_rest, factors = factors_of(expr)
+        signs = frozenset({sign_of_rest})
         for base, power in factors:
             own = {sign ** abs(power) for sign in self._signs_of_factor(base) if sign or power > 0}
             signs = _product(signs, own)
@@ -98,9 +80,11 @@ def _solved(expr: Expr, symbol: Expr, ranges: tuple[tuple[Expr, Range], ...]) ->
 @functools.cache
 def _signs(expr: Expr, ranges: tuple[tuple[Expr, Range], ...]) -> Signs:
     """With no factoring, which is slow."""
+    if expr.is_Rational:
+        return frozenset({int(sympy.sign(expr))})
     above, below = (
         _from_one_end(part, dict(ranges), from_least=True) & _from_one_end(part, dict(ranges), from_least=False)
-        for part in expr.as_numer_denom()
+        for part in as_ratio(expr)
     )
     return _product(above, below - {0})
 
@@ -109,18 +93,22 @@ def _product(signs: Set[int], others: Set[int]) -> Signs:
     return frozenset(sign * other for sign in signs for other in others) or ANY_SIGN
 
 
-def _from_one_end(polynomial: Expr, ranges: Mapping[Expr, Range], from_least: bool) -> Signs:
+def _from_one_end(polynomial: Polynomial, ranges: Mapping[Expr, Range], from_least: bool) -> Signs:
     """With each symbol counted from an end of its range, all are at least 0. Terms of one sign then settle it."""
-    shifted = {}
-    polynomial = sympy.expand(polynomial)
-    for symbol in polynomial.free_symbols:
-        least, most, _ = ranges[symbol]
+    ring = polynomial.ring
+    own = [ranges[symbol] for symbol in ring.symbols]
+    for symbol, degree, (least, most, _) in zip(ring.gens, polynomial.degrees(), own, strict=True):
+        if degree <= 0:
+            continue
         if least is None and most is None:
             return ANY_SIGN
-        shifted[symbol] = least + symbol if most is None or (from_least and least is not None) else most - symbol
-    terms = sympy.expand(polynomial.xreplace(shifted)).as_coefficients_dict()
-    signs = {_sign(coefficient) for coefficient in terms.values()}
+        is_from_least = most is None or (from_least and least is not None)
+        shifted = ring(least) + symbol if is_from_least else ring(most) - symbol
+        polynomial = polynomial if shifted == symbol else polynomial.compose(symbol, shifted)
+    signs = {1 if coefficient > 0 else -1 for coefficient in polynomial.values()}
     if len(signs) > 1:
         return ANY_SIGN
-    has_strict_term = any(all(ranges[symbol].is_strict for symbol in term.free_symbols) for term in terms)
+    has_strict_term = any(
+        all(each.is_strict for each, power in zip(own, powers, strict=True) if power) for powers in polynomial
+    )
     return frozenset(signs if has_strict_term else {0, *signs})

@@ -9,6 +9,7 @@ import numpy as np
 from decispec.spec.errors import Fault
 from decispec.spec.model import Spec
 from decispec.spec.sections import Scoring
+from decispec.verify.rationals import meant
 from decispec.verify.scoring.costs import Costs, costs_of
 from decispec.verify.scoring.penalised import Metric
 from decispec.verify.symbolic.catalogue import Definition, RuleError, define
@@ -67,8 +68,9 @@ def costs_in(spec: Spec) -> Costs | None:
         return None
     if any(isinstance(cell, str) for row in cells for cell in row):
         return None
-    table = np.array(cells, float)
+    # In floats, 0.7 + 0.1 is not 0.8, and 1000.3 - 1000.1 is not 0.2.
+    table = np.array([[meant(float(cell), digits=15) for cell in row] for row in cells])
     right_actions, excess = table.argmin(0), table - table.min(0)
     if len(set(right_actions)) < classes or np.count_nonzero(excess == 0) > classes:
         return None
-    return costs_of([[float(f"{cost:.15g}") for cost in row] for row in excess[right_actions].tolist()])
+    return costs_of(excess[right_actions].astype(float))

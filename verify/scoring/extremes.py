@@ -10,7 +10,7 @@ from typing import NamedTuple
 import mpmath
 import sympy
 
-from decispec.spec.constraints import exact
+from decispec.verify.rationals import meant
 from decispec.verify.scoring.costs import Matrix
 from decispec.verify.scoring.regions import BayesRegion, Point
 from decispec.verify.symbolic.precise import evaluate
@@ -65,7 +65,7 @@ class ExactRule(ABC):
         for (action, truth), cost in costs.errors.items():
             incorrect = extreme(self.best(regions[action], truth), truth, action)
             overlaps.append(
-                Overlap(correct, incorrect, (correct.score - incorrect.score) / sympy.Rational(exact(cost)))
+                Overlap(correct, incorrect, (correct.score - incorrect.score) / sympy.Rational(meant(cost)))
             )
         found = max(overlaps, key=lambda each: size(each.penalty))
         return found._replace(penalty=found.penalty if size(found.penalty) > 0 else sympy.S.Zero)
@@ -97,7 +97,8 @@ class Log(ExactRule):
 
     def worst(self, region: BayesRegion, truth: int) -> Point:
         shares = self._shares(region, truth)
-        return region.corner(shares.index(min(shares)))
+        worst = region.corner(shares.index(min(shares)))
+        return (region.tie_without_own_class() or worst) if worst[truth] else worst
 
     def best(self, region: BayesRegion, truth: int) -> Point:
         shares = self._shares(region, truth)

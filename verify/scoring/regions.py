@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from decispec.solver.exact import Whole, in_proportion
-from decispec.spec.constraints import exact
+from decispec.solver.kernels.records import TIE
+from decispec.verify.rationals import meant
 from decispec.verify.scoring.costs import Matrix
 
 Point = tuple[Fraction, ...]
@@ -20,9 +21,10 @@ class BayesRegion:
     """The distributions p with `walls @ p >= 0`: no other action is cheaper there."""
 
     def __init__(self, costs: Matrix, action: int) -> None:
-        table = in_proportion([exact(cost) for row in costs.rows for cost in row]).reshape(costs.classes, -1)
+        table = in_proportion([meant(cost) for row in costs.rows for cost in row]).reshape(costs.classes, -1)
         self.classes = costs.classes
         self.walls: Whole = np.delete(table - table[action], action, 0)
+        self._action, self._own = action, table[action]
 
     @cached_property
     def corners(self) -> Whole:
@@ -58,8 +60,14 @@ class BayesRegion:
         return bool((self.walls @ self.corners.sum(0) > 0).all())
 
     def corner(self, place: int) -> Point:
-        total = self.corners[place].sum()
-        return tuple(Fraction(share, total) for share in self.corners[place])
+        return _in_shares(self.corners[place])
+
+    def tie_without_own_class(self) -> Point | None:
+        """A forecast that gives the action's class nothing, and at which the action ties for the best as in `score`."""
+        points = self.corners * (np.arange(self.classes) != self._action)
+        shortfalls = -(points @ self.walls.T).min(1)
+        ties = points[(points.sum(1) > 0) & (shortfalls * round(1 / TIE) <= points @ self._own)]
+        return _in_shares(ties[0]) if len(ties) else None
 
     def nearest(self, truth: int) -> Point:
         """To certainty in that class. It is a least-distance problem (Lawson and Hanson, 1974, chapter 23)."""
@@ -69,6 +77,10 @@ class BayesRegion:
         weights = _least_squares_from_zero(columns @ columns.T, columns[:, -1])
         *step, last = weights @ columns
         return tuple(int(y == truth) + Fraction(move) / (1 - last) for y, move in enumerate(step))
+
+
+def _in_shares(weights: Whole) -> Point:
+    return tuple(Fraction(weight, weights.sum()) for weight in weights)
 
 
 def _least_squares_from_zero(gram: Whole, targets: Whole) -> Whole:

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import sympy
 
-from decispec.spec.constraints import exact
+from decispec.verify.rationals import meant
 from decispec.verify.scoring.base import base_score
 from decispec.verify.scoring.costs import Costs, Matrix, Pair
 from decispec.verify.scoring.enclosure import enclosed_overlap
@@ -31,7 +31,7 @@ def bounds_under(definition: Definition, costs: Costs) -> Bounds:
     _refuse_past_limits(definition, costs)
     plain = bounds_of(definition, costs.classes, 1, None)
     found = _overlap(definition, costs, plain)
-    cheapest = sympy.Rational(exact(min(costs.errors.values())))
+    cheapest = sympy.Rational(meant(min(costs.errors.values())))
     on_two = plain.inf_incorrect - (plain.sup_correct - plain.published_penalty)
     published = found.penalty + on_two / cheapest if cheapest else sympy.oo
     published = published.evalf() if found.enclosure else published
@@ -70,7 +70,7 @@ def _overlap(definition: Definition, costs: Matrix, plain: Bounds) -> Overlap:
     if len(set(costs.errors.values())) == 1:  # the Bayes action is the argmax, so the theorem applies
         size, pair = costs.classes, [Fraction(1, 2)] * 2 + [Fraction(0)] * (costs.classes - 2)
         correct = Extreme([Fraction(1, size)] * size, 0, 0, plain.sup_correct)
-        penalty = plain.infimal_penalty / sympy.Rational(exact(costs.rows[0][1]))
+        penalty = plain.infimal_penalty / sympy.Rational(meant(costs.rows[0][1]))
         return Overlap(correct, Extreme(pair, 1, 0, plain.inf_incorrect), penalty)
     if definition.name in EXACT_RULES:
         return EXACT_RULES[definition.name].overlap(costs, regions)

@@ -9,6 +9,7 @@ from typing import NotRequired, TypedDict
 
 import sympy
 
+from decispec.verify.rationals import meant
 from decispec.verify.symbolic.catalogue import Definition, RuleError
 from decispec.verify.symbolic.derivation import Derivation, derive
 from decispec.verify.symbolic.precise import sign_of_number
@@ -235,7 +236,7 @@ def bounds_of(definition: Definition, classes: int | None, top_k: int, costs: tu
         )
         steps.append(Step("cost-aware penalty", reason, cost_penalty))
     if costs is not None:
-        fp, fn = (sympy.Rational(str(cost)) for cost in costs)
+        fp, fn = (sympy.Rational(meant(cost) if isinstance(cost, float | int) else str(cost)) for cost in costs)
         cost_penalty = _at_costs(found, fp, fn)
         published = cost_penalty + published / min(fp, fn)
         steps.append(Step("at these costs", f"fp = {costs[0]}, fn = {costs[1]}", cost_penalty))
