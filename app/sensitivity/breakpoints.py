@@ -61,7 +61,7 @@ class _Lines(NamedTuple):
     def is_below(self, other: _Lines, share: Floats | float) -> Mask:
         """By more than rounding. That goes by the size of the terms, since their sum may be near 0."""
         gap = other.start - self.start + share * (other.rise - self.rise)
-        return gap > TIE * (np.abs(other.start) + share * np.abs(other.rise))
+        return np.asarray(gap > TIE * (np.abs(other.start) + share * np.abs(other.rise)))
 
     def is_flatter(self, other: _Lines) -> Mask:
         """Whether it gains on the other by more than rounding."""

@@ -205,6 +205,15 @@ def test_select_replays_a_training_loop(cli, write, seed, patience, penalise):
     assert "calibration error" in str(found) and ("mean cost" in str(found)) == (penalise == "loss")
 
 
+def test_patience_warns_of_files_in_a_shells_order(cli, write):
+    stack, y = run_of_epochs(0)
+    for epoch in (2, 10):
+        np.savez(f"epoch{epoch}.npz", scores=stack[epoch], truth=np.array(list("abc"))[y])
+    command = "select", write("three.json", THREE), "--patience", 1
+    assert "epoch10.npz before epoch2.npz" in cli(*command, "epoch10.npz", "epoch2.npz").err
+    assert not cli(*command, "epoch2.npz", "epoch10.npz").err
+
+
 def test_select_among_named_frames_counts_a_row_by_its_weight():
     stack, y = run_of_epochs(0)
     weights = np.arange(50) % 3

@@ -155,9 +155,66 @@ def test_the_breakpoints_of_a_hierarchys_nodes(sweep, write):
     ]
 
 
+def test_lines_that_all_cross_at_a_loss_of_0(sweep, write):
+    values = [[f"{cost} * (c - 0.3)" for cost in row] for row in [(0, 9), (1, 5), (2, 3), (4, 1), (8, 0)]]
+    spec = {
+        **SEQUENCE,
+        "params": {"c": 1},
+        "output": {"kind": "choice", "labels": ["a", "b"], "actions": list("pqrst")},
+        "loss": SEQUENCE["loss"] | {"values": values},
+    }
+    np.save("rows.npy", np.random.default_rng(0).dirichlet([1, 1], 200))
+    (found,) = sweep(spec, "c=0:2", "--steps", 2, scores="rows.npy").json
+    assert found["breakpoints"] == 200 and found["nearest_below"] == pytest.approx(0.3)
+
+
+def test_a_vast_range_takes_no_digits_from_a_near_breakpoint(sweep, frame):
+    narrow, vast = (sweep(CHOICE, f"lgd={ends}", "--steps", 2).json[0] for ends in ("0:2", "-1e13:1e13"))
+    for key in ("nearest_below", "nearest_above"):
+        assert vast[key] == pytest.approx(narrow[key], rel=1e-12)
+
+
+def question(values, **keys):
+    output, loss = {"kind": "choice", "labels": ["no", "yes"]}, SEQUENCE["loss"] | {"values": values}
+    return {"scores": {"kind": "probabilities", "positive": "yes"}, "output": output, "loss": loss, **keys}
+
+
+def heads_with(miss):
+    heads = {
+        "a": question([[0, "miss"], [3, 0]], params={"miss": 2}, weight=2),
+        "b": question([["miss / 4", 1], [2, 0]], params={"miss": miss}),
+        "c": question([[0, 1], [1, 0]]),
+    }
+    constraints = [{"kind": "implies", "if": "a.yes", "then": "b.yes"}, {"kind": "excludes", "of": ["b.yes", "c.yes"]}]
+    return {"decispec": 1, "heads": heads, "constraints": constraints}
+
+
+@pytest.mark.parametrize("param", ["miss", "a.miss"])
+def test_the_breakpoints_of_several_heads(sweep, param):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(size=(20, 3)), columns=list("abc"))
+    table.to_csv("rows.csv", index=False)
+    (found,) = sweep(heads_with(2), f"{param}=0.1:9", "--steps", 2, "-o", "points.csv", "--chunk-rows", 12).json
+    outputs = [(0, 0, 0), (0, 0, 1), (0, 1, 0), (1, 1, 0)]
+    expected, least = [], []
+    for row, p, q, r in table.itertuples():
+        refusing = [q, (1 - q) / 4] if param == "miss" else [q + (1 - q) / 2, 0]
+        own = np.array([[[0, 2 * p], [6 * (1 - p), 0]], [refusing, [2 * (1 - q), 0]], [[r, 0], [1 - r, 0]]])
+        lines = np.array([own[[0, 1, 2], list(each)].sum(0) for each in outputs])
+        least.append((lines @ [1, 9]).min())
+        for x, *pair in envelope(lines, 0.1, 9):
+            sides = [["no", "yes"][outputs[side][head]] for head in range(3) for side in pair]
+            expected.append([row, param, pytest.approx(x), *sides])
+    written = pd.read_csv("points.csv")
+    assert list(written)[3:5] == ["a_below", "a_above"] and written.to_numpy().tolist() == expected
+    assert found["changed"] == written["id"].nunique() / 20 > 0.3
+    last = found["values"][-1]
+    assert last["best"] == pytest.approx(np.mean(least))
+    assert ("a.no", "a.yes") in [(move["old"], move["new"]) for move in last["moves"]]
+
+
 def test_a_batch_keeps_its_plan_exactly_as_far_as_is_said(sweep, frame):
     spec = CHOICE | CAPACITY
-    (found,) = sweep(spec, "lgd=0.1:1.5").json
+    (found,) = sweep(spec, "lgd=0.1:1.5", "--steps", 2).json
     today = plan_of(spec, frame)
     for edge, outwards in ((found["nearest_below"], -1e-6), (found["nearest_above"], 1e-6)):
         assert (plan_of(at(spec, lgd=edge - outwards), frame) == today).all()
@@ -181,6 +238,7 @@ def test_text_for_two_params_and_for_a_range_with_no_change(cli, write, frame):
         (CHOICE, ["lgd=2:1"], 2, "LOW must be below HIGH"),
         (CHOICE, ["ldg=1:2"], 1, "no param 'ldg'"),
         (at(CHOICE, idle=1), ["idle=1:2"], 1, "no cost, `forbid` or limit reads"),
+        (heads_with(3), ["miss=1:2"], 1, "different values of 'miss'; name one of 'a.miss', 'b.miss'"),
         (CHOICE, ["cap=1:2", "-o", "out.csv"], 2, "-o needs costs that are linear"),
         (with_cost(CHOICE, "9 / lgd"), ["lgd=0:1"], 1, "with lgd = 0: "),
         (with_cost(CHOICE, "amount / lgd"), ["lgd=0:1"], 1, "rows.csv:2: with lgd = 0: 'amount / lgd' is inf"),

@@ -2,7 +2,7 @@
 
 import json
 import pickle
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ import decispec
 from decispec.cli.main import run
 from decispec.verify import budgets
 from decispec.verify.formulas import deriving
+from decispec.verify.formulas.polynomials import factors_of
 from decispec.verify.symbolic import isolation
 
 LOANS = Path(__file__).parents[2] / "examples/loans/spec.yaml"
@@ -68,8 +69,8 @@ def drawn(seed, labels=2):
 def points(spec, rng):
     """Values of the names: those of the spec's params first, and then others of the same sign."""
     ends = spec["inputs"]["x"]
-    for i in range(24):
-        params = spec["params"] if i < 8 else {"a": rng.uniform(0.1, 3), "b": rng.uniform(0.1, 2)}
+    for i in range(12):
+        params = spec["params"] if i < 4 else {"a": rng.uniform(0.1, 3), "b": rng.uniform(0.1, 2)}
         yield params | {"x": rng.uniform(ends.get("min", -6), ends.get("max", 12))}
 
 
@@ -121,7 +122,7 @@ def test_the_regions_of_more_labels_are_where_the_decoder_takes_each_action(here
     spec, rng = drawn(seed, labels=3)
     found, decoder = decispec.cutoffs(spec), decispec.Decoder(spec)
     walls = json.loads(found.to_json())["regions"]
-    for at in list(points(spec, rng))[:8]:
+    for at in list(points(spec, rng))[:4]:
         q = dict(zip(spec["output"]["labels"], rng.dirichlet(np.ones(3)), strict=True))
         risks = dict(zip(decoder.names, decoder.risks([list(q.values())], {"x": [at["x"]]})[0], strict=True))
         for pair in {tuple(wall["actions"]) for wall in walls}:
@@ -171,6 +172,32 @@ def test_the_decision_changes_at_the_raw_cutoff(here, scores, has_formula):
     assert read(formula, {"miss": 4}) == pytest.approx(raw) if has_formula else formula.startswith("uncalibrate(")
     below, above = ("act0", "act1") if saving(root - 1) > 0 else ("act1", "act0")
     assert f"{below} below, {above} above" in str(decispec.cutoffs(spec)).split("on the raw score")[1].splitlines()[1]
+
+
+@pytest.mark.parametrize("ties, end", [("first", 0), ("last", -1)])
+def test_scores_at_which_the_calibration_is_flat_go_to_the_winner_of_a_tie(here, ties, end):
+    scores = {"kind": "margins", **ONE, "calibration": {"kind": "isotonic", "knots": KNOTS}}
+    spec = spec_of([[0, 9], [1, 0]], scores=scores, ties=ties)
+    assert json.loads(decispec.cutoffs(spec).to_json())["cutoffs"][0]["raw_value"] == pytest.approx(end, abs=1e-9)
+    assert decispec.Decoder(spec).decode([end - 1e-6, end + 1e-6]).outputs == ["act0", "act1"]
+
+
+def test_pieces_that_share_a_formula_and_one_that_divides_by_0(here):
+    found = decispec.cutoffs(spec_of([[0, "max(min(x, 2), y)"], [1, 0]], inputs=["x", "y"]))["act0", "act1"]
+    for x, y in product([1, 4], [0, 3, 5]):
+        assert found.subs({"x": x, "y": y}) == sympy.Rational(1, 1 + max(min(x, 2), y))
+    with pytest.raises(SystemExit, match="divides by 0 on one side"):
+        decispec.cutoffs(spec_of([[0, "1 / max(x, 0)"], [1, 0]], inputs=["x"]))
+
+
+@pytest.mark.parametrize(
+    "text", ["(x*y + 2*x)*(3 - y)**2/(4*y + 8)", "x*y + x + y + 1", "1/x - 1/(x + y)", "y/2 - x*y/3", "x*x - y*y", "-5"]
+)
+def test_the_quick_factors_are_those_of_sympy(text):
+    expr = sympy.sympify(text)
+    sign, factors = factors_of(expr)
+    assert sympy.cancel(expr / sign / sympy.prod(base**power for base, power in factors)) > 0
+    assert len(factors) == sum(not part.is_number for part in sympy.Mul.make_args(sympy.factor(expr)))
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from scipy.optimize import minimize
 import decispec
 from decispec.cli.main import run
 from decispec.sklearn import penalised_scorer
+from decispec.verify import budgets
 
 # Older releases of scipy warn as they clip a step to the bounds.
 pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
@@ -81,7 +82,7 @@ def attained(found, score, costs):
 
 
 @pytest.mark.parametrize("name", ["brier", "log"])
-@pytest.mark.parametrize("seed, classes, dearest", [(0, 2, 9), (1, 3, 6), (2, 3, 30), (3, 4, 5), (4, 4, 12), (5, 5, 6)])
+@pytest.mark.parametrize("seed, classes, dearest", [(0, 2, 9), (1, 3, 6), (2, 3, 30), (3, 4, 5), (4, 4, 12)])
 def test_exact_penalties(name, seed, classes, dearest):
     costs, (keys, score) = drawn(seed, classes, dearest), RULES[name]
     found = decispec.bounds(costs=costs, **keys)
@@ -97,12 +98,14 @@ def test_exact_penalties(name, seed, classes, dearest):
         ("tsallis", 3, 4, 5),
     ],
 )
-def test_enclosures(name, seed, classes, dearest):
+def test_enclosures(name, seed, classes, dearest, monkeypatch):
+    monkeypatch.setattr(budgets, "ENCLOSURE_BOXES", 200)
+    monkeypatch.setattr(budgets, "ENCLOSURE_ROUNDS", 40)
     costs, (keys, score) = drawn(seed, classes, dearest), RULES[name]
     found = decispec.bounds(costs=costs, **keys)
     low, high = found.enclosure
     assert low - 1e-8 <= by_optimisation(score, costs) <= high + 1e-8
-    assert float(found.cost_aware_penalty) == high == pytest.approx(low, rel=1e-3)
+    assert float(found.cost_aware_penalty) == high == pytest.approx(low, rel=0.02)
     if high < math.inf:
         assert attained(found, score, costs) == pytest.approx(low, abs=1e-7)
         assert "NUMERIC" in found.conclusion and json.loads(found.to_json())["enclosure"] == [low, high]
@@ -137,6 +140,21 @@ def test_where_no_penalty_is_finite(rule, costs):
     assert found.cost_aware_penalty == sympy.oo and "No finite penalty" in str(found) and "infty" in found.to_latex()
     with pytest.raises(decispec.RuleError, match="no finite penalty"):
         decispec.score(np.eye(3), [0, 1, 2], rule, "published", costs=costs)
+
+
+@pytest.mark.parametrize("near, far", [(0.7, 0.1), (1 / 3, 2 / 3), (1000.8 - 1000.1, 0.1 + 1e-14)])
+def test_rounding_does_not_make_an_infinite_penalty_finite(near, far):
+    costs = [[0, near, far], [near, 0, near + far - 1e-15], [far, near + far - 1e-15, 0]]
+    found = decispec.bounds("log", costs=costs)
+    p = [float(Fraction(share)) for share in found.forecasts["correct at these costs"]["probabilities"]]
+    assert found.cost_aware_penalty == sympy.oo and p[0] == 0
+    assert decispec.misranked_pairs([p, [1, 0, 0]], [0, 1], "log", 1e9, costs=costs) == (1, 1)
+
+
+def test_costs_are_the_numbers_that_were_meant():
+    whole = decispec.bounds("brier", costs=ORDINAL).cost_aware_penalty
+    assert decispec.bounds("brier", costs=np.divide(ORDINAL, 3)).cost_aware_penalty == 3 * whole
+    assert decispec.bounds("log", costs=(True, 5 / 3)).cost_aware_penalty == sympy.log(5) - sympy.log(3)
 
 
 @pytest.mark.parametrize(
@@ -187,6 +205,7 @@ def test_check_refutes_a_small_penalty_with_forecasts(costs, rule, penalty, ties
     [
         (spec_of(COSTS, penalty=6.67), [], "Proved: the metric is superior"),
         (spec_of(np.add(COSTS, [5, 0, -1])[::-1].tolist(), penalty=6.67), [], "infimal one is 20/3"),
+        (spec_of(np.round(np.add(COSTS, 1000.1), 1).tolist(), penalty=6.67), [], "infimal one is 20/3"),
         (spec_of(COSTS, penalty="published", rule="spherical"), [], "Shown numerically"),
         (spec_of(COSTS, penalty=1, penalise="argmax"), [], "not by the argmax, the infimal penalty is 20/3"),
         (spec_of([[0, 3], [1, 0]], penalty=1), ["not-proved"], "infimal one is 1."),

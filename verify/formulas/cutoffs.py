@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from decispec.solver.kernels.records import TIE
 from decispec.spec.arithmetic import inputs_of
 from decispec.spec.errors import DecispecError
 from decispec.spec.losses import Cells
@@ -33,7 +34,7 @@ def cutoffs_of(spec: Spec) -> Cutoffs:
         notes.append(f"The work on when each action is the best was stopped: {cause}.")
     if raw and task["raw"] and task["raw"]["line"] is None:
         for sheet in filter(None, (derived["general"], derived["at_params"])):
-            _add_raw_values(sheet, raw)
+            _add_raw_values(sheet, raw, spec.ties)
     return Cutoffs(list(spec.actions), task, derived, raw.name if raw and task["raw"] else None, notes)
 
 
@@ -65,12 +66,18 @@ def _task(context: Context, raw: RawScore | None) -> Task:
     }
 
 
-def _add_raw_values(sheet: Sheet, raw: RawScore) -> None:
-    """Where the calibration has no inverse in closed form, a cut-off that is a number still has a raw score."""
-    for piece in (piece for entry in sheet["cutoffs"] for piece in entry["pieces"]):
-        if piece["raw"] and piece["formula"] and (probability := piece["formula"]["value"]) is not None:
-            value = raw.at(probability)
-            piece["raw"] = None if value is None else piece["raw"] | {"value": value}
+def _add_raw_values(sheet: Sheet, raw: RawScore, ties: str) -> None:
+    """Where the calibration has no inverse in closed form, a cut-off that is a number still has a raw score.
+
+    The map may be flat at the cut-off. Those scores go to the action that wins a tie.
+    """
+    for entry in sheet["cutoffs"]:
+        winner = entry["actions"][ties == "last"]
+        for piece in entry["pieces"]:
+            if piece["raw"] and piece["formula"] and (probability := piece["formula"]["value"]) is not None:
+                margin = TIE * min(probability, 1 - probability)
+                value = raw.at(probability + margin if piece["below"] == winner else probability - margin)
+                piece["raw"] = None if value is None else piece["raw"] | {"value": value}
 
 
 def _assumptions(task: Task) -> Iterator[str]:
@@ -94,7 +101,7 @@ def _notes(spec: Spec, task: Task, raw: RawScore | None) -> Iterator[str]:
     if raw and raw.obstacle:
         yield f"There are no cut-offs on the raw score, since {raw.obstacle}."
     elif task["raw"] and task["raw"]["line"] is None:
-        yield "uncalibrate(q) is the least raw score that the calibration takes to q."
+        yield "uncalibrate(q) is the raw score that the calibration takes to q. Among several, `ties` picks an end."
     if task["raw"] and (task["params"] or task["inputs"]):
         yield "A raw cut-off holds only where the one on P is between 0 and 1. Elsewhere no score reaches it."
     if spec.bans:

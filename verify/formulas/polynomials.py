@@ -71,6 +71,4 @@ def _factors(polynomial: Polynomial) -> Factors:
 
 def _is_plainly_irreducible(polynomial: Polynomial) -> bool:
     """No symbol divides it. If it is `a * x + b`, a factor divides both a and b, so none does where one is a term."""
-    return any(
-        max(powers) == 1 and 1 in (powers.count(0), powers.count(1)) for powers in zip(*polynomial, strict=True)
-    )
+    return any(max(powers) == 1 and 1 in (powers.count(0), powers.count(1)) for powers in zip(*polynomial, strict=True))
