@@ -65,7 +65,7 @@ class _Lines(NamedTuple):
 
     def is_flatter(self, other: _Lines) -> Mask:
         """Whether it gains on the other by more than rounding."""
-        return other.rise - self.rise > TIE * (np.abs(other.start) + np.abs(other.rise))
+        return np.asarray(other.rise - self.rise > TIE * (np.abs(other.start) + np.abs(other.rise)))
 
 
 def _lines(first: Sum, last: Sum, places: Ints, picks: Ints) -> _Lines:
