@@ -16,19 +16,16 @@ from decispec.solver.kernels.sums import add_up
 
 LANES = 64  # rows that are worked on side by side
 SAFE = 1e-100  # a sum above this has lost nothing that matters to underflow
-_NEAR_ONE = 1e-30  # a total between this and its inverse needs no rescaling
-_STRETCH = 256  # positions whose emissions are worked out at once
 
 
 @kernel
-def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
+def fill_emission_costs(emissions: Floats, start: Floats, end: Floats, costs: Floats) -> None:
     """The table: each emission's distance from the best at its position, plus the costs to start and to end.
 
-    emissions: (rows, positions, labels), potentials.
+    emissions, costs: (rows, positions, labels). The first are potentials.
     start, end: (labels,), costs.
     """
     rows, positions, labels = emissions.shape
-    costs = np.empty((rows, positions, labels))
     flat, given, width = costs.reshape(-1), emissions.reshape(-1), np.uint64(labels)
     for cell in range(rows * positions):
         first, top = np.uint64(cell) * width, -1e308
@@ -43,7 +40,6 @@ def emission_costs(emissions: Floats, start: Floats, end: Floats) -> Floats:
             for y in range(labels):
                 costs[row, 0, y] += start[y]
                 costs[row, positions - 1, y] += end[y]
-    return costs
 
 
 @kernel
@@ -119,37 +115,6 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
             if not (weakest[r] > SAFE and np.isfinite(logs[r])):
                 logs[r] = np.nan
     return result
-
-
-@kernel
-def long_log_normaliser(costs: Floats, pairs: Floats) -> float:
-    """The same for one row, (positions, labels), which has no others to go beside."""
-    labels, flat, cheapest = np.uint64(costs.shape[1]), costs.reshape(-1), pairs.min()
-    factors = np.exp(cheapest - pairs.T).copy().reshape(-1)
-    alpha, sums, emitted = np.empty(labels), np.ones(labels), np.empty(_STRETCH * costs.shape[1])
-    result, weakest = -(len(costs) - 1) * cheapest, 1.0
-    for start in range(0, len(costs), _STRETCH):
-        stretch = flat[start * costs.shape[1] :][: len(emitted)]
-        for i in range(len(stretch)):
-            emitted[i] = exp_minus(stretch[i])
-        for t in range(min(_STRETCH, len(costs) - start)):
-            total = 0.0
-            for y in range(labels):
-                weakest = lesser(sums[y], weakest)
-                alpha[y] = sums[y] * emitted[np.uint64(t) * labels + y]
-                total += alpha[y]
-            if not total > SAFE:
-                return np.nan
-            if not _NEAR_ONE < total < 1 / _NEAR_ONE or start + t == len(costs) - 1:
-                result += np.log(total)
-                for y in range(labels):
-                    alpha[y] /= total
-            for y in range(labels):
-                reached = 0.0
-                for x in range(labels):
-                    reached += factors[y * labels + x] * alpha[x]
-                sums[y] = reached
-    return float(result) if weakest > SAFE else np.nan
 
 
 @kernel

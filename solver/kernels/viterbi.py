@@ -14,23 +14,6 @@ _TRELLIS = 1 << 18  # numbers; fewer rows go at once where more would not stay i
 
 
 @kernel
-def _fill_alone(trellis: Floats, costs: Floats, edge_costs: Floats, automaton: Automaton) -> None:
-    """The same sums for a row that has no others beside it. `trellis` is flat, and `costs` (positions, labels)."""
-    labels, initial, _, starts, sources = automaton
-    states = np.uint64(len(labels))
-    for state in range(states):
-        trellis[state] = (0.0 if initial[state] else np.inf) + costs[0, labels[state]]
-    for t in range(np.uint64(1), np.uint64(len(costs))):
-        here = t * states
-        before = here - states
-        for state in range(states):
-            best = np.inf
-            for edge in range(starts[state], starts[state + np.uint64(1)]):
-                best = lesser(trellis[before + sources[edge]] + edge_costs[edge], best)
-            trellis[here + state] = best + costs[t, labels[state]]
-
-
-@kernel
 def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, Ints]:
     """Rows go side by side, so that inner loops are vectorised. Back pointers are recomputed, not stored.
 
@@ -59,9 +42,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
         costs = table[first : first + count]
         paths = picks[first : first + count]
 
-        if lanes == 1:
-            _fill_alone(trellis.reshape(-1), costs[0], edge_costs, automaton)
-        for t in range(positions if lanes > 1 else 0):
+        for t in range(positions):
             before = trellis[max(t - 1, 0)]
             for state in range(states):
                 opening = 0.0 if t == 0 and initial[state] else np.inf
@@ -89,7 +70,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
                     verdicts[first + r] = FOUND
 
         for t in range(positions - 1, -1, -1):
-            before = np.uint64(max(t - 1, 0))
+            before = trellis[max(t - 1, 0)]
             for r in range(count):
                 if verdicts[first + r] != FOUND:
                     continue
@@ -97,7 +78,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
                 paths[r, t] = labels[state]
                 least = np.inf
                 for edge in range(starts[state], starts[state + 1]):
-                    total = trellis[before, sources[edge], r] + edge_costs[edge]
+                    total = before[sources[edge], r] + edge_costs[edge]
                     source = sources[edge] if total < least else source
                     least = lesser(total, least)
                 current[r] = source

@@ -107,20 +107,19 @@ class Chain:
 
     def _table(self, emissions: Floats) -> Floats:
         """Each position's costs, counted from its best emission so that a common offset loses no digits."""
-        from decispec.solver.kernels.forward import emission_costs
+        from decispec.solver.kernels.forward import fill_emission_costs
 
-        return emission_costs(np.ascontiguousarray(emissions), self._levelled.start, self._levelled.end)
+        table = np.empty(emissions.shape)
+        fill_emission_costs(np.ascontiguousarray(emissions), self._levelled.start, self._levelled.end, table)
+        return table
 
     def _log_normaliser(self, table: Floats) -> Floats:
-        from decispec.solver.kernels.forward import log_normalisers, long_log_normaliser, scaled_log_normalisers
+        from decispec.solver.kernels import forward, long_chain
 
         pairs = self._levelled.pairs
-        if table.shape[1] > LONG:
-            result: Floats = np.array([long_log_normaliser(row, pairs) for row in table])
-        else:
-            result = scaled_log_normalisers(table, pairs)
+        result: Floats = (long_chain if table.shape[1] > LONG else forward).scaled_log_normalisers(table, pairs)
         if (unsafe := np.isnan(result)).any():
-            result[unsafe] = log_normalisers(table[unsafe], pairs)
+            result[unsafe] = forward.log_normalisers(table[unsafe], pairs)
         return result
 
     def _layers(self, emissions: Floats) -> Floats:

@@ -11,9 +11,10 @@ from draws import REGIMES
 from test_contract import sound_cases
 
 import decispec
-from decispec.solver.kernels import waiting
+from decispec.solver.kernels import forward, long_chain, viterbi, waiting
 from decispec.solver.kernels.interpreting import GaveUpError, interpret
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.records import Automaton
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.kernels.sums import add_up, dot
 
@@ -54,6 +55,23 @@ def test_long_sums_and_sorts(size):
     order = np.empty(size, np.uint32)
     sort_into(order, a.round(1), size)
     np.testing.assert_array_equal(order, np.argsort(a.round(1), kind="stable"))
+
+
+@pytest.mark.parametrize("states", [2, 9, 20])
+def test_the_kernels_for_one_long_row_agree_with_those_for_many(states):
+    rng = np.random.default_rng(states)
+    table, pairs = rng.integers(0, 4, (2, 600, states)) / 3, rng.integers(0, 3, (states, states)) / 3
+    table[1, 300] = np.inf
+    ends = rng.permuted(np.tile(np.arange(states) % 2 == 0, (2, 1)), axis=1)
+    automaton = Automaton.of(range(states), *ends, *np.nonzero(rng.random((states, states)) < 0.9))
+    (picks, verdicts), (usual, expected) = (each.viterbi(table, pairs, automaton) for each in (long_chain, viterbi))
+    np.testing.assert_equal((picks[0], verdicts), (usual[0], expected))
+    found, expected = (each.scaled_log_normalisers(table[:1], pairs) for each in (long_chain, forward))
+    assert found == pytest.approx(expected)
+    factors = np.pad(np.exp(-pairs), ((0, 0), (0, -states % 16)))
+    assert long_chain._log_weight(table[0], factors) == interpret(
+        long_chain._log_weight.py_func, (table[0], factors), 60
+    )
 
 
 def count_up(counts, rounds):

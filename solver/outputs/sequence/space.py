@@ -20,6 +20,7 @@ from decispec.solver.outputs.names import as_list, look_up
 from decispec.solver.outputs.probing import DistributionPerSlot, Probing
 from decispec.solver.outputs.sequence.automaton import PatternTracker, Tracker, build, tracker_of
 from decispec.solver.scores.belief import Belief
+from decispec.solver.scores.chain import LONG
 from decispec.solver.scores.layouts import Axis, Layout, Sizes
 from decispec.solver.tag_spans import SpanChances, found_in, roles_of
 from decispec.spec.outputs import Sequence
@@ -30,6 +31,7 @@ from decispec.spec.pattern import LabelPattern
 if TYPE_CHECKING:  # it is slow to load
     from decispec.solver.cpsat.encoding import CountEncoding, Literal, PickEncoding
 
+_DENSE = 8  # with one pair of states in so many joined, a full table of steps is the quicker
 _MAX_TRELLIS = 1 << 28  # positions x states: 2 GB
 _MAX_COUNTED_EDGES = 20_000
 
@@ -258,7 +260,9 @@ class SequenceSpace(Space):
 
 
 def _viterbi(automaton: Automaton, costs: Costs) -> tuple[Ints, Ints]:
-    from decispec.solver.kernels.viterbi import viterbi
+    from decispec.solver.kernels import long_chain, viterbi
 
     pairs = np.zeros((costs.shape[1],) * 2) if costs.pairs is None else costs.pairs
-    return viterbi(costs.table, pairs, automaton)
+    is_dense = len(automaton.labels) ** 2 <= _DENSE * len(automaton.sources)
+    kernel = long_chain.viterbi if costs.shape[0] > LONG and is_dense else viterbi.viterbi
+    return kernel(costs.table, pairs, automaton)
