@@ -5,6 +5,7 @@ import io
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +43,22 @@ def clean_csv(rows):
     return ours, lambda: (csv.read_csv(source), csv.write_csv(result, output))
 
 
-RACES = [Race("`decode`, CSV to CSV", "pyarrow's read and write", 1_000_000, clean_csv)]
+def fit_a_precision(rows):
+    source, promised = str(score_file(rows, ".csv")), Path(FOLDER.name, "promised.yaml")
+    rate = "{of: {label: malignant}, among: {action: treat}, min: 0.93}"
+    promised.write_text(f"{SPEC.read_text()}guarantee: {{confidence: 0.9, rates: [{rate}]}}\n")
+
+    def command(name, spec, output):
+        with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
+            assert run([name, str(spec), source, "-o", str(Path(FOLDER.name, output)), "--jobs", "1"]) == 0
+
+    return partial(command, "fit", promised, "policy.json"), partial(command, "decode", SPEC, "out.csv")
+
+
+RACES = [
+    Race("`decode`, CSV to CSV", "pyarrow's read and write", 1_000_000, clean_csv),
+    Race("the command `fit`, a precision", "the command `decode`", 1_000_000, fit_a_precision),
+]
 
 
 def peak(code):

@@ -8,11 +8,13 @@ import sys
 import choices
 import false_alarms
 import files
+import first_run
 import guarantees
 import heads
 import hierarchies
 import limits
 import structures
+import threads
 from harness import seconds
 from threadpoolctl import threadpool_limits
 
@@ -42,6 +44,8 @@ def main(words):
             for table in (
                 hierarchies.growth,
                 hierarchies.graph_growth,
+                threads.main,
+                first_run.main,
                 files.memory,
                 limits.policy_costs,
                 false_alarms.main,

@@ -11,6 +11,7 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.head import Head
+from decispec.solver.lottery import lottery
 from decispec.solver.rows import Block, Rows
 from decispec.solver.truth import Truth
 from decispec.solver.weights import weights_of
@@ -43,7 +44,7 @@ class Sample:
         self.errors: dict[str, tuple[RowError, int]] = {}
         self.digest = Digest()  # of all the rows that count
         self._kept: list[_Kept] = []
-        self._lottery, self._cutoff = np.random.default_rng(0), 1.0
+        self._lottery, self._cutoff = lottery("rows to audit"), 1.0
         self._head = head
         self.extend(parts)
 
@@ -112,8 +113,8 @@ class Sample:
     def by_weight(self) -> Sample:
         """Rows that need no weights: each stays with a chance in proportion to the weight that it had."""
         heaviest = max((weights.max() for weights in self.weights()), default=1)
-        lottery, thinned = np.random.default_rng(1), copy.copy(self)
-        stays = ((kept, lottery.random(len(kept.weights)) < kept.weights / heaviest) for kept in self._kept)
+        chance, thinned = lottery("rows by weight"), copy.copy(self)
+        stays = ((kept, chance.random(len(kept.weights)) < kept.weights / heaviest) for kept in self._kept)
         thinned._kept = [kept._replace(weights=np.ones(len(stay))).take(stay) for kept, stay in stays if stay.any()]
         thinned.has_weights = False
         return thinned

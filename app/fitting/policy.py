@@ -11,6 +11,7 @@ import numpy as np
 from decispec.fitting.limits import Limits, stored
 from decispec.solver.answer import Answer, Control
 from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.lottery import lottery
 from decispec.solver.priced import head_of
 from decispec.solver.problem import Problem
 from decispec.solver.rates import gauges_of
@@ -179,7 +180,7 @@ def _certified(sample: Sample, guarantee: Guarantee) -> Certificate:
         system = limits.system.among(np.argsort(sample.rows)[limits.batch.rows], len(sample.rows)) if limits else None
         family = actions = ActionFamily.of(head, blocks, truths, system)
         if limits:
-            some = np.random.default_rng(1).random(len(actions)) * len(actions) < _MOST_TO_PRICE
+            some = lottery("rows to price").random(len(actions)) * len(actions) < _MOST_TO_PRICE
             with_limits = partial((actions if some.all() else actions.take(some)).with_limits, sample.control)
     else:
         family = StructureFamily.of(head, gauges_of(head.space), blocks, truths, sample.control)

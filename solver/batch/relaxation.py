@@ -16,6 +16,7 @@ from decispec.solver.answer import Control
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.batch.system import System
 from decispec.solver.kernels.records import DEAREST
+from decispec.solver.lottery import lottery
 
 _FEW_MOVES = 1500
 _SAMPLE_EVERY = 8
@@ -71,7 +72,7 @@ def _sifted(regrets: Floats, system: System, control: Control, deadline: float) 
     count = len(regrets)
     prices: Floats = np.zeros(len(system.bounds))
     if regrets.size - count > _FEW_MOVES and count > _SAMPLE_EVERY:
-        sample = np.flatnonzero(np.random.default_rng(0).random(count) * _SAMPLE_EVERY < 1)
+        sample = np.flatnonzero(lottery("a first guess").random(count) * _SAMPLE_EVERY < 1)
         prices = _sifted(regrets[sample], system.sampled(sample), control, deadline)
     priced = regrets + system.charges(prices)
     base = priced.argmin(1)

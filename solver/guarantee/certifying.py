@@ -14,6 +14,7 @@ from decispec.solver.guarantee.evidence import MOST_ROWS, Standard
 from decispec.solver.guarantee.family import Family
 from decispec.solver.guarantee.learning import Learner, WithLimits, no_limits
 from decispec.solver.guarantee.testing import all_pass, legs_through, ray, tested_in_order
+from decispec.solver.lottery import lottery
 from decispec.spec.errors import GuaranteeError, listing
 from decispec.spec.sections.guarantee import Guarantee
 
@@ -53,7 +54,7 @@ class Certifier:
         family, standards = self.family, self._standards
         tested, legs = np.ones(len(family), bool), ray(family)
         if not self._is_order_known:
-            tested = np.random.default_rng(0).random(len(family)) >= self._learning_share()
+            tested = lottery("rows to test").random(len(family)) >= self._learning_share()
             legs = legs_through(Learner(family.take(~tested), standards, self.with_limits).path())
             family = family.take(tested)
         safest, passed = tested_in_order(family, standards, legs)

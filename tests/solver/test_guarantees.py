@@ -360,3 +360,13 @@ def test_the_command_says_what_is_promised_or_writes_nothing(tmp_path, capsys, m
         pd.DataFrame({"ill": p, "truth": truth}).to_csv("rows.csv", index=False)
         assert run(["fit", "spec.json", "rows.csv", "-o", "policy.json"]) == status
         assert said in capsys.readouterr().err and (tmp_path / "policy.json").exists() == (status == 0)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_scores_that_were_simulated_from_a_usual_seed_are_split_at_random(seed):
+    p, chance = np.random.default_rng(seed).random((2, 4000))
+    rate = {"of": {"label": "ill"}, "among": {"action": "ill"}, "min": 0.9}
+    spec = {"decispec": 1, "scores": {"kind": "probabilities", "positive": "ill"}, "loss": {"kind": "zero_one"}}
+    spec |= {"output": {"kind": "choice", "labels": ["well", "ill"]}, "guarantee": {"confidence": 0.9, "rates": [rate]}}
+    fitted = decispec.fit(spec, p, np.where(chance < p, "ill", "well"))
+    assert p[decispec.Decoder(fitted).decode(p).indices == 1].mean() > 0.9
