@@ -174,7 +174,7 @@ def test_the_counts_along_a_line_of_prices_are_the_decoders(case):
 @pytest.mark.parametrize("case", ["wrong", "wrong among answers", "node", "shortlist of a size", "tags"])
 def test_a_promise_holds_as_often_as_it_says(case):
     scores, truth = draw(case, np.random.default_rng(999), 6000)
-    trials, failures, refusals = 25, 0, 0
+    trials, refusals, used = 25, 0, []
     for trial in range(trials):
         try:
             spec = decispec.fit(document(case), *draw(case, np.random.default_rng(trial), 400))
@@ -186,9 +186,9 @@ def test_a_promise_holds_as_often_as_it_says(case):
         picks = np.reshape(decoder.decode(scores).indices, (len(scores), -1)).astype(int)
         true = np.array([head.true_picks(each, (picks.shape[1], 3)) for each in truth])
         against, among = gauge.against(picks, true).sum(1)
-        failures += against > gauge.rate.allowance * among
-        assert against > gauge.rate.allowance * among / 4  # and it is not wasteful
-    assert failures <= binom.ppf(0.99, trials, 0.2)
+        used.append(against / (gauge.rate.allowance * among))
+    assert sum(share > 1 for share in used) <= binom.ppf(0.99, trials, 0.2)
+    assert np.median(used) > 1 / 2  # and it is not wasteful
     assert refusals <= (2 if case == "wrong among answers" else 0)
 
 
