@@ -171,7 +171,8 @@ def test_the_decision_changes_at_the_raw_cutoff(here, scores, has_formula):
     formula = content["cutoffs"][0]["raw_formula"]
     assert read(formula, {"miss": 4}) == pytest.approx(raw) if has_formula else formula.startswith("uncalibrate(")
     below, above = ("act0", "act1") if saving(root - 1) > 0 else ("act1", "act0")
-    assert f"{below} below, {above} above" in str(decispec.cutoffs(spec)).split("on the raw score")[1].splitlines()[1]
+    shown = str(decispec.cutoffs(spec)).split("on the raw score", 1)[1]
+    assert f"{below} below, {above} above" in shown.splitlines()[1] and "the one on P is between 0 and 1" in shown
 
 
 @pytest.mark.parametrize("ties, end", [("first", 0), ("last", -1)])
@@ -183,9 +184,9 @@ def test_scores_at_which_the_calibration_is_flat_go_to_the_winner_of_a_tie(here,
 
 
 def test_pieces_that_share_a_formula_and_one_that_divides_by_0(here):
-    found = decispec.cutoffs(spec_of([[0, "max(min(x, 2), y)"], [1, 0]], inputs=["x", "y"]))["act0", "act1"]
-    for x, y in product([1, 4], [0, 3, 5]):
-        assert found.subs({"x": x, "y": y}) == sympy.Rational(1, 1 + max(min(x, 2), y))
+    found = decispec.cutoffs(spec_of([[0, "max(0, x)"], ["max(y, 1)", 0]], inputs=["x", "y"]))["act0", "act1"]
+    for x, y in product([-1, 4], [0, 3]):
+        assert found.subs({"x": x, "y": y}) == sympy.Rational(max(y, 1), max(y, 1) + max(0, x))
     with pytest.raises(SystemExit, match="divides by 0 on one side"):
         decispec.cutoffs(spec_of([[0, "1 / max(x, 0)"], [1, 0]], inputs=["x"]))
 

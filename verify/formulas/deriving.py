@@ -91,6 +91,7 @@ class _Table:
             return None
         formulas = [sympy.nan if formula is None else formula for _, formula in pieces]
         conditions = [*(self._where(case) for case, _ in pieces[:-1]), True]
+        # Evaluated, it would join equal pieces by conditions that `trees` does not know.
         return sympy.Piecewise(*zip(formulas, conditions, strict=True), evaluate=False)
 
     def _pieces(self, action: int, rival: int) -> list[tuple[Case, Expr]]:
