@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NoReturn
 
-from pydantic import Field, field_validator
+from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
 
 from decispec.spec.constraints import Constraint, Constraints, Count, Occurrences, OrderConstraint
 from decispec.spec.errors import DecispecError, Fault, KeyPath, listing
@@ -127,15 +127,20 @@ class JointSpec(Spec):
         """Each head types its own inputs, when it is asked for them."""
         return examples
 
+    @model_serializer(mode="wrap")
+    def _as_written(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """Without the defaults of the keys that belong under a head, which the loader would refuse here."""
+        kept = {*SHARED_KEYS, *self.model_fields_set}
+        return {key: value for key, value in dump(self).items() if key in kept and value is not None}
+
     @cached_property
     def alone(self) -> dict[str, Spec]:
         """Each head as a spec of its own, which knows nothing of the others."""
         specs = {}
         for name, head in self.heads.items():
             stated = {key: getattr(head, key) for key in head.model_fields_set - {"weight"}}
-            specs[name] = Spec.model_construct(
-                decispec=self.decispec, **stated
-            ).replace()  # fits the output to its scores
+            # `replace` fits the output to its scores.
+            specs[name] = Spec.model_construct(decispec=self.decispec, **stated).replace()
             specs[name]._source = self._source.under("heads", name)
         return specs
 

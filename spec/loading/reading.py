@@ -83,7 +83,7 @@ def read(
     if spec is not None:
         spec._source = source
         lost = {fault.keys[0] for fault in faults if fault.keys} - set(data)
-        if not lost & {"inputs", "params"}:  # without them, every formula would seem to be at fault
+        if has_heads or not lost & {"inputs", "params"}:  # without them, every formula would seem to be at fault
             faults += spec.faults()
     return spec, findings + [source.finding("invalid-spec", "error", fault) for fault in faults[:MAX_FAULTS]]
 

@@ -141,3 +141,15 @@ def test_a_cut_through_a_large_graph_is_the_linear_optimum(missed):
     for row in (0, 49):  # the rows are cut forty at a time
         best = linprog(1 - p[row] - missed * p[row], closed, np.zeros(len(pairs)), bounds=(0, 1))
         assert result.expected_loss[row] == pytest.approx(best.fun + missed * p[row].sum())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cut_loses_no_small_cost_beside_huge_ones(seed):
+    rng = np.random.default_rng(seed)
+    wrong, missed = (dict(zip(SIGMOIDS, 10.0 ** rng.choice([-20, 0, 0, 5, 40], 4), strict=True)) for _ in range(2))
+    loss = {"kind": "hamming", "false_positive": wrong, "false_negative": missed}
+    rows = [dict(zip(SIGMOIDS, row, strict=True)) for row in rng.choice([0, 0.25, 0.75, 1], (20, 4)).tolist()]
+    for p, found in zip(rows, Decoder(spec("marginals", GRAPH, loss)).decode(rows).expected_loss, strict=True):
+        closed = ["", "A", "B", "AB", "By", "ABy", "ABx", "ABxy"]
+        best = min(sum(wrong[y] * (1 - p[y]) if y in each else missed[y] * p[y] for y in p) for each in closed)
+        assert found == pytest.approx(best, rel=1e-9, abs=1e-12)

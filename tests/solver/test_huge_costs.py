@@ -35,7 +35,10 @@ def batch_decoder(limits, engine="auto", actions=ACTIONS):
     return decoder("costs", {"kind": "choice", "labels": actions}, engine, batch=limits)
 
 
-@pytest.mark.parametrize("space", [each for each in GENERATORS if each != "entities"])  # which take no costs
+TAKE_NO_COSTS = ("entities", "node_graph")
+
+
+@pytest.mark.parametrize("space", [each for each in GENERATORS if each not in TAKE_NO_COSTS])
 def test_the_k_best_of_every_output(space, monkeypatch):
     monkeypatch.setattr(score_kinds, "numbers", lambda rng, shape, *_, **__: masked(rng, shape))
     monkeypatch.setattr(score_kinds, "in_some_dtype", lambda _, rows, **__: rows)
