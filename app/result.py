@@ -81,7 +81,7 @@ class Result:
         if not isinstance(self._source, tuple):
             return self._source
         picks, risks, _ = self._source
-        answer = Answer.optimal(picks[:, None], risks, Method.BAYES)
+        answer = Answer.optimal(picks[:, None], risks, Method.PRICED if self._head.spec.policy else Method.BAYES)
         return Decoded(len(picks), [[Piece(np.arange(len(picks)), (1, len(self._head.spec.actions)), answer)]])
 
     @property

@@ -130,14 +130,17 @@ def _sampled_joint(draws: Floats) -> tuple[Floats, Floats]:
     Returns (sizes,) and (labels, sizes).
     """
     labels = draws.shape[1]
-    sizes, columns, found = np.empty(labels + 1), np.zeros(labels + 1), 0
+    is_drawn = np.zeros(labels + 1)
     for draw in range(len(draws)):
-        columns[int(add_up(draws[draw]))] = 1
+        is_drawn[int(add_up(draws[draw]))] = 1
+    sizes, column_of, found = np.empty(labels + 1), np.empty(labels + 1), 0
     for size in range(labels + 1):
-        sizes[found], columns[size], found = size, found, found + int(columns[size])
+        if is_drawn[size]:
+            sizes[found], column_of[size] = size, found
+            found += 1
     joint = np.zeros((labels, found))
     for draw in range(len(draws)):
-        column = int(columns[int(add_up(draws[draw]))])
+        column = int(column_of[int(add_up(draws[draw]))])
         for label in range(labels):
             joint[label, column] += draws[draw, label]
     for label in range(labels):

@@ -29,7 +29,7 @@ class GaveUpError(Exception):
 def _timed_range(*ends: int) -> range:
     """No kernel works for long without starting a loop."""
     if time.thread_time() > _clock.deadline:
-        raise TimeoutError
+        raise GaveUpError
     return range(*ends)
 
 
@@ -66,8 +66,8 @@ def interpret(function: FunctionType, arguments: Sequence[object], seconds: floa
     try:
         with np.errstate(all="ignore", over="raise"):
             return _plain(function)(*arguments)
-    except (TimeoutError, ArithmeticError, ValueError, TypeError, IndexError):
+    except (GaveUpError, ArithmeticError, ValueError, TypeError, IndexError):
         for array, copy in before:
-            if array.tobytes() != copy.tobytes():
+            if array.tobytes() != copy.tobytes():  # the others may be read-only, or shared with other threads
                 array[...] = copy
         raise GaveUpError from None

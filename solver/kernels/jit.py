@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar, cast
@@ -22,7 +23,12 @@ _OPTIONS: dict[str, object] = {"nopython": True, "nogil": True, "error_model": "
 class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
     """Unless its code is in the cache, it runs as Python until that has cost about as much as compiling would."""
 
-    seconds_interpreted = 0.0
+    def __init__(self, function: Callable[..., object], options: dict[str, object]) -> None:
+        super().__init__(function, targetoptions=options)
+        self._seconds_interpreted = 0.0
+        self._turn = threading.Lock()  # or each thread would spend all the time that is left
+        with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
+            self._cache = KernelCache(function)  # where `cache=True` would put numba's own
 
     def _compile_for_args(self, *arguments: object) -> Any:
         """numba asks this for what to call, where it has no code for the arguments' types."""
@@ -34,29 +40,26 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
 
     @property
     def _seconds_left(self) -> float:
-        return waiting.patience() - self.seconds_interpreted
+        return waiting.patience() - self._seconds_interpreted
 
     def _compiled(self, arguments: tuple[object, ...]) -> Any:
         waiting.announce()
         return super()._compile_for_args(*arguments)
 
     def _interpreted(self, *arguments: object) -> Any:
-        started = time.thread_time()
-        try:
-            return interpret(self.py_func, arguments, self._seconds_left)
-        except GaveUpError:
-            return self._compiled(arguments)(*arguments)
-        finally:
-            self.seconds_interpreted += time.thread_time() - started
+        with self._turn, contextlib.suppress(GaveUpError):
+            started = time.thread_time()
+            try:
+                return interpret(self.py_func, arguments, self._seconds_left)
+            finally:
+                self._seconds_interpreted += time.thread_time() - started
+        return self._compiled(arguments)(*arguments)
 
 
 def _compile(function: Callable[Arguments, Result], **options: object) -> Callable[Arguments, Result]:
     if numba.config.DISABLE_JIT:
         return function
-    dispatcher = _Kernel(function, targetoptions=_OPTIONS | options)
-    with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
-        dispatcher._cache = KernelCache(function)  # where `cache=True` would put numba's own
-    return cast(Callable[Arguments, Result], dispatcher)
+    return cast(Callable[Arguments, Result], _Kernel(function, _OPTIONS | options))
 
 
 def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -17,7 +17,7 @@ _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 
 @inline
 def exp_minus(cost: float) -> float:
-    """exp(-cost) for cost >= 0, to an ulp or two. Unlike a call to libm, it can be vectorised.
+    """exp(-cost) for cost > -700, to an ulp or two. Unlike a call to libm, it can be vectorised.
 
     It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
     """

@@ -1,4 +1,8 @@
-"""Sums in vector registers. The order of adding is written out, so it is the same on every machine and in Python."""
+"""Sums in vector registers. The order of adding is written out, so it is the same on every machine and in Python.
+
+Each is written twice. Python runs the plain function. In compiled code, numba's `overload` puts an `intrinsic` in its
+place, which emits the same steps as LLVM instructions. They take contiguous float64 arrays only.
+"""
 
 from __future__ import annotations
 

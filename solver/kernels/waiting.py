@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from contextvars import ContextVar
 SECONDS = 1.0  # that each kernel may run as Python
 _is_eager = ContextVar("is_eager", default=False)
 _listeners: list[Callable[[], None]] = []
+_announcing = threading.Lock()
 
 
 def patience() -> float:
@@ -26,7 +28,7 @@ def compiling_at_once() -> Iterator[None]:
 
 @contextmanager
 def listening(listener: Callable[[], None]) -> Iterator[None]:
-    """It is called before each kernel is compiled, on the thread that waits for that."""
+    """It is called before each kernel is compiled, on the thread that waits for that, and by one thread at a time."""
     _listeners.append(listener)
     try:
         yield
@@ -35,5 +37,6 @@ def listening(listener: Callable[[], None]) -> Iterator[None]:
 
 
 def announce() -> None:
-    for listener in _listeners:
-        listener()
+    with _announcing:
+        for listener in _listeners:
+            listener()

@@ -21,6 +21,9 @@ from decispec.spec.model import Spec
 SMALL = 1024  # cells; above it BLAS wins
 _NUMBERS_AT_ONCE = 1 << 16  # so that what is converted or worked out for them stays in cache
 _NOTHING: Floats = np.zeros((0, 0))
+_NO_SIDE = -1  # every label has a column
+_NO_CELL = -1, -1  # the variable is an input, and no cost
+_Reading = tuple[bool, int, float, float]  # as `decide_small` takes it
 
 
 class SmallTable:
@@ -31,7 +34,7 @@ class SmallTable:
 
         self._kernel, self._numbers, self._last = decide_small, numbers, spec.ties == "last"
         self._inputs, self._formulas = list(spec.input_ranges), [compiled(each) for each in formulas.values()]
-        roles = [(*each.ends, -1, -1) for each in spec.input_ranges.values()]
+        roles = [(*each.ends, *_NO_CELL) for each in spec.input_ranges.values()]
         roles += [(-np.inf, np.inf, *cell) for cell in formulas]
         self._roles = np.array(roles, float).reshape(-1, 4).clip(-LARGEST, LARGEST)
 
@@ -41,15 +44,18 @@ class SmallTable:
         with np.errstate(all="ignore"):
             return np.array([inputs[name] for name in self._inputs] + [each(inputs) for each in self._formulas])
 
-    def fill(self, scores: Floats, reading: Any, inputs: Inputs, charges: Floats, picks: Ints, risks: Floats) -> bool:
+    def fill(
+        self, scores: Floats, reading: _Reading, inputs: Inputs, charges: Floats, picks: Ints, risks: Floats
+    ) -> bool:
+        """Fills `picks` and `risks`, and returns whether the scores and inputs were sound."""
         variables = self._variables(inputs)
         return self._kernel(scores, reading, self._numbers, self._last, variables, self._roles, charges, picks, risks)
 
     def decide(self, belief: Belief, inputs: Inputs, charges: Floats = _NOTHING) -> tuple[Ints, Floats]:
-        """`charges` is (actions, rows or 1)."""
+        """For rows that passed the screen. `charges` is (actions, rows or 1)."""
         scores, is_log = belief.weights_or_logits()
         picks, risks = np.empty(len(scores), np.int32), np.empty(len(scores))
-        self.fill(scores, (is_log, -1, np.inf, np.inf), inputs, np.ascontiguousarray(charges), picks, risks)
+        self.fill(scores, (is_log, _NO_SIDE, np.inf, np.inf), inputs, np.ascontiguousarray(charges), picks, risks)
         return picks, risks
 
 
@@ -58,12 +64,12 @@ class ArraysAsTheyCome:
 
     def __init__(self, spec: Spec, table: SmallTable, charges: Floats = _NOTHING) -> None:
         self._table, self._charges, self._names = table, np.ascontiguousarray(charges), list(spec.input_ranges)
-        side = -1 if spec.scores.positive is None else spec.positive_side
+        side = _NO_SIDE if spec.scores.positive is None else spec.positive_side
         if spec.scores.kind == "probabilities":
             self._reading = False, side, highest_probability(spec), spec.scores.tolerance + BELOW
         else:
             self._reading = True, side, np.inf, np.inf
-        self._shapes = [(len(spec.columns),), *([()] if side >= 0 else [])]
+        self._shapes = [(len(spec.columns),), *([] if side == _NO_SIDE else [()])]
         self._step = max(1, _NUMBERS_AT_ONCE // (len(spec.columns) + len(spec.input_ranges)))
 
     def __call__(self, scores: Array, given: Any, jobs: int) -> Decided | None:

@@ -64,6 +64,15 @@ def test_each_row_gets_its_cheapest_priced_action(engine):
     assert priced > 15
 
 
+def test_an_array_is_reported_as_a_list_is():
+    loss = {"kind": "matrix", "rows": "actions", "values": [[0, 9], [1, 1], [3, 0]]}
+    p, _ = rows(count=200)
+    decoder = decispec.Decoder(decispec.fit(document([CAP], forbid=False, loss=loss, inputs={}, params={}), p))
+    assert decoder._problem.fast_path(p, None, 1)
+    fast, usual = (decoder.decode(each).to_frame(details=True) for each in (p, p.tolist()))
+    pd.testing.assert_frame_equal(fast, usual, check_exact=True)
+
+
 @pytest.mark.parametrize("limits", [[CAP], [CAP, BUDGET], [CAP, PARITY]])
 def test_on_its_own_rows_a_policy_is_nearly_the_exact_plan(limits):
     p, inputs = rows()

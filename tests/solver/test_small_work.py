@@ -2,6 +2,8 @@
 
 import functools
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numba
 import numpy as np
@@ -11,7 +13,7 @@ from draws import REGIMES
 from test_contract import sound_cases
 
 import decispec
-from decispec.solver.kernels import forward, long_chain, viterbi, waiting
+from decispec.solver.kernels import forward, jit, long_chain, viterbi, waiting
 from decispec.solver.kernels.interpreting import GaveUpError, interpret
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.records import Automaton
@@ -104,3 +106,33 @@ def test_warming_up_and_large_work_compile_at_once(fresh):
         (warmed := fresh())(np.zeros(3), 1)
     (large := fresh())(np.zeros(200_000, int), 0)
     assert warmed.signatures and large.signatures
+
+
+def test_threads_share_the_time_that_a_kernel_may_run_as_python(fresh, monkeypatch):
+    counting, counts, granted = fresh(), np.zeros((8, 3)), []
+
+    def watched(function, arguments, seconds):
+        granted.append(max(seconds, 0))
+        return interpret(function, arguments, seconds)
+
+    monkeypatch.setattr(jit, "interpret", watched)
+    with ThreadPoolExecutor(len(counts)) as pool:
+        list(pool.map(lambda own: counting(own, 10**6), counts))
+    assert sum(granted) == waiting.SECONDS
+    assert (counts == 10**6).all()
+
+
+def test_threads_announce_the_compiler_in_turn():
+    told = []
+    once = functools.cache(lambda: told.append(time.sleep(0.02)))
+    with waiting.listening(once), ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: waiting.announce(), range(4)))
+    assert len(told) == 1
+
+
+def test_a_timeout_of_the_caller_is_not_swallowed():
+    def alarmed():
+        raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        interpret(alarmed, (), 60)
