@@ -176,7 +176,7 @@ def test_a_nested_mapping_may_be_deep():
 def test_a_spec_survives_every_round_trip_and_fits_the_schema(path):
     spec = decispec.load(path)
     assert decispec.load(json.loads(spec.model_dump_json())) == spec == pickle.loads(pickle.dumps(spec))
-    jsonschema.validate(YAML(typ="safe").load(path), models.Spec.model_json_schema())
+    jsonschema.validate(YAML(typ="safe").load(path), type(spec).model_json_schema())
     with pytest.raises(pydantic.ValidationError, match="frozen"):
         spec.ties = "last"
 
