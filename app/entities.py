@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from decispec.rereading import reread
 from decispec.solver.answer import SpanAnswer
 from decispec.solver.arrays import Floats
 from decispec.solver.head import Head
@@ -32,15 +33,20 @@ class Entity(NamedTuple):
 
 def _found(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> Iterator[tuple[Piece, Found, Floats | None]]:
     """For the rows of each piece that have a decision."""
+    space = head.space
     for piece in pieces:
-        if (decided := piece.answer.decided).any():
-            rows, answer = piece.rows[decided], piece.answer.take(decided)
-            found, chances = head.space.spans_in(answer.picks, piece.shape), None
-            if isinstance(answer, SpanAnswer):
-                chances = answer.chances[found.rows, found.starts]
-            elif head.has_probabilities:
-                chances = head.space.chances_of_spans(found, head.belief(blocks.block_of(rows)))
-            yield Piece(rows, piece.shape, answer), found, chances
+        if not (decided := piece.answer.decided).any():
+            continue
+        piece = Piece(piece.rows[decided], piece.shape, piece.answer.take(decided))
+        if isinstance(piece.answer, SpanAnswer):
+            found = space.spans_in(piece.answer.picks, piece.shape)
+            yield piece, found, piece.answer.chances[found.rows, found.starts]
+        elif head.has_probabilities:
+            for part, block in reread(head, blocks, piece):
+                found = space.spans_in(part.answer.picks, part.shape)
+                yield part, found, space.chances_of_spans(found, head.belief(block))
+        else:
+            yield piece, space.spans_in(piece.answer.picks, piece.shape), None
 
 
 def entities_of(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> list[list[Entity] | None]:

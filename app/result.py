@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from html import escape
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +11,7 @@ import numpy as np
 
 from decispec.entities import Entity, entities_of, to_arrow
 from decispec.io.result_table import to_pandas
+from decispec.rereading import reread
 from decispec.runners_up import RunnersUp, runners_up
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Array, Floats, Ints
@@ -20,7 +21,7 @@ from decispec.solver.losses.base import Decided
 from decispec.solver.outputs.hierarchy.closed import ClosedSetSpace
 from decispec.solver.outputs.hierarchy.spaces import NodeSpace
 from decispec.solver.problem import Decoded, Piece
-from decispec.solver.rows import Rows
+from decispec.solver.rows import Block, Rows
 from decispec.solver.scores.blocks import Blocks
 from decispec.spec.errors import DecispecError, missing_extra
 from decispec.spec.outputs.base import Decision
@@ -198,18 +199,22 @@ class Result:
         assert isinstance(self._source, Decided)
         return self._head.blocks(Rows(self._scores, inputs=self._source.inputs))
 
+    def _reread(self) -> Iterator[tuple[Piece, Block]]:
+        blocks = self._blocks
+        for piece in self._pieces:
+            yield from reread(self._head, blocks, piece)
+
     @cached_property
     def marginals(self) -> list[Floats | None] | None:
         """The probabilities of each row's parts, shaped as its scores without padding. None for an invalid row."""
         head = self._head
         if not head.has_probabilities:
             return None
-        blocks, by_row = self._blocks, list[Floats | None]([None] * len(self))
-        for piece in self._pieces:
-            if len(rows := np.sort(piece.rows[piece.answer.status != Status.INVALID])):
-                found = head.transforms.reading.by_column(head.probabilities(blocks.block_of(rows)))
-                for row, each in zip(rows.tolist(), found, strict=True):
-                    by_row[row] = head.layout.as_given(each)
+        by_row: list[Floats | None] = [None] * len(self)
+        for _, block in self._reread():
+            found = np.array(head.transforms.reading.by_column(head.probabilities(block)))  # never the caller's own
+            for row, each in zip(block.rows.tolist(), found, strict=True):
+                by_row[row] = head.layout.as_given(each)
         return by_row
 
     @cached_property
@@ -257,7 +262,7 @@ class Result:
         if not head.has_probabilities:
             return None
         found, nodes = np.full(len(self), np.nan), self.indices
-        for block in self._blocks:
+        for _, block in self._reread():
             if len((decided := block.take(nodes[block.rows] >= 0)).rows):
                 found[decided.rows] = space.probability_of(nodes[decided.rows], head.belief(decided))
         return found

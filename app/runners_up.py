@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decispec.rereading import require_same_risks
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.head import Head
 from decispec.solver.rows import Block
-from decispec.spec.errors import DecispecError
 
 
 class RunnersUp(NamedTuple):
@@ -29,9 +29,7 @@ def runners_up(head: Head, blocks: Iterable[Block], taken: Sequence[Ints], total
             continue
         places, risks = np.arange(len(block.rows)), head.risks(block)
         own = risks[places, taken[-1][block.rows]]
-        size = np.abs(np.where(np.isfinite(risks), risks, 0)).max(1)
-        if not (np.abs(own - totals[block.rows]) <= 1e-6 * size).all():
-            raise DecispecError("the scores were changed after they were decoded, so the runner-up cannot be told")
+        require_same_risks(risks, taken[-1][block.rows], totals[block.rows])
         criteria = head.criteria(block)
         for actions in taken:
             criteria[places, actions[block.rows]] = np.inf

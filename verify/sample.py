@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.head import Head
 from decispec.solver.lottery import lottery
 from decispec.solver.rows import Block, Rows
@@ -29,10 +29,11 @@ class _Kept(NamedTuple):
     truth: Ints | None
     tickets: Floats
     weights: Floats
+    places: Ints  # among all the rows that were read
 
     def take(self, rows: Mask) -> _Kept:
         truth = None if self.truth is None else self.truth[rows]
-        return _Kept(self.block.take(rows), truth, self.tickets[rows], self.weights[rows])
+        return _Kept(self.block.take(rows), truth, self.tickets[rows], self.weights[rows], self.places[rows])
 
 
 class Sample:
@@ -66,12 +67,13 @@ class Sample:
         blocks = head.blocks(rows if self.has_inputs else replace(rows, inputs=head.spec.usual_inputs()))
         truth = None if rows.truth is None else Truth(head, rows.truth, blocks.size)
         weights = None if rows.weights is None else weights_of(head.spec, rows, blocks.size)
+        first, tickets = self.rows, self._lottery.random(blocks.size)  # by row, however the rows are cut into blocks
         self.rows += blocks.size
         self.has_truth, self.has_weights = truth is not None, weights is not None
         for block in blocks:
             is_good = self._screen(head, rows, block if self.has_inputs else Block(block.rows, block.values))
             own = np.ones(len(is_good)) if weights is None else weights[block.rows]
-            drawn = _Kept(block, truth.picks(block) if truth else None, self._lottery.random(len(is_good)), own)
+            drawn = _Kept(block, truth.picks(block) if truth else None, tickets[block.rows], own, first + block.rows)
             if not own.all():  # a row of weight 0 is screened, and no more
                 drawn, is_good = drawn.take(own > 0), is_good[own > 0]
             self.digest.add(drawn.block, drawn.truth)
@@ -110,11 +112,21 @@ class Sample:
         """Of the rows of each block. They are 1 where none were given."""
         return (kept.weights for kept in self._kept)
 
+    def dealt(self, values: Array) -> list[Array]:
+        """For each block: `values` go to the rows in the order in which those came, whatever blocks they fell in."""
+        places = np.sort(np.concatenate([np.zeros(0, int), *(kept.places for kept in self._kept)]))
+        return [values[np.searchsorted(places, kept.places)] for kept in self._kept]
+
+    @property
+    def is_thinned(self) -> bool:
+        """Whether rows were left out at random. Those that are empty, bad or of no weight are never in it."""
+        return self._cutoff < 1
+
     def by_weight(self) -> Sample:
         """Rows that need no weights: each stays with a chance in proportion to the weight that it had."""
         heaviest = max((weights.max() for weights in self.weights()), default=1)
-        chance, thinned = lottery("rows by weight"), copy.copy(self)
-        stays = ((kept, chance.random(len(kept.weights)) < kept.weights / heaviest) for kept in self._kept)
+        draws, thinned = self.dealt(lottery("rows by weight").random(self.size)), copy.copy(self)
+        stays = ((kept, own < kept.weights / heaviest) for kept, own in zip(self._kept, draws, strict=True))
         thinned._kept = [kept._replace(weights=np.ones(len(stay))).take(stay) for kept, stay in stays if stay.any()]
         thinned.has_weights = False
         return thinned

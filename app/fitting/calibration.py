@@ -165,8 +165,7 @@ def _record(head: Head, data: Labelled, sample: Sample) -> FittedOn:
 
 def held_out_gain(spec: Spec, sample: Sample, fitted: Calibration) -> Gain:
     data = _labelled(sample)
-    starts = np.cumsum([0, *(len(part.truth) for part in data)])
-    folds = np.split(np.random.default_rng(0).permutation(starts[-1]) % FOLDS, starts[1:-1])
+    folds = sample.dealt(np.random.default_rng(0).permutation(sample.size) % FOLDS)
 
     def some(fold: int, held_out: bool) -> Labelled:
         masks = ((own == fold) == held_out for own in folds)

@@ -121,12 +121,12 @@ class Columns:
     refusal: str = ""  # why there are no scores, unless those other columns hold them
     weight: int | None = None
     others: dict[str, int] = field(default_factory=dict)  # asked for by name, and passed on as they are
-    tokens: dict[str, int] = field(default_factory=dict)  # by the fields of `Tokens`
+    padding: dict[str, int] = field(default_factory=dict)  # `lengths`, and the fields of `Tokens`
 
     @property
     def used(self) -> list[int]:
         listed = [*self.scores, *self.inputs.values(), *self.truth, self.id, self.position, self.predicted]
-        listed += [self.weight, *self.others.values(), *self.tokens.values()]
+        listed += [self.weight, *self.others.values(), *self.padding.values()]
         return sorted({at for at in (*listed, *self.beside) if at is not None})
 
     def without(self, dropped: Collection[int]) -> Columns:
@@ -161,9 +161,8 @@ def locate(
     truth = truth_columns(spec)
     asked = [*spec.inputs, *others, *filter(None, [table.weight])]
     taken = Header([*asked, *truth, *_expand(table.scores or "{label}", _labels(spec))])
-    tokens = {key: table.name_of(key, header.mentions) for key in spec.traits.token_keys}
-    tokens = {key: name for key, name in tokens.items() if header.has([name]) and not taken.mentions(name)}
-    asked += tokens.values()
+    padding = _padding_columns(spec, header, taken)
+    asked += [names[at] for at in padding.values()]
     roles = Header([*truth, *asked, table.id or "id", table.position or "position", table.predicted or ""])
     spare = [at for at, name in enumerate(names) if not roles.mentions(name) and table.may_read(name)]
     scores, are_named = _score_names(spec, header, spare, is_frame, are_records)
@@ -205,8 +204,18 @@ def locate(
         refusal=refusal,
         weight=header.find(table.weight) if table.weight else None,
         others={name: header.require([name], "")[0] for name in others},
-        tokens=dict(zip(tokens, header.require(tokens.values(), ""), strict=True)),
+        padding=padding,
     )
+
+
+def _padding_columns(spec: Spec, header: Header, taken: Header) -> dict[str, int]:
+    """Those that say which positions count. `taken` are the names that the spec gives other roles."""
+    table, keys = spec.table, [*spec.traits.token_keys, *["lengths"] * spec.traits.has_lengths]
+    names = {key: table.name_of(key, header.mentions) for key in keys}
+    if table.lengths:
+        names["lengths"] = table.lengths
+    found = {key: header.find(name) for key, name in names.items() if not taken.mentions(name)}
+    return {key: at for key, at in found.items() if at is not None}
 
 
 def _score_names(

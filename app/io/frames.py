@@ -94,8 +94,8 @@ def as_rows(
     except (pa.ArrowException, TypeError) as error:
         raise ScoreError(f"the table's columns cannot be read: {error}") from None
     data = to_rows(spec, found, table)
-    data.lengths, data.tokens = lengths, tokens.over(data.tokens)
-    if lengths is None:
+    data.lengths, data.tokens = data.lengths if lengths is None else lengths, tokens.over(data.tokens)
+    if data.lengths is None:
         note_unread_padding(spec, names, data.tokens.names, "the table")
     data.weights = data.weights if weights is None else weights
     data.inputs = ({**(data.inputs or {}), **texts} or None) if inputs is None else inputs

@@ -14,8 +14,8 @@ from decispec.solver.rows import Rows, Tokens
 from decispec.spec.model import Spec
 
 
-def _token_cells(records: Records, name: str, at: int) -> object:
-    return records.numbers(at, {}) if name == "ignore_index" else records.lists(at)
+def _padding_cells(records: Records, name: str, at: int) -> object:
+    return records.numbers(at, {}) if name in ("lengths", "ignore_index") else records.lists(at)
 
 
 def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
@@ -38,7 +38,9 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
         for name, at in columns.others.items()
     }
     if not is_long:
-        rows.tokens = Tokens(**{name: _token_cells(records, name, at) for name, at in columns.tokens.items()})
+        padding = {name: _padding_cells(records, name, at) for name, at in columns.padding.items()}
+        rows.lengths = padding.pop("lengths", None)
+        rows.tokens = Tokens(**padding)
     if columns.truth:
         rows.truth = read_truth_columns(space, records, columns.truth, columns.truth_is_marks, is_long)
         rows.truth_place = lambda row, _: records.place(row)

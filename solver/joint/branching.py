@@ -118,7 +118,7 @@ class Branching:
         is_too_many = self._nodes_left[parents.owners] < 0
         self._give_up(parents.take(is_too_many))
         all_parents, all_slots = np.nonzero(can_change & ~is_too_many[:, None])
-        step = max(1, 2 * CELLS_AT_ONCE // sum(self._sizes))
+        step = max(1, 2 * CELLS_AT_ONCE // max(1, sum(self._sizes)))
         for start in range(0, len(all_parents), step):
             parent, slot = all_parents[start : start + step], all_slots[start : start + step, None]
             children = parents.take(parent)

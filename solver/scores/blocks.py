@@ -192,9 +192,14 @@ class Blocks:
         are_adjacent = rows[-1] - rows[0] == len(rows) - 1  # a slice makes no copy
         return self._scores[(slice(rows[0], rows[-1] + 1) if are_adjacent else rows, *window)]
 
+    def rows_per_block(self, row: int) -> int:
+        """For rows of this one's shape."""
+        return self._layout.rows_per_block(self._shape_of(row))
+
     def block_of(self, rows: Ints) -> Block:
-        """The scores alone of some rising rows that have one shape."""
-        return Block(rows, self._layout.dense(self._cut(rows, self._shape_of(int(rows[0])))))
+        """The scores and numeric inputs of some rising rows that have one shape."""
+        values = self._layout.dense(self._cut(rows, self._shape_of(int(rows[0]))))
+        return Block(rows, values, {name: numbers[rows] for name, numbers in self.inputs.items()})
 
     def by_shape(self, rows: Ints) -> Iterator[tuple[Ints, Array]]:
         """These rows as they were given, without padding: places among them, and the values there."""

@@ -29,7 +29,7 @@ class Table(Model):
     id: Label | None = None
     position: Label | None = None
     lengths: Label | None = None
-    """The key of the lengths in an .npz file."""
+    """The key or column of the lengths of padded rows."""
     weight: Label | None = None
     """The column that says how many times each row counts in an evaluation or a calibration."""
     header: Flag | None = None

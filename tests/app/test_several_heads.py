@@ -235,3 +235,13 @@ def test_the_adapters_refuse_heads(refunds):
         sklearn.DecisionClassifier(DummyClassifier(), refunds).fit([[0], [1]], ["no", "yes"])
     with pytest.raises(decispec.DecispecError, match="works on one output"):
         dask.decode(refunds, "refunds.csv")
+
+
+def test_heads_that_are_all_empty_and_clash_are_infeasible():
+    tags = {"scores": {"kind": "utilities"}, "output": {"kind": "sequence", "labels": ["x", "y"]}}
+    some = {"kind": "count", "of": ["a.x", "b.x"], "min": 1}
+    decoder = decispec.Decoder({"decispec": 1, "heads": {"a": tags, "b": tags}, "constraints": [some]})
+    scores = dict.fromkeys("ab", np.zeros((2, 1, 2)))
+    assert decoder.decode(scores, lengths=[0, 1], on_error="mark").status.tolist() == ["infeasible", "optimal"]
+    with pytest.raises(decispec.InfeasibleError, match="row 0"):
+        decoder.decode(scores, lengths=[0, 1])

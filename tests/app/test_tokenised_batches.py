@@ -197,3 +197,74 @@ def test_a_choice_has_no_tokens_and_no_spans(loans):
         decoder.decode(scores, mask=[[1, 0]])
     assert not hasattr(decoder.decode(scores), "spans")
     assert decoder.decode(scores).marginals[0].tolist() == [0.25, 0.75]
+
+
+@pytest.mark.parametrize("column", ["lengths", "words"])
+def test_a_table_may_hold_the_lengths_of_padded_rows(cli, write, column):
+    spec = SPEC | ({"table": {"lengths": column}} if column == "words" else {})
+    table = pd.DataFrame({"scores": [[[9.0, 0, 0], [0, 9, 0]]] * 2, column: [1, 2]})
+    table.to_parquet("padded.parquet")
+    table.to_csv("padded.csv", index=False)
+    wanted = [["O"], ["O", "B-X"]]
+    assert decispec.Decoder(spec).decode(table).outputs == wanted
+    assert decispec.Decoder(spec).decode(table, lengths=[2, 1]).outputs == wanted[::-1]
+    for name in ("padded.parquet", "padded.csv"):
+        assert list(map(json.loads, cli("decode", write("spec.json", spec), name).column("decision"))) == wanted
+
+
+@pytest.mark.parametrize("most", [30, ROWS])
+def test_the_sample_and_its_folds_do_not_depend_on_the_file(cli, write, batch, monkeypatch, most):
+    monkeypatch.setattr("decispec.fitting.calibration.MOST_ROWS", most)
+    np.savez("batch.npz", **batch.columns)
+    pd.DataFrame({name: values.tolist() for name, values in batch.columns.items()}).to_parquet("batch.parquet")
+    spec = write("spec.json", SPEC)
+    first, second = (cli("calibrate", spec, name, "-o", "map.json") for name in ("batch.npz", "batch.parquet"))
+    assert "log loss" in first.out + first.err
+    assert (first.out, first.err) == (second.out, second.err)
+
+
+def test_empty_rows_do_not_make_the_audits_a_sample(batch):
+    notes = decispec.check(SPEC, batch.words).notes
+    assert any(f"the audits used {sum(len(row) > 0 for row in batch.words)} of them" in note for note in notes)
+
+
+TREE = {"kind": "hierarchy", "edges": ["r/u/a", "r/u/b", "r/c"], "labels": ["a", "b", "c"], "predict": "node"}
+
+
+@pytest.mark.parametrize(
+    ("output", "loss", "shape", "attribute"),
+    [
+        (SPEC["output"], "hamming", (9, 4, 3), "spans"),
+        (SPEC["output"], "hamming", (9, 4, 3), "marginals"),
+        (TREE, "tree_distance", (9, 3), "probability"),
+        ({"kind": "choice", "labels": TAGS}, "zero_one", (9, 3), "marginals"),
+        ({"kind": "choice", "labels": TAGS}, "zero_one", (9, 3), "margin"),
+    ],
+)
+def test_scores_that_were_overwritten_give_no_figures(output, loss, shape, attribute):
+    decoder = decispec.Decoder({"decispec": 1, "scores": {"kind": "logits"}, "output": output, "loss": {"kind": loss}})
+    scores = np.random.default_rng(0).normal(size=shape)
+    for factor in (2, np.nan):
+        buffer = scores.copy()
+        result = decoder.decode(buffer)
+        buffer[-1] *= factor
+        with pytest.raises(decispec.DecispecError, match="changed after they were decoded"):
+            getattr(result, attribute)
+
+
+def test_marginals_do_not_follow_the_scores_once_they_are_read():
+    subset = {"scores": {"kind": "marginals"}, "output": {"kind": "subset", "labels": TAGS}, "loss": {"kind": "hamming"}}
+    scores = np.full((1, 3), 0.25)
+    marginals = decispec.Decoder(SPEC | subset).decode(scores).marginals
+    scores[:] = 1
+    assert marginals[0].tolist() == [0.25] * 3
+
+
+@pytest.mark.parametrize(("shape", "kind"), [((3, 5, 2, 4), "spans"), ((3, 5, 5, 4), "tree")])
+def test_the_draft_for_four_axes_decodes_them(cli, write, shape, kind):
+    np.save("scores.npy", np.random.default_rng(0).normal(size=shape))
+    draft = cli("init", "scores.npy").out
+    scores = "log_odds" if kind == "spans" else "logits"
+    assert f"kind: {kind}" in draft and f"They may be {scores}" in draft
+    spec = write("spec.yaml", draft.replace("kind: FILL_IN", f"kind: {scores}"))
+    assert cli("decode", spec, "scores.npy").column("status") == ["optimal"] * 3

@@ -84,10 +84,10 @@ def _from_values(values: Floats, key: str) -> Guess:
         return Guess(values.reshape(-1, 1), labels=["0", "1"], positive="1", table=table)
     columns = values.shape[-1]
     rows = values.reshape(-1, columns)
-    if values.ndim > 2 and values.shape[1] == values.shape[2]:
-        return Guess(rows, labels=[], output="tree", table=table)
     labels = [str(i) for i in range(columns)]
-    return Guess(rows, labels, output="choice" if values.ndim == 2 else "sequence", table=table)
+    if values.ndim > 2 and values.shape[1] == values.shape[2]:
+        return Guess(rows, labels if values.ndim > 3 else [], output="tree", table=table)
+    return Guess(rows, labels, output={2: "choice", 3: "sequence"}.get(values.ndim, "spans"), table=table)
 
 
 class _Table:

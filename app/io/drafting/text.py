@@ -27,12 +27,15 @@ def _suggestion(guess: Guess) -> tuple[str, str]:
         return "logits", "no row of the sample is complete"
     span = f"they run from {finite.min():.3g} to {finite.max():.3g}"
     if values.min() >= 0 and values.max() <= 1.01:
+        if guess.output == "spans":
+            return "marginals", f"{span}, with one for each span and label"
         if guess.positive or np.abs(values.sum(1) - 1).max() <= 0.01:
             return "probabilities", f"{span}{'' if guess.positive else ' and every row sums to 1'}"
         return "marginals", f"{span} and the rows do not sum to 1, as with one sigmoid for each label"
     if values.max() <= 1e-6 and np.abs(np.exp(values).sum(1) - 1).max() <= 0.01:
         return "log_probabilities", f"{span} and their exponentials sum to 1 in every row"
-    kind = "log_odds" if guess.positive or "{label}" in guess.table.get("truth", "") else "logits"
+    has_sigmoids = guess.positive or guess.output == "spans" or "{label}" in guess.table.get("truth", "")
+    kind = "log_odds" if has_sigmoids else "logits"
     return (
         f"{kind} or margins",
         f"{span}; only the training loss tells: cross-entropy gives {kind}, hinge margins",
@@ -61,10 +64,15 @@ def draft(source: Source, named: Named) -> str:
         "",
         "output:",
         f"  kind: {output}",
-        f"  labels: {_quoted(guess.labels)}  # what can be true, in column order"
-        if guess.labels
-        else "  roots: one  # or many",
     ]
+    if output == "tree" and guess.labels:
+        lines[-1] += "  # or spans, without `roots`, if the axes are (rows, start, width - 1, labels)"
+    if guess.labels:
+        lines.append(f"  labels: {_quoted(guess.labels)}  # what can be true, in column order")
+    if output == "tree":
+        lines.append("  roots: one  # or many")
+    if output == "spans":
+        lines.append("  overlap: none  # or nested. The axes must be (rows, start, width - 1, labels)")
     if output == "sequence" and span_pair(guess.labels) and (schemes := fitting_schemes(guess.labels)):
         lines.append(f"  scheme: FILL_IN  # the labels look like span tags; the likeliest first: {', '.join(schemes)}")
     if output == "choice":

@@ -71,7 +71,7 @@ def chunks(
 
 def columns_in(spec: Spec, source: TableFile, with_truth: bool, others: Collection[str]) -> Columns:
     columns = locate(spec, source.header, with_truth, spec.inputs, may_search=True, others=others)
-    note_unread_padding(spec, source.header, columns.tokens, source.name)
+    note_unread_padding(spec, source.header, columns.padding, source.name)
     return settled(spec, columns, partial(_first_rows, source))
 
 
