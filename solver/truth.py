@@ -40,7 +40,7 @@ def with_meanings(entries: Any, meanings: Mapping[str, str]) -> Any:
     return renamed(entries)
 
 
-def _where_kept(entry: Decision, kept: Kept, row: int) -> list[Any]:
+def where_kept(entry: Decision, kept: Kept, row: int) -> list[Any]:
     """One row's labels, which are laid out either as its scores or as its output."""
     labels = as_list(entry.tolist() if hasattr(entry, "tolist") else entry)
     if len(labels) != kept.room[row]:
@@ -74,7 +74,7 @@ class Truth:
     def _read(self, entry: Decision, shape: Shape, row: int, kept: Kept | None) -> Sequence[int]:
         try:
             if kept is not None and self._head.spec.traits.is_ordered:
-                entry = _where_kept(entry, kept, row)
+                entry = where_kept(entry, kept, row)
                 if kept.truth_is_indices and not any(isinstance(each, str) for each in entry):
                     return [whole_number(each, shape[1], "label index") for each in as_list(entry, shape[0])]
             if self._is_padded:

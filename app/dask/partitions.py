@@ -17,7 +17,7 @@ from dask.delayed import Delayed, delayed
 from decispec.dask.groups import Key, homes_of, places_by_key
 from decispec.dask.sources import Partitions
 from decispec.decoder import Decoder, decide
-from decispec.io.columns import Columns, locate
+from decispec.io.columns import Columns, locate, note_unread_padding
 from decispec.io.files.parts import widened, widest
 from decispec.io.packing import SURVEYED_ROWS
 from decispec.io.records import Records
@@ -219,6 +219,7 @@ def plan(decoder: Decoder, source: Partitions, **options: Any) -> Plan:
     """The options are those of `Task`."""
     spec = decoder.spec
     columns = locate(spec, source.header, False, spec.inputs, is_frame=source.is_frame, may_search=True)
+    note_unread_padding(spec, source.header, columns.padding, source.name)
     columns = settled(spec, columns, partial(_first_rows, source))
     task = Task(decoder, source.header, columns, source.name, **options)
     work, parts, at = delayed(task), source.read(columns.used), columns.id

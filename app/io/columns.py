@@ -140,6 +140,13 @@ def note_unread_padding(spec: Spec, names: Collection[str], read: Collection[str
         _log.warning("%s: 'attention_mask' is not read, so padding counts; give `word_ids` or `mask`", place)
 
 
+def without_padding(columns: Columns) -> Columns:
+    """For a long table."""
+    for key in sorted({"mask", "word_ids"} & set(columns.padding)):
+        _log.warning("%r is not read: in a table with a row for each position, every row counts", key)
+    return replace(columns, padding={})
+
+
 def locate(
     spec: Spec,
     names: Sequence[str],

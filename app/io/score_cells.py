@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from decispec.io.arrow import as_one_array
-from decispec.io.columns import Columns
+from decispec.io.columns import Columns, without_padding
 from decispec.io.packing import SURVEYED_ROWS, Packing, holds_positions, in_cells, record_fields
 from decispec.io.predicted import of_predicted
 from decispec.io.records import Records
@@ -25,9 +25,15 @@ from decispec.spec.model import Spec
 
 def settled(spec: Spec, columns: Columns, sample: Callable[[list[int]], Records]) -> Columns:
     """With what only the cells can show. `sample` gives the first rows of some columns."""
-    layout = space_of(spec).layout
     if columns.packing is not None:
         return columns
+    columns = _with_packing(spec, columns, sample)
+    has_whole_rows = columns.packing and columns.packing.in_cells and not columns.packing.is_long
+    return without_padding(columns) if spec.traits.is_ordered and not has_whole_rows else columns
+
+
+def _with_packing(spec: Spec, columns: Columns, sample: Callable[[list[int]], Records]) -> Columns:
+    layout = space_of(spec).layout
     if not columns.refusal and (len(columns.scores) != 1 or columns.absent or columns.predicted is not None):
         return replace(columns, beside=(), packing=Packing())
     records = sample([*columns.scores, *columns.beside])

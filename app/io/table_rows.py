@@ -37,10 +37,9 @@ def to_rows(spec: Spec, columns: Columns, records: Records) -> Rows:
         name: records.lists(at) if name in logged and not (spec.is_single or is_long) else records.column(at)
         for name, at in columns.others.items()
     }
-    if not is_long:
-        padding = {name: _padding_cells(records, name, at) for name, at in columns.padding.items()}
-        rows.lengths = padding.pop("lengths", None)
-        rows.tokens = Tokens(**padding)
+    padding = {name: _padding_cells(records, name, at) for name, at in columns.padding.items()}
+    rows.lengths = padding.pop("lengths", None)
+    rows.tokens = Tokens(**padding)
     if columns.truth:
         rows.truth = read_truth_columns(space, records, columns.truth, columns.truth_is_marks, is_long)
         rows.truth_place = lambda row, _: records.place(row)

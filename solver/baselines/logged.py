@@ -9,8 +9,8 @@ import numpy as np
 from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.baselines.base import BASELINES, Baseline, Decider
 from decispec.solver.outputs import Space
-from decispec.solver.rows import Block, Rows
-from decispec.solver.truth import as_entries, with_meanings
+from decispec.solver.rows import Block, Kept, Rows
+from decispec.solver.truth import as_entries, where_kept, with_meanings
 from decispec.spec.errors import DecispecError, ScoreError
 from decispec.spec.outputs.base import Decision
 from decispec.spec.sections.deployed import Logged
@@ -38,15 +38,17 @@ class LoggedDecisions(Baseline):
             shape, known, picks = self.head.shape(block), dict[str, Sequence[int]](), []
             for row in block.rows.tolist():
                 if not isinstance(entry := entries[row], str):
-                    picks.append(self._read(entry, shape, row))
+                    picks.append(self._read(entry, shape, row, block.kept))
                 else:  # as a rule a few names come again and again
                     picks.append(known.get(entry) or known.setdefault(entry, self._read(entry, shape, row)))
             return np.array(picks, np.int32).reshape(len(picks), shape[0])
 
         return decide
 
-    def _read(self, entry: Decision, shape: Shape, row: int) -> Sequence[int]:
+    def _read(self, entry: Decision, shape: Shape, row: int, kept: Kept | None = None) -> Sequence[int]:
         try:
+            if kept is not None and self.spec.traits.is_ordered:
+                entry = where_kept(entry, kept, row)
             return self.space.picks_of(entry, shape)
         except ValueError as error:
             raise ScoreError(f"column {self.deployed.column!r}: {error}", row) from None

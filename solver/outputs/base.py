@@ -322,6 +322,14 @@ class Space(ABC):
             other[at] = 1
         return other
 
+    def scored_part(self, truth: Ints) -> Ints:
+        """The truth without what the scores have no cell for."""
+        return truth
+
+    def is_all_scored(self, truth: Ints) -> Mask:
+        """(rows,). Elsewhere `right_picks` is only a part of the truth, and may break constraints that it obeys."""
+        return np.asarray((self.scored_part(truth) == truth).all(1))
+
     def right_picks(self, truth: Ints) -> Ints:
         """The decision of one who knows the truth."""
         return truth

@@ -148,13 +148,15 @@ def _first_pieces(runs: Ints, is_in_a_word: Mask) -> Mask:
 
 
 def _characters(pieces: _Pieces, given: Any, counts: Mask, runs: Ints) -> Ints:
-    """(kept, 2): of whole words. A mask may keep the first pieces alone, so the later ones are read all the same."""
+    """(kept, 2): of whole words. A mask may keep one piece of each, and the others are read all the same."""
     offsets = pieces.read(given, "offsets", (2,))
     is_sound = _is_whole(offsets).all(1) & (offsets[:, 0] >= 0) & (offsets[:, 0] <= offsets[:, 1])
     pieces.refuse(counts & ~is_sound, offsets, "`offsets` must hold a start and an end, in whole characters")
-    ends = np.zeros(len(runs))
-    np.maximum.at(ends, runs[is_sound], offsets[is_sound, 1])
-    return np.column_stack([offsets[counts, 0], ends[runs[counts]]]).astype(np.int64)
+    starts, ends = np.full(len(runs), np.inf), np.zeros(len(runs))
+    has_text = is_sound & (counts | (offsets[:, 1] > 0))  # padding stands at (0, 0), whatever word it is given
+    np.minimum.at(starts, runs[has_text], offsets[has_text, 0])
+    np.maximum.at(ends, runs[has_text], offsets[has_text, 1])
+    return np.column_stack([starts, ends])[runs[counts]].astype(np.int64)
 
 
 def _true_indices(pieces: _Pieces, truth: Any) -> Floats:

@@ -153,3 +153,10 @@ def test_a_cut_loses_no_small_cost_beside_huge_ones(seed):
         closed = ["", "A", "B", "AB", "By", "ABy", "ABx", "ABxy"]
         best = min(sum(wrong[y] * (1 - p[y]) if y in each else missed[y] * p[y] for y in p) for each in closed)
         assert found == pytest.approx(best, rel=1e-9, abs=1e-12)
+
+
+def test_an_archive_names_its_columns_without_the_root(cli, write):
+    np.savez("nodes.npz", scores=[list(SIGMOIDS.values())], labels=list(SIGMOIDS))
+    done = cli("decode", write("spec.json", spec("marginals", GRAPH)), "nodes.npz")
+    assert done.column("decision") == ['["x", "r", "A", "B"]']
+    assert float(done.column("expected_loss")[0]) == pytest.approx(0.6 + 0.3 + 0.1 + 0.1)

@@ -253,7 +253,11 @@ def test_scores_that_were_overwritten_give_no_figures(output, loss, shape, attri
 
 
 def test_marginals_do_not_follow_the_scores_once_they_are_read():
-    subset = {"scores": {"kind": "marginals"}, "output": {"kind": "subset", "labels": TAGS}, "loss": {"kind": "hamming"}}
+    subset = {
+        "scores": {"kind": "marginals"},
+        "output": {"kind": "subset", "labels": TAGS},
+        "loss": {"kind": "hamming"},
+    }
     scores = np.full((1, 3), 0.25)
     marginals = decispec.Decoder(SPEC | subset).decode(scores).marginals
     scores[:] = 1
@@ -268,3 +272,36 @@ def test_the_draft_for_four_axes_decodes_them(cli, write, shape, kind):
     assert f"kind: {kind}" in draft and f"They may be {scores}" in draft
     spec = write("spec.yaml", draft.replace("kind: FILL_IN", f"kind: {scores}"))
     assert cli("decode", spec, "scores.npy").column("status") == ["optimal"] * 3
+
+
+def test_a_word_starts_at_its_first_piece_whichever_piece_scores_it():
+    tokens = {"word_ids": [[None, 0, 0]], "mask": [[0, 0, 1]], "offsets": [[(0, 0), (4, 7), (7, 10)]]}
+    ((span,),) = decispec.Decoder(SPEC).decode([[[0, 9, 0]] * 3], **tokens).spans
+    assert (span.start_char, span.end_char) == (4, 10)
+
+
+def test_logged_decisions_may_be_by_piece(batch):
+    table = pd.DataFrame({name: values.tolist() for name, values in batch.columns.items()})
+    table["done"] = np.array(TAGS)[batch.labels.clip(0)].tolist()
+    assert decispec.evaluate(SPEC | {"deployed": {"kind": "logged", "column": "done"}}, table)["deployed"].realised == 0
+
+
+def test_a_mask_in_a_long_table_is_pointed_out(cli, write):
+    done = cli("decode", write("spec.json", SPEC), write("long.csv", "id,O,B-X,I-X,mask\ns,9,0,0,1\ns,9,0,0,0\n"))
+    assert "'mask' is not read" in done.err
+
+
+@pytest.mark.parametrize("as_head", [False, True])
+def test_true_spans_that_are_too_wide_raise_no_alarm(as_head):
+    """Half the answers are the first word, as the scores say, and the others are wider than the scores go."""
+    one = {"kind": "count", "min": 1, "of": ["a.X" if as_head else "X"]}
+    spec = {"scores": {"kind": "marginals"}, "output": SCORER["output"], "loss": {"kind": "hamming"}}
+    scores, truth = np.tile([[[0.5]], [[0.0]]], (400, 1, 1, 1)), [[[0, 1, "X"]], [[0, 2, "X"]]] * 200
+    if as_head:
+        spec = {"decispec": 1, "heads": {"a": spec, "b": spec}, "constraints": [one]}
+        scores, truth = dict.fromkeys("ab", scores), dict.fromkeys("ab", truth)
+    else:
+        spec |= {"decispec": 1, "output": spec["output"] | {"constraints": [one]}}
+    report = decispec.check(spec, scores, truth)
+    assert report.findings == []
+    assert any("In 200 of 400 rows a true part has no score" in note for note in report.notes)

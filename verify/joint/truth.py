@@ -56,9 +56,12 @@ class TruthTally:
             if self._rows >= budgets.SAMPLE_ROWS:
                 break
             blocks = dict(zip(problem.spec.heads, aligned, strict=True))
-            picks = {name: _right_picks(member, truths[name].picks(blocks[name])) for name, member in members.items()}
+            true = {name: truths[name].picks(blocks[name]) for name in members}
+            picks = {name: _right_picks(member, true[name]) for name, member in members.items()}
             shapes = {name: member.head.shape(blocks[name]) for name, member in members.items()}
             is_broken = ~problem.agree(picks, shapes)
+            for name, member in members.items():
+                is_broken &= member.space.is_all_scored(true[name])
             self._rows, self._broken = self._rows + len(is_broken), self._broken + int(is_broken.sum())
             if is_broken.any() and not self._example:
                 first = {name: own[is_broken][:1] for name, own in picks.items()}

@@ -90,7 +90,8 @@ def _losses(head: Head, decided: list[Decided]) -> _Losses | None:
     if (rows := sum(len(each.truth) for each in decided)) < FEWEST_ROWS:
         return None
     expected = np.concatenate([head.loss.reported(each.answer.total) for each in decided])
-    actual = np.concatenate([head.realised(block, truth, answer.picks) for block, truth, answer in decided])
+    scored = head.space.scored_part  # no calibration could foresee the rest
+    actual = np.concatenate([head.realised(block, scored(truth), answer.picks) for block, truth, answer in decided])
     difference = actual - expected
     predicted_variance = np.concatenate([_predicted_variances(head, each) for each in decided]).mean()
     error = math.sqrt(max(difference.var(), predicted_variance) / rows)

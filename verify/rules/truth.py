@@ -19,13 +19,16 @@ def truth_infeasible(context: Context) -> Outcomes:
     spec, head = context.spec, context.head
     if spec.is_single or context.sample is None:  # any one label can be true
         return
-    count, example = 0, None
+    count, unscored, example = 0, 0, None
     for block, truth in context.sample.labelled():
         picks, shape = head.space.right_picks(truth), head.shape(block)
-        broken = ~head.space.feasible(picks, shape)
-        count += int(broken.sum())
+        is_scored = head.space.is_all_scored(truth)
+        broken = is_scored & ~head.space.feasible(picks, shape)
+        count, unscored = count + int(broken.sum()), unscored + int((~is_scored).sum())
         if example is None and broken.any():
             example = context.output(block, picks[broken.argmax()]), shape[1] - 1
+    if unscored:
+        yield f"In {unscored:,} of {context.sample.size:,} rows a true part has no score, so it is always missed."
     if example:
         names = spec.output.violations(*example)
         yield Fault(

@@ -97,7 +97,9 @@ class ArrayFile:
 
     def in_order_of_labels(self, spec: Spec, scores: Array) -> Array:
         """A key such as `classes` names the last axis, once or for each row."""
-        labels, table = Names(space_of(spec).layout.table_labels), spec.table
+        layout, table = space_of(spec).layout, spec.table
+        needed = [name for at, name in enumerate(layout.table_labels) if at not in layout.unread]
+        labels = Names(needed if scores.shape[-1:] == (len(needed),) else layout.table_labels)  # a root may be left out
         taken = (self.scores_key(spec), table.truth, table.id, table.predicted, *spec.inputs)
         if scores.ndim < 2 or len(labels) < 2 or scores.shape[-1] != len(labels):
             return scores

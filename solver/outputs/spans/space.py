@@ -213,8 +213,11 @@ class SpansSpace(Space):
     def right_picks(self, truth: Ints) -> Ints:
         return truth[:, : -self.label_count]
 
+    def scored_part(self, truth: Ints) -> Ints:
+        return np.pad(self.right_picks(truth), [(0, 0), (0, self.label_count)])
+
     def is_wrong(self, picks: Ints, truth: Ints) -> Mask:
-        return np.asarray(super().is_wrong(picks, truth) | self.true_beyond(truth).any(1))
+        return np.asarray(super().is_wrong(picks, truth) | ~self.is_all_scored(truth))
 
     def true_beyond(self, truth: Ints) -> Ints:
         """(rows, labels): how many true spans are wider than the scores go."""
