@@ -35,7 +35,9 @@ def _require_same_totals(head: Head, block: Block, picks: Ints, before: Floats) 
         raise DecispecError(_CHANGED)
     objective = head.objective(block)
     if isinstance(objective, Risks):
-        require_same_risks(objective.table, picks[:, 0], before)
+        best = objective.by_kernel()  # far quicker than the table of a large hierarchy
+        if best is None or not np.array_equal(best.total, before):
+            require_same_risks(objective.table, picks[:, 0], before)
     else:
         size = np.abs(np.where(np.isfinite(before), before, 0)) + head.loss.typical_error * _ROUNDING
         _require_close(objective.total(picks), before, size)

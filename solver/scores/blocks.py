@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -197,9 +198,11 @@ class Blocks:
         return self._layout.rows_per_block(self._shape_of(row))
 
     def block_of(self, rows: Ints) -> Block:
-        """The scores and numeric inputs of some rising rows that have one shape."""
+        """Some rising rows that have one shape, without the caller's `allowed`."""
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        texts = {name: each.take(rows) for name, each in self.texts.items()}
         values = self._layout.dense(self._cut(rows, self._shape_of(int(rows[0]))))
-        return Block(rows, values, {name: numbers[rows] for name, numbers in self.inputs.items()})
+        return Block(rows, values, inputs, texts, kept=self.kept)
 
     def by_shape(self, rows: Ints) -> Iterator[tuple[Ints, Array]]:
         """These rows as they were given, without padding: places among them, and the values there."""
@@ -218,8 +221,5 @@ class Blocks:
             for start in range(0, len(group), step):
                 part = group[start : start + step]
                 rows = np.arange(part.start, part.stop) if isinstance(part, range) else part
-                inputs = {name: values[rows] for name, values in self.inputs.items()}
-                texts = {name: each.take(rows) for name, each in self.texts.items()}
-                values = self._layout.dense(self._cut(rows, shape))
-                allowed = self.allowed(rows, values.shape[1:]) if self.allowed else None
-                yield Block(rows, values, inputs, texts, allowed, self.kept)
+                block = self.block_of(rows)
+                yield replace(block, allowed=self.allowed(rows, block.values.shape[1:])) if self.allowed else block
