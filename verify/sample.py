@@ -120,7 +120,7 @@ class Sample:
     @property
     def is_thinned(self) -> bool:
         """Whether rows were left out at random. Those that are empty, bad or of no weight are never in it."""
-        return self._cutoff < 1
+        return bool(self._cutoff < 1)
 
     def by_weight(self) -> Sample:
         """Rows that need no weights: each stays with a chance in proportion to the weight that it had."""

@@ -31,7 +31,8 @@ def looks_like_probabilities(context: Context) -> Outcomes:
     if sample is None:
         yield "Not run, for want of scores: the checks of their shape and range, and the audits."
         return
-    how = "all" if sample.size == sample.rows else f"{'a random sample of ' * sample.is_thinned}{sample.size:,}"
+    count = "all" if sample.size == sample.rows else f"{sample.size:,}"
+    how = f"a random sample of {count}" if sample.is_thinned else count
     yield f"All {sample.rows:,} rows of scores were screened; the audits used {how} of them."
     kind, arrays = spec.scores.kind, score_vectors(context.head, sample)
     if spec.scores.calibration or not arrays or not all(a.min() >= 0 and a.max() <= 1 for a in arrays):
