@@ -46,6 +46,7 @@ class Method(IntEnum):
     INTERVALS = 16
     MIN_CUT = 17
     HEADS_ALONE = 18
+    PRICED_BRANCHING = 19
 
 
 @dataclass
@@ -84,6 +85,20 @@ class Answer:
         for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             ours[rows] = theirs
 
+    def with_tight_bounds(self) -> Answer:
+        self.bound = np.where(self.status == Status.OPTIMAL, self.total, np.minimum(self.bound, self.total))
+        return self
+
+    def improved_by(self, later: Answer) -> Answer:
+        """The answer of a later route, which may be stopped before it does as well as this one. `later` is changed."""
+        if (self.decided & (later.status == Status.INFEASIBLE)).any():
+            raise RuntimeError("CP-SAT found no output for a row that has one")
+        bound = np.maximum(self.bound, later.bound)
+        is_worse = (later.status != Status.OPTIMAL) & (self.total < later.total)
+        later.put(is_worse, self.take(is_worse))
+        later.bound = bound
+        return later.with_tight_bounds()
+
 
 @dataclass
 class SpanAnswer(Answer):
@@ -98,7 +113,7 @@ def cores() -> int:
 
 @dataclass(frozen=True)
 class Control:
-    """`time_limit` is the seconds of CP-SAT that one row may use. `progress` is told how many rows were done.
+    """`time_limit` is the seconds that one row may use. `progress` is told how many rows were done.
 
     `work` is shared by all the rows, and is for one thread.
     """

@@ -56,4 +56,5 @@ def _warm_later_routes(head: Head, objective: Objective) -> None:
     if costs.pairs is not None:
         Chain.of(head.spec).surprisals(np.full_like(costs.table, -np.inf))
     if head.space.limits:
+        import decispec.solver.search.ceilings
         import decispec.solver.search.cpsat  # noqa: F401

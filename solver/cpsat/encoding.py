@@ -10,6 +10,7 @@ from ortools.sat.python import cp_model
 
 from decispec.solver.arrays import Floats, Ints, Shape
 from decispec.solver.constraints.limits import SMALL, Limit
+from decispec.solver.cpsat.model import Model
 from decispec.solver.objectives import Costs
 
 _LIMB = 1 << 20
@@ -22,7 +23,7 @@ class Encoding:
 
     def __init__(self, labels: int, longest: int, model: cp_model.CpModel | None = None) -> None:
         """Several heads share one `model`."""
-        self.model = cp_model.CpModel() if model is None else model
+        self.model = Model() if model is None else model
         self.longest = longest  # the most that one variable may count
         self.occurrences: list[list[Literal]] = [[] for _ in range(labels)]
         self._present: dict[int, Literal] = {}

@@ -79,7 +79,9 @@ class Branching:
         """From one node for each row. A row that is not settled keeps the best output found, and a bound."""
         waiting = roots
         for turn in range(_ROUNDS + self._actions):
-            if not len(waiting):
+            is_late = self._request.take(waiting.owners).is_late()
+            self._give_up(waiting.take(is_late))
+            if not len(waiting := waiting.keep(~is_late)):
                 break
             self._request.control.check()
             is_due = _ranks(waiting.owners, self._bounds(waiting)) < min(1 + turn // 4, _WIDEST)

@@ -18,7 +18,7 @@ from decispec.solver.joint.encoding import of_shapes
 from decispec.solver.joint.member import exact_total, of_options, over_parts
 from decispec.solver.joint.product import Product, Sum
 from decispec.solver.kernels.records import HUGE
-from decispec.solver.search.cpsat import write_costs
+from decispec.solver.search.cpsat import built_in_time, each_in_time, write_costs
 from decispec.solver.search.minimise import Request
 
 
@@ -41,14 +41,17 @@ class JointRowSolver:
         parts, clock = objective.parts, request.clock
         asked = [over_parts(part.objective, request.rows).within(mask) for part, mask in zip(parts, masks, strict=True)]
         costs = [of_options(each) for each in asked]
-        encoding = self._encoding(tuple(objective.shapes), tuple(each.pairs is not None for each in costs))
         answer = Answer.blank(len(request.rows), objective.shape[0])
         answer.method[:] = Method.CPSAT
+        with_pairs = tuple(each.pairs is not None for each in costs)
+        encoding = built_in_time(lambda: self._encoding(tuple(objective.shapes), with_pairs), clock, request.rows)
+        if encoding is None:
+            return answer
         workers = Workers(request.control)
         scale = 2.0 ** math.frexp(objective.weights.max())[1]  # weights under 1 make no cost overflow
 
-        def solve_row(i: int) -> None:
-            started, model, owner = time.monotonic(), encoding.model.clone(), request.rows[i]
+        def solve_row(i: int, deadline: float) -> None:
+            model = encoding.model.clone()
             terms: list[tuple[Ints, Floats]] = [(np.zeros(0, int), np.zeros(0))]
             typicals, offset = [1.0], Fraction()
             for part, own, each in zip(parts, encoding.heads, asked, strict=True):
@@ -61,13 +64,14 @@ class JointRowSolver:
                 else:
                     offset += exact_total(row, 0, np.zeros(0, np.int32)) * Fraction(weight)
             literals, values = (np.concatenate(each) for each in zip(*terms, strict=True))
-            found = minimise(workers, model, literals, values, min(typicals), clock[owner], round(offset))
-            clock[owner] -= time.monotonic() - started
+            found = minimise(
+                workers, model, literals, values, min(typicals), deadline - time.monotonic(), round(offset)
+            )
             answer.status[i], answer.bound[i] = found.status, found.bound * scale
             if found.solution is not None:
                 answer.picks[i] = np.concatenate(encoding.read(found.solution))
 
-        workers.map(solve_row, range(len(request.rows)))
+        each_in_time(workers, solve_row, clock, request.rows)
         for part, each, picks in zip(parts, costs, objective.split(answer.picks), strict=True):
             is_sound = part.member.space.feasible(picks, part.shape) & (each.chosen(picks) < np.inf).all(1)
             if (answer.decided & ~is_sound).any():

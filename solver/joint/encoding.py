@@ -10,6 +10,7 @@ from ortools.sat.python import cp_model
 from decispec.solver.arrays import Ints, Shape
 from decispec.solver.constraints.limits import Limit
 from decispec.solver.cpsat.encoding import CountEncoding, Encoding, PickEncoding
+from decispec.solver.cpsat.model import Model
 from decispec.solver.joint.product import Product
 
 
@@ -35,7 +36,7 @@ class JointEncoding(Encoding):
 def of_shapes(
     product: Product, limits: Sequence[Limit], shapes: Sequence[Shape], with_pairs: Sequence[bool] = ()
 ) -> JointEncoding:
-    model = cp_model.CpModel()
+    model = Model()
     heads: list[Encoding] = []
     for member, shape, has_pairs in zip(product.members, shapes, with_pairs or [False] * len(shapes), strict=True):
         if shape[0]:

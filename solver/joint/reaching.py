@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def _reached_by_kernels(product: Product, shapes: Sequence[Shape], wanted: Seque
     for start in range(0, min(len(wanted), step * _ROUNDS), step):
         labels = np.array(wanted[start : start + step])
         objective = _favouring(product, shapes, labels)
-        request = Request(np.arange(len(labels)), Control(), np.zeros(len(labels)), kernels_only=True)
+        request = replace(Request.all(len(labels), Control()), kernels_only=True)
         answer = group.minimise(objective, request, [None] * len(shapes))
         counts = product.counts(objective.split(answer.picks[answer.decided]), shapes)
         reached |= set(np.flatnonzero(counts.any(0)).tolist())

@@ -41,19 +41,14 @@ def _side_by_side(objective: Sum, rows: Ints, answers: Sequence[Answer]) -> Answ
     joined.bound = objective.floor(np.column_stack([answer.bound for answer in answers]))
     decided, totals = joined.decided, np.column_stack([answer.total for answer in answers])
     joined.total[decided] = objective.total(rows[decided], joined.picks[decided], totals[decided])
-    return _with_tight_bounds(joined)
-
-
-def _with_tight_bounds(answer: Answer) -> Answer:
-    answer.bound = np.where(answer.status == Status.OPTIMAL, answer.total, np.minimum(answer.bound, answer.total))
-    return answer
+    return joined.with_tight_bounds()
 
 
 def _rescored(objective: Sum, rows: Ints, answer: Answer) -> Answer:
     decided = answer.decided
     rows, picks = rows[decided], answer.picks[decided]
     answer.total[decided] = objective.total(rows, picks, objective.totals(rows, picks))
-    return _with_tight_bounds(answer)
+    return answer.with_tight_bounds()
 
 
 class Group:
@@ -81,7 +76,7 @@ class Group:
         if len(rows) and not request.kernels_only:
             some = request.take(rows)
             found = _rescored(objective, some.rows, self._cpsat.solve(objective, some, _some(masks, rows)))
-            answer.put(rows, _better(answer.take(rows), found))
+            answer.put(rows, answer.take(rows).improved_by(found))
         for head, part in enumerate(objective.parts):
             if isinstance(part.objective, Risks):
                 self._break_ties(objective, head, part.objective, request.rows, masks[head], answer)
@@ -129,17 +124,6 @@ class Group:
             found = Branching(self._ceilings, objective, request.take(rows)).run(roots)
             answer.put(rows, _rescored(objective, request.rows[rows], found))
         return answer, np.flatnonzero(clashes & np.isin(answer.status, (Status.FEASIBLE, Status.UNKNOWN)))
-
-
-def _better(known: Answer, found: Answer) -> Answer:
-    """CP-SAT may be stopped before it does as well as what was known."""
-    if (known.decided & (found.status == Status.INFEASIBLE)).any():
-        raise RuntimeError("CP-SAT found no output for a row that has one")
-    bound = np.maximum(known.bound, found.bound)
-    is_worse = (found.status != Status.OPTIMAL) & (known.total < found.total)
-    found.put(is_worse, known.take(is_worse))
-    found.bound = bound
-    return _with_tight_bounds(found)
 
 
 class JointSearch:

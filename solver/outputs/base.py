@@ -47,6 +47,14 @@ class Reach(NamedTuple):
     is_complete: bool = False
 
 
+class Ceiling(NamedTuple):
+    """The weights of the cells that are picked sum to at most `bound`. A cell is `slot * options + option`."""
+
+    cells: Ints
+    weights: Ints
+    bound: int
+
+
 class Confusion(NamedTuple):
     """What was decided against what was true. Each array holds places in its list of names."""
 
@@ -183,6 +191,19 @@ class Space(ABC):
     def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
         """Cheapest first. Each gets only the rows that the ones before it did not settle."""
         return iter(())
+
+    def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
+        """The limits that are sums over cells, and so can be priced. The last kernel must then decline no row."""
+        labels = self.occurrences(shape).ravel()
+        order = np.argsort(labels, kind="stable")
+        starts = np.searchsorted(labels[order], np.arange(self.label_count + 1))
+        for limit in self.limits:
+            cells = [order[starts[label] : starts[label + 1]] for label in limit.terms]
+            sizes = [len(each) for each in cells]
+            is_a_sum = not limit.presence or max(sizes, default=0) <= 1
+            if cells and is_a_sum and limit.is_small and not limit.per_head:
+                for terms, bound in limit.ceilings():
+                    yield Ceiling(np.concatenate(cells), np.repeat(list(terms.values()), sizes), bound)
 
     @abstractmethod
     def encode(self, encoding: PickEncoding) -> None:

@@ -27,6 +27,8 @@ from decispec.spec.outputs.base import Decision
 if TYPE_CHECKING:  # it is slow to load
     from decispec.solver.cpsat.encoding import CountEncoding, PickEncoding
 
+_MOST_TRIED = 4_000_000  # cells of the matchings that `reach` tries
+
 
 class Pairs(Layout):
     """A score for each pair of a left and a right item. A side with no names has any size."""
@@ -171,10 +173,18 @@ class MatchingSpace(Space):
 
     def reach(self) -> Reach:
         if self.limits:
-            return Reach()
+            return self._reach_of_diagonals(self.fixed_shape) if self.fixed_shape else Reach()
         left, options = self.fixed_shape or (1, 2)
         possible = (left < options or not self.all_rows) and (left >= options - 1 or not self.all_columns)
         return Reach(possible, range(self.label_count) if possible else (), is_complete=True)
+
+    def _reach_of_diagonals(self, shape: Shape) -> Reach:
+        """A few constraints leave most of them feasible, which spares a large matching its model."""
+        left, right = shape[0], shape[1] - 1
+        shifts = np.arange(min(max(left, right), _MOST_TRIED // (left * right) + 1))
+        picks = np.minimum((shifts[:, None] + np.arange(left)) % max(left, right), right)
+        picks = picks[self.feasible(picks, shape)]
+        return Reach(len(picks) > 0, np.flatnonzero(self.seen(picks, shape).present.any(0)).tolist())
 
     def encode_counts(self, encoding: CountEncoding) -> None:
         """At most one side has names, and so a size."""

@@ -16,7 +16,7 @@ from decispec.solver.constraints.checking import Seen
 from decispec.solver.constraints.limits import Limit
 from decispec.solver.kernels.records import Inequalities
 from decispec.solver.objectives import Costs, binary
-from decispec.solver.outputs.base import Kernel, Reach, Space
+from decispec.solver.outputs.base import Ceiling, Kernel, Reach, Space
 from decispec.solver.outputs.names import as_list, look_up
 from decispec.solver.scores.layouts import Sizes
 from decispec.spec.outputs.base import Decision
@@ -78,6 +78,10 @@ class SetSpace(Space):
         yield Method.TOP_GAINS, self._top_gains
         if all(limit.is_small for limit in self.beyond_size):
             yield Method.BRANCH_AND_BOUND, self._branch_and_bound
+
+    def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
+        """None: the last kernel branches on the limits itself, and a set has no structure that CP-SAT is slow on."""
+        return iter(())
 
     def _sizes(self, costs: Costs) -> tuple[Ints, Ints]:
         least, most = (np.full(len(costs), size) for size in self.sizes)

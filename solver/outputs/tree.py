@@ -14,7 +14,7 @@ from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
 from decispec.solver.constraints.checking import Seen, tally
 from decispec.solver.constraints.limits import Limit, Restriction
 from decispec.solver.objectives import Costs
-from decispec.solver.outputs.base import SPACES, Confusion, Kernel, Reach, Space
+from decispec.solver.outputs.base import SPACES, Ceiling, Confusion, Kernel, Reach, Space
 from decispec.solver.outputs.names import as_list, look_up, whole_number
 from decispec.solver.outputs.probing import DistributionPerSlot, Probing
 from decispec.solver.scores.layouts import Axis, Layout, Sizes
@@ -161,6 +161,13 @@ class TreeSpace(Space):
         heads, verdicts = kernel(arcs.min(3), self.one_root)
         labels = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0].argmin(2)
         return (heads * self.label_count + labels).astype(np.int32), verdicts
+
+    def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
+        yield from super().ceilings(shape)
+        cells = np.arange(shape[0] * shape[1]).reshape(shape[0], -1, self.label_count)
+        for terms, bound in (each for limit in self.per_head if limit.is_small for each in limit.ceilings()):
+            for head in range(1, shape[0] + 1):
+                yield Ceiling(cells[:, head, list(terms)].ravel(), np.tile(list(terms.values()), shape[0]), bound)
 
     def encode(self, encoding: PickEncoding) -> None:
         """Each word is deeper than its head, which rules cycles out (Miller, Tucker and Zemlin, 1960)."""

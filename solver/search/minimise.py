@@ -1,22 +1,24 @@
-"""Minimising an objective over a space: kernels first, and CP-SAT for the rows that they leave."""
+"""Minimising an objective over a space: kernels first, then prices on the side constraints, then CP-SAT."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Literal, assert_never
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.arrays import Ints, Mask, Shape
+from decispec.solver.clock import Clock
 from decispec.solver.kernels.records import FOUND, HUGE, IMPOSSIBLE
 from decispec.solver.objectives import BySize, BySpan, Costs, Listed, OverParts
 from decispec.solver.outputs import Space
 from decispec.solver.scores.belief import log
 from decispec.solver.search.by_span import run_span_kernels
 
-if TYPE_CHECKING:  # it is slow to load
+if TYPE_CHECKING:  # they are slow to load
+    from decispec.solver.search.ceilings import CellCeilings
     from decispec.solver.search.cpsat import RowSolver
 
 # "plain" decides single actions with numpy alone, which spares a check the time to load numba.
@@ -29,14 +31,17 @@ class Request:
 
     rows: Ints
     control: Control
-    clock: Floats  # the seconds of CP-SAT that each row of the objective has left
+    clock: Clock  # for the rows of the objective
     allowed: Mask | None = None  # (len(rows), slots, options)
     kernels_only: bool = False
 
     @staticmethod
     def all(count: int, control: Control) -> Request:
-        seconds = np.inf if control.time_limit is None else control.time_limit
-        return Request(np.arange(count), control, np.full(count, seconds, float))
+        return Request(np.arange(count), control, Clock(count, control.time_limit))
+
+    def is_late(self) -> Mask:
+        """Charges the rows for the work since the last look at the clock, and says whose time has run out."""
+        return self.clock.charge(self.rows) <= 0
 
     def take(self, which: Ints) -> Request:
         return replace(self, rows=self.rows[which], allowed=None if self.allowed is None else self.allowed[which])
@@ -53,6 +58,14 @@ class Search:
     def __init__(self, space: Space, engine: Engine = "auto") -> None:
         self.space, self.engine = space, engine
         self.use_kernels = engine != "cpsat"
+        self._ceilings = lru_cache(maxsize=16)(self._ceilings_of)
+
+    def _ceilings_of(self, shape: Shape) -> CellCeilings | None:
+        if not (ceilings := list(self.space.ceilings(shape))):
+            return None
+        from decispec.solver.search.ceilings import CellCeilings
+
+        return CellCeilings(ceilings, shape)
 
     @cached_property
     def _cpsat(self) -> RowSolver:
@@ -98,13 +111,43 @@ class Search:
             return answer
         if self.use_kernels:
             self._run_kernels(costs, answer)
+        is_late = request.is_late()
         if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
             return answer
-        costs = self.space.narrowed(costs.take(rows))
-        floor = np.fmax(answer.bound[rows], costs.floor())
-        if not request.kernels_only:
-            answer.put(rows, self._cpsat.solve(costs, request.control, request.clock, request.rows[rows]))
-        answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
+        costs, request, left = self.space.narrowed(costs.take(rows)), request.take(rows), answer.take(rows)
+        is_relaxed = np.isfinite(left.bound) & ~is_late[rows]
+        left.bound = np.fmax(left.bound, costs.floor())
+        # Work that is budgeted is CP-SAT's alone.
+        if is_relaxed.any() and not request.kernels_only and request.control.work is None:
+            costs = self._price(costs, request, left, np.flatnonzero(is_relaxed))
+        answer.put(rows, self._finished(costs, request, left))
+        return answer
+
+    def _price(self, costs: Costs, request: Request, answer: Answer, rows: Ints) -> Costs:
+        """For rows whose picks are a kernel's optimum. Returns the costs without the parts that proved needless."""
+        from decispec.solver.search.grid import Grid
+        from decispec.solver.search.pricing import Pricing
+
+        if (ceilings := self._ceilings(costs.shape)) is None:
+            return costs
+        request.clock.charge(request.rows[rows])
+        allowed = np.ones(costs.table.shape, bool)
+        for at in rows[:, None]:
+            with request.clock.alone(request.rows[at[0]]) as deadline:
+                row = costs.take(at)
+                if grid := Grid.around(answer.picks[at], row):
+                    pricing = Pricing(self.space, ceilings, row, grid, request.control, deadline)
+                    answer.put(at, answer.take(at).improved_by(pricing.solve()))
+                    if answer.status[at[0]] == Status.FEASIBLE:
+                        allowed[at] = pricing.needed()
+        return costs.within(allowed)
+
+    def _finished(self, objective: Costs | BySpan, request: Request, answer: Answer) -> Answer:
+        """CP-SAT takes the rows that are still open and have time."""
+        is_open = np.isin(answer.status, (Status.FEASIBLE, Status.UNKNOWN))
+        if not request.kernels_only and len(rows := np.flatnonzero(is_open & ~request.is_late())):
+            found = self._cpsat.solve(objective.take(rows), request.control, request.clock, request.rows[rows])
+            answer.put(rows, answer.take(rows).improved_by(found))
         return answer
 
     def _run_kernels(self, costs: Costs, answer: Answer) -> None:
@@ -153,10 +196,14 @@ class Search:
             bounds[(sizes < forced[:, None]) | (sizes > open_[:, None])] = np.inf
         best = Answer.blank(count, objective.shape[0], Status.INFEASIBLE)
         unsettled = np.full(count, np.inf)  # the least bound among sizes that were left unfinished
+        request.clock.charge(request.rows)
+        is_late = np.zeros(count, bool)  # every row tries one size
         for size in np.argsort(bounds, axis=1, kind="stable").T:
             request.control.check()
             bound = bounds[np.arange(count), size]
-            if not len(rows := np.flatnonzero(bound - 1e-13 < best.total)):
+            is_hopeful = bound - 1e-13 < best.total
+            unsettled = np.where(is_hopeful & is_late, np.minimum(unsettled, bound), unsettled)
+            if not len(rows := np.flatnonzero(is_hopeful & ~is_late)):
                 break
             found = self._linear(objective.at(request.rows[rows], size[rows]), request.take(rows))
             stopped = np.isin(found.status, (Status.FEASIBLE, Status.UNKNOWN))
@@ -164,6 +211,7 @@ class Search:
             unsettled[rows] = np.minimum(unsettled[rows], floor)
             better = found.decided & (found.total < best.total[rows])
             best.put(rows[better], found.take(better))
+            is_late[rows] = request.take(rows).is_late()
         decided, doubtful = best.decided, unsettled < best.total
         best.status[decided] = Status.OPTIMAL
         best.status[doubtful] = np.where(decided[doubtful], Status.FEASIBLE, Status.UNKNOWN)
@@ -176,13 +224,11 @@ class Search:
         answer = Answer.blank(len(objective), objective.shape[0])
         if self.use_kernels:
             run_span_kernels(self.space, objective, answer)
-        if not len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
-            return answer
-        objective = objective.take(rows)
-        floor = np.fmax(answer.bound[rows], objective.tags.floor())
-        if not request.kernels_only:
-            answer.put(rows, self._cpsat.solve(objective, request.control, request.clock, request.rows[rows]))
-        answer.bound[rows] = np.minimum(np.maximum(answer.bound[rows], floor), answer.total[rows])
+        request.clock.charge(request.rows)
+        if len(rows := np.flatnonzero(answer.status == Status.UNKNOWN)):
+            objective, left = objective.take(rows), answer.take(rows)
+            left.bound = np.fmax(left.bound, objective.tags.floor())
+            answer.put(rows, self._finished(objective, request.take(rows), left))
         return answer
 
     def _listed(self, objective: Listed, request: Request) -> Answer:

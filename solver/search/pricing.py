@@ -1,0 +1,198 @@
+"""Settling a row whose side constraints bind, with the kernel that ignores them (Held and Karp, 1971).
+
+Each ceiling gets a price, which the cells in it pay. At any prices the kernel's optimum, less what the ceilings
+allow, is a bound. Subgradient steps raise it, and where a gap stays the options of one slot are split in two. Floats
+only steer: costs and prices are whole numbers, so that every bound is exact.
+"""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import math
+import time
+from bisect import bisect_left
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from decispec.solver.answer import Answer, Control, Method, Status
+from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.kernels.records import IMPOSSIBLE
+from decispec.solver.objectives import Costs
+from decispec.solver.outputs import Space
+from decispec.solver.search.ceilings import CellCeilings
+from decispec.solver.search.grid import Grid
+
+_FIRST_STEPS, _STEPS = 100, 15  # on the prices of the first node, and of each later one
+_MOMENTUM = 0.5  # the share of a step's direction that the next one keeps
+_LONGER, _SHORTER = 1.3, 0.8  # a step, after one that raised the bound and after one that did not
+_SHORTEST = 0.1  # of a node's first step
+_PATIENCE = 8  # finding a first output may take one part in so many of the calls
+
+
+def calls_for(cells: int) -> int:
+    """How often a row may call its kernel. CP-SAT is quick on a small model, and gets that soon."""
+    return min(100 + cells**2 // 100, 100_000, 10**9 // cells)
+
+
+@dataclass(order=True)
+class _Node:
+    """The outputs within a mask."""
+
+    bound: float  # a whole number, or infinite
+    order: int
+    allowed: Mask = field(compare=False)
+    prices: Floats = field(compare=False)
+
+
+class Pricing:
+    """One row's search. Its work is counted, so that only the deadline can change its answer."""
+
+    def __init__(
+        self, space: Space, ceilings: CellCeilings, row: Costs, grid: Grid, control: Control, deadline: float
+    ) -> None:
+        self._space, self._ceilings, self._row, self._grid = space, ceilings, row, grid
+        self._control, self._deadline = control, deadline
+        *_, (_, self._kernel) = space.kernels(row)
+        self._highest, self._grain = ceilings.highest_prices(grid.reach), grid.grain
+        self._calls, self._most_calls = 0, calls_for(row.table.size)
+        self._order = itertools.count()
+        self._root = _Node(-math.inf, next(self._order), row.table[0] < np.inf, np.zeros(len(ceilings)))
+        self._least = math.inf  # the least total of an output that was seen to obey the ceilings
+        self._best, self._best_total = np.zeros(0, np.int32), math.inf  # of those that are feasible and not cut
+
+    def solve(self) -> Answer:
+        """Depth first until there is an output to beat, and then the lowest bound first."""
+        waiting: list[_Node] = []
+        node: _Node | None = self._root
+        while node and self._may_go_on():
+            children = self._explored(node)
+            node = children.pop(0) if children and self._least == math.inf else None
+            for child in children:
+                heapq.heappush(waiting, child)
+            if not node and waiting and self._is_hopeful(waiting[0].bound):
+                node = heapq.heappop(waiting)
+        bounds = [each.bound for each in (node, *waiting) if each and self._is_hopeful(each.bound)]
+        return self._answer(min([self._least, *bounds]))
+
+    def needed(self) -> Mask:
+        """After `solve`: the cells, but for the dearest of each slot where they cannot beat the best output."""
+        allowed = self._root.allowed.copy()
+        if self._best_total == math.inf:
+            return allowed
+        priced = self._grid.whole.table[0] + self._ceilings.charges(self._root.prices)
+        for slot, picked in enumerate(self._best.tolist()):
+            others = [option for option in np.argsort(priced[slot], kind="stable").tolist() if option != picked]
+            others = [option for option in others if allowed[slot, option]]
+            first = bisect_left(range(len(others)), True, key=partial(self._are_needless, allowed, slot, others))
+            allowed[slot, others[first:]] = False
+        return allowed
+
+    def _are_needless(self, allowed: Mask, slot: int, options: list[int], first: int) -> bool:
+        if self._is_late():
+            return False
+        forced = allowed.copy()
+        forced[slot] = False
+        forced[slot, options[first:]] = True
+        found = self._relaxed(np.where(forced, self._grid.whole.table[0], np.inf), self._root.prices)
+        return found is None or found[2] > self._best_total - self._grain
+
+    def _answer(self, bound: float) -> Answer:
+        answer = Answer.blank(1, self._row.shape[0], Status.INFEASIBLE if bound == math.inf else Status.UNKNOWN)
+        answer.method[:], answer.bound[:] = Method.PRICED_BRANCHING, self._grid.floor(bound)
+        if self._best_total < math.inf:
+            answer.picks[0] = self._best
+            answer.total = self._row.total(answer.picks)
+            answer.status[:] = Status.OPTIMAL if bound >= self._best_total else Status.FEASIBLE
+        return answer.with_tight_bounds()
+
+    def _is_hopeful(self, bound: float) -> bool:
+        return bound < math.inf and bound <= self._least - self._grain
+
+    def _is_late(self) -> bool:
+        self._control.check()
+        return time.monotonic() >= self._deadline
+
+    def _may_go_on(self) -> bool:
+        most = self._most_calls if self._least < math.inf else _FIRST_STEPS + self._most_calls // _PATIENCE
+        return self._calls < most and not self._is_late()
+
+    # Bounding.
+
+    def _relaxed(self, table: Floats, prices: Floats) -> tuple[Ints, Ints, int] | None:
+        """The kernel's output at these prices, its excess over the ceilings, and the bound. None if there is none."""
+        self._calls += 1
+        priced = replace(self._grid.whole, table=(table + self._ceilings.charges(prices))[None])
+        (picks,), (verdict,) = self._kernel(priced)
+        if verdict == IMPOSSIBLE:
+            return None
+        excess = self._ceilings.excess(picks)
+        return picks, excess, int(self._grid.taken(picks).sum()) + int(prices.astype(np.int64) @ excess)
+
+    def _note(self, picks: Ints) -> None:
+        """An output that obeys the ceilings. It may still break a constraint that has no price."""
+        taken = self._grid.taken(picks)
+        total = int(taken.sum())
+        self._least = min(self._least, total)
+        is_better = total < self._best_total and taken.max() < self._grid.reach
+        if is_better and self._space.feasible(picks[None], self._row.shape)[0]:
+            self._best, self._best_total = picks, total
+
+    def _explored(self, node: _Node) -> list[_Node]:
+        """Its children, the more promising first."""
+        if (allowed := self._ceilings.narrowed(node.allowed)) is None:
+            return []
+        node.allowed = allowed
+        seen = self._raise_bound(node)
+        return self._split(node, np.array(seen[len(seen) // 3 :])) if self._is_hopeful(node.bound) else []
+
+    def _raise_bound(self, node: _Node) -> list[Ints]:
+        """Leaves the node with its best prices, and returns the outputs that the kernel gave on the way."""
+        table, heaviest = np.where(node.allowed, self._grid.whole.table[0], np.inf), self._ceilings.heaviest
+        prices, direction, seen = node.prices, np.zeros(len(heaviest)), list[Ints]()
+        highest, gain, least_gain = -math.inf, 0.0, 0.0  # `gain` is what a step aims to add to the bound
+        for _ in range(_FIRST_STEPS if node is self._root else _STEPS):
+            if (found := self._relaxed(table, prices)) is None:
+                node.bound = math.inf
+                break
+            picks, excess, bound = found
+            seen.append(picks)
+            if excess.max() <= 0:
+                self._note(picks)
+            if highest == -math.inf:
+                gain = min(self._grid.step, self._least - bound)
+                least_gain = gain * _SHORTEST
+            else:
+                gain = min(gain * (_LONGER if bound > highest else _SHORTER), 2 * (self._least - bound))
+            if bound > highest:
+                highest, node.prices, node.bound = bound, prices, max(node.bound, bound)
+            if not self._is_hopeful(node.bound) or gain < least_gain or self._is_late():
+                break
+            direction = excess / heaviest + _MOMENTUM * direction
+            direction[(prices == 0) & (direction < 0)] = 0
+            change = gain / max(direction @ direction, 1e-2) * direction / heaviest
+            prices = np.minimum(np.maximum(np.rint(prices + change), 0), self._highest)
+        return seen
+
+    # Branching.
+
+    def _split(self, node: _Node, seen: Ints) -> list[_Node]:
+        """By whether one slot takes one kind of option: a dear one, on which the outputs that were seen differ."""
+        kinds, slots = self._ceilings.kinds, np.arange(seen.shape[1])
+        taken = kinds[slots, seen]
+        is_free = (node.allowed & (kinds != taken[0, :, None])).any(1)
+        if not is_free.any():  # the ceilings are settled, so that prices can only hide the optimum
+            return [replace(node, prices=np.zeros_like(node.prices))]
+        share = (taken[:, None] == taken).mean(1)
+        charged = np.abs(self._ceilings.charges(node.prices)[slots, seen])
+        merit = (share * (1 - share) + 1e-3) * (charged + 0.1 * self._grid.step * (taken != 0))
+        which, slot = np.unravel_index(np.where(is_free, merit, -1).argmax(), merit.shape)
+        is_same = kinds[slot] == taken[which, slot]
+        children = []
+        for side in (is_same, ~is_same) if share[which, slot] >= 0.5 else (~is_same, is_same):
+            allowed = node.allowed.copy()
+            allowed[slot] &= side
+            children.append(_Node(node.bound, next(self._order), allowed, node.prices))
+        return children
