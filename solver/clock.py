@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
+from decispec.solver.kernels.waiting import now
 
 
 class Clock:
@@ -17,25 +17,25 @@ class Clock:
     def __init__(self, rows: int, seconds: float | None) -> None:
         self._left = np.full(rows, np.inf if seconds is None else seconds, float)
         self._is_limited = seconds is not None
-        self._since = time.monotonic()
+        self._since = now()
 
     def charge(self, rows: Ints) -> Floats:
         """All the time since the last charge goes to these rows. Returns what each has left."""
         if self._is_limited and len(rows):
-            now = time.monotonic()
-            np.subtract.at(self._left, rows, (now - self._since) / len(rows))
-            self._since = now
+            moment = now()
+            np.subtract.at(self._left, rows, (moment - self._since) / len(rows))
+            self._since = moment
         return self._left[rows]
 
     def shared_deadline(self, rows: Ints) -> float:
         """For work that serves all these rows."""
         self.charge(rows)
-        return time.monotonic() + float(np.maximum(self._left[np.unique(rows)], 0).sum())
+        return now() + float(np.maximum(self._left[np.unique(rows)], 0).sum())
 
     @contextmanager
     def alone(self, row: int) -> Iterator[float]:
         """Gives the deadline for work on one row, and charges it. Threads may each hold another row."""
-        started = time.monotonic()
+        started = now()
         yield started + self._left[row]
-        self._since = time.monotonic()
+        self._since = now()
         self._left[row] -= self._since - started

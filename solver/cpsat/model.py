@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
 from ortools.sat.python import cp_model
+
+from decispec.solver.kernels.waiting import now
 
 _deadline = ContextVar("deadline", default=math.inf)
 
@@ -30,7 +31,7 @@ def building_until(deadline: float) -> Iterator[None]:
 
 
 def _look_at_clock() -> None:
-    if time.monotonic() >= _deadline.get():
+    if now() >= _deadline.get():
         raise _LateError
 
 

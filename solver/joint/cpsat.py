@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import time
 from collections.abc import Sequence
 from fractions import Fraction
 
@@ -18,6 +17,7 @@ from decispec.solver.joint.encoding import of_shapes
 from decispec.solver.joint.member import exact_total, of_options, over_parts
 from decispec.solver.joint.product import Product, Sum
 from decispec.solver.kernels.records import HUGE
+from decispec.solver.kernels.waiting import now
 from decispec.solver.search.cpsat import built_in_time, each_in_time, write_costs
 from decispec.solver.search.minimise import Request
 
@@ -64,9 +64,7 @@ class JointRowSolver:
                 else:
                     offset += exact_total(row, 0, np.zeros(0, np.int32)) * Fraction(weight)
             literals, values = (np.concatenate(each) for each in zip(*terms, strict=True))
-            found = minimise(
-                workers, model, literals, values, min(typicals), deadline - time.monotonic(), round(offset)
-            )
+            found = minimise(workers, model, literals, values, min(typicals), deadline - now(), round(offset))
             answer.status[i], answer.bound[i] = found.status, found.bound * scale
             if found.solution is not None:
                 answer.picks[i] = np.concatenate(encoding.read(found.solution))

@@ -15,6 +15,7 @@ from decispec.solver.joint.branching import CELLS_AT_ONCE, Branching, Nodes
 from decispec.solver.joint.ceilings import Ceilings
 from decispec.solver.joint.member import Member
 from decispec.solver.joint.product import Product, Sum, linked
+from decispec.solver.kernels.waiting import loading
 from decispec.solver.objectives import Risks
 from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.search.minimise import Engine, Request
@@ -63,7 +64,8 @@ class Group:
 
     @cached_property
     def _cpsat(self) -> JointRowSolver:
-        from decispec.solver.joint.cpsat import JointRowSolver
+        with loading():
+            from decispec.solver.joint.cpsat import JointRowSolver
 
         return JointRowSolver(self.product)
 

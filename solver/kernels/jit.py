@@ -30,6 +30,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
         with contextlib.suppress(RuntimeError, OSError):  # no folder can be written to, so each process compiles anew
             self._cache = KernelCache(function)  # where `cache=True` would put numba's own
 
+    @waiting.loading()
     def _compile_for_args(self, *arguments: object) -> Any:
         """numba asks this for what to call, where it has no code for the arguments' types."""
         signature = tuple(map(self.typeof_pyval, arguments))
@@ -42,10 +43,12 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]  # numba has no types
     def _seconds_left(self) -> float:
         return waiting.patience() - self._seconds_interpreted
 
+    @waiting.loading()
     def _compiled(self, arguments: tuple[object, ...]) -> Any:
         waiting.announce()
         return super()._compile_for_args(*arguments)
 
+    @waiting.loading()  # this is instead of compiling, and ends as soon
     def _interpreted(self, *arguments: object) -> Any:
         with self._turn, contextlib.suppress(GaveUpError):
             started = time.thread_time()

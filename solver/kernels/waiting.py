@@ -1,8 +1,9 @@
-"""How long the compiler is put off, and who is told when it starts. This does not load numba."""
+"""How long the compiler is put off, who is told when it starts, and a clock that waits for it. It needs no numba."""
 
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -40,3 +41,31 @@ def announce() -> None:
     with _announcing:
         for listener in _listeners:
             listener()
+
+
+class _Stopwatch:
+    """It stands still while any thread loads code, which is done once and is no row's fault."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._loaders = 0
+        self._reading, self._read_at = 0.0, time.monotonic()
+
+    def now(self, more_loaders: int = 0) -> float:
+        with self._lock:
+            moment = time.monotonic()
+            self._reading += 0.0 if self._loaders else moment - self._read_at
+            self._read_at, self._loaders = moment, self._loaders + more_loaders
+            return self._reading
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        self.now(+1)
+        try:
+            yield
+        finally:
+            self.now(-1)
+
+
+_stopwatch = _Stopwatch()
+now, loading = _stopwatch.now, _stopwatch.loading

@@ -9,6 +9,7 @@ import numpy as np
 from decispec.solver.answer import Answer, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, SpanAutomaton
+from decispec.solver.kernels.waiting import loading
 from decispec.solver.objectives import BySpan
 from decispec.solver.outputs import Space
 from decispec.solver.outputs.sequence.space import SequenceSpace
@@ -51,7 +52,8 @@ def run_span_kernels(space: Space, objective: BySpan, answer: Answer) -> None:
 
 
 def best_tags(objective: BySpan, automaton: SpanAutomaton, only_gains: bool) -> tuple[Ints, Ints]:
-    from decispec.solver.kernels.segments import best_segments
+    with loading():
+        from decispec.solver.kernels.segments import best_segments
 
     unlisted = objective.wrong + (np.inf if only_gains else 0.0)  # no optimum holds a span that it could drop
     openings = np.append(unlisted, 0.0)[objective.chances.roles.types]

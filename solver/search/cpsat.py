@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import time
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -18,6 +17,7 @@ from decispec.solver.cpsat.minimise import minimise
 from decispec.solver.cpsat.model import building_until
 from decispec.solver.cpsat.spans import add_spans
 from decispec.solver.cpsat.workers import Workers
+from decispec.solver.kernels.waiting import now
 from decispec.solver.objectives import BySpan, Costs
 from decispec.solver.outputs.base import Space
 from decispec.solver.scaling import exactly, typical_size
@@ -85,7 +85,7 @@ class RowSolver:
         def solve_row(i: int, deadline: float) -> None:
             model = encoding.model.clone()
             literals, values, typical, offset = write_costs(self._space, encoding, model, objective.take(np.array([i])))
-            found = minimise(workers, model, literals, values, typical, deadline - time.monotonic(), offset)
+            found = minimise(workers, model, literals, values, typical, deadline - now(), offset)
             answer.status[i], answer.bound[i] = found.status, found.bound
             if found.solution is not None:
                 answer.picks[i] = encoding.read(found.solution)

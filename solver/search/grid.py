@@ -13,8 +13,8 @@ from decispec.solver.objectives import Costs
 from decispec.solver.scaling import exact_sum, exactly, nearest_float, typical_size
 
 _SUM_BITS = 50  # of a sum of costs, which leaves three for prices and for a kernel's own differences
-_TYPICAL_BITS = 35  # a unit is at most 2^-35 of a typical cost, and rounding half of that
-_ROOM = 8  # prices may be this many times the largest cost
+_FINE_BITS, _COARSE_BITS = 35, 31  # a unit is at most 2^-35 of a typical cost or, where that leaves no room, 2^-31
+_ROOM = 4  # prices may be this many times the costs
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,18 @@ class Grid:
         changes = np.where(table[0] != 0, np.abs(table[0]), np.inf).min(1)
         changes = changes[changes < HUGE] if (changes < HUGE).any() else np.ones(1)
         typical = max(typical_size(costs, 0.25), float(np.quantile(changes, 0.25, method="lower")))
-        largest = np.abs(costs[costs < HUGE]).max(initial=0) or 1.0
-        coarsest = math.frexp(typical)[1] - 1 - _TYPICAL_BITS
-        unit = min(coarsest, math.frexp(_ROOM * min(largest, HUGE) * terms)[1] - _SUM_BITS)
-        reach = float((1 << _SUM_BITS) // terms)
-        if min(costs.min(), least_pair) <= -HUGE or costs.min() < -math.ldexp(reach, unit):
+        if min(costs.min(), least_pair) <= -HUGE:
             return None
+
+        def unit_for(cost: float) -> int:
+            return math.frexp(_ROOM * cost * terms)[1] - _SUM_BITS
+
+        # Dear costs may be cut, but gains may not.
+        scale, largest = math.frexp(typical)[1] - 1, float(np.abs(costs[costs < HUGE]).max(initial=0)) or 1.0
+        unit = min(unit_for(largest), max(scale - _FINE_BITS, unit_for(max(-costs.min(), typical))))
+        if unit > scale - _COARSE_BITS:
+            return None
+        reach = float((1 << _SUM_BITS) // terms)
 
         def whole(values: Floats) -> Floats:
             with np.errstate(over="ignore"):

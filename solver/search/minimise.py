@@ -12,10 +12,13 @@ from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Ints, Mask, Shape
 from decispec.solver.clock import Clock
 from decispec.solver.kernels.records import FOUND, HUGE, IMPOSSIBLE
+from decispec.solver.kernels.waiting import loading
 from decispec.solver.objectives import BySize, BySpan, Costs, Listed, OverParts
 from decispec.solver.outputs import Space
 from decispec.solver.scores.belief import log
 from decispec.solver.search.by_span import run_span_kernels
+from decispec.solver.search.grid import Grid
+from decispec.solver.search.pricing import Pricing
 
 if TYPE_CHECKING:  # they are slow to load
     from decispec.solver.search.ceilings import CellCeilings
@@ -63,13 +66,15 @@ class Search:
     def _ceilings_of(self, shape: Shape) -> CellCeilings | None:
         if not (ceilings := list(self.space.ceilings(shape))):
             return None
-        from decispec.solver.search.ceilings import CellCeilings
+        with loading():
+            from decispec.solver.search.ceilings import CellCeilings
 
         return CellCeilings(ceilings, shape)
 
     @cached_property
     def _cpsat(self) -> RowSolver:
-        from decispec.solver.search.cpsat import RowSolver
+        with loading():
+            from decispec.solver.search.cpsat import RowSolver
 
         return RowSolver(self.space)
 
@@ -125,9 +130,6 @@ class Search:
 
     def _price(self, costs: Costs, request: Request, answer: Answer, rows: Ints) -> Costs:
         """For rows whose picks are a kernel's optimum. Returns the costs without the parts that proved needless."""
-        from decispec.solver.search.grid import Grid
-        from decispec.solver.search.pricing import Pricing
-
         if (ceilings := self._ceilings(costs.shape)) is None:
             return costs
         request.clock.charge(request.rows[rows])
@@ -152,7 +154,8 @@ class Search:
 
     def _run_kernels(self, costs: Costs, answer: Answer) -> None:
         """If the optimum of a relaxation obeys what was left out, it is optimal. If not, it is a bound."""
-        from decispec.solver.kernels.precision import drowns_small_costs
+        with loading():
+            from decispec.solver.kernels.precision import drowns_small_costs
 
         rows = np.arange(len(costs))
         for method, kernel in self.space.kernels(costs):

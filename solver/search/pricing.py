@@ -10,20 +10,23 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
-import time
 from bisect import bisect_left
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.records import IMPOSSIBLE
+from decispec.solver.kernels.waiting import now
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs import Space
-from decispec.solver.search.ceilings import CellCeilings
 from decispec.solver.search.grid import Grid
+
+if TYPE_CHECKING:  # it is slow to load
+    from decispec.solver.search.ceilings import CellCeilings
 
 _FIRST_STEPS, _STEPS = 100, 15  # on the prices of the first node, and of each later one
 _MOMENTUM = 0.5  # the share of a step's direction that the next one keeps
@@ -61,7 +64,8 @@ class Pricing:
         self._order = itertools.count()
         self._root = _Node(-math.inf, next(self._order), row.table[0] < np.inf, np.zeros(len(ceilings)))
         self._least = math.inf  # the least total of an output that was seen to obey the ceilings
-        self._best, self._best_total = np.zeros(0, np.int32), math.inf  # of those that are feasible and not cut
+        self._best: Ints = np.zeros(0, np.int32)  # of those that are feasible and not cut
+        self._best_total = math.inf
 
     def solve(self) -> Answer:
         """Depth first until there is an output to beat, and then the lowest bound first."""
@@ -113,7 +117,7 @@ class Pricing:
 
     def _is_late(self) -> bool:
         self._control.check()
-        return time.monotonic() >= self._deadline
+        return now() >= self._deadline
 
     def _may_go_on(self) -> bool:
         most = self._most_calls if self._least < math.inf else _FIRST_STEPS + self._most_calls // _PATIENCE
@@ -172,7 +176,7 @@ class Pricing:
                 break
             direction = excess / heaviest + _MOMENTUM * direction
             direction[(prices == 0) & (direction < 0)] = 0
-            change = gain / max(direction @ direction, 1e-2) * direction / heaviest
+            change = gain / max(float(np.square(direction).sum()), 1e-2) * direction / heaviest
             prices = np.minimum(np.maximum(np.rint(prices + change), 0), self._highest)
         return seen
 
