@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from time import monotonic
 
 SECONDS = 1.0  # that each kernel may run as Python
 _is_eager = ContextVar("is_eager", default=False)
@@ -49,11 +49,11 @@ class _Stopwatch:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._loaders = 0
-        self._reading, self._read_at = 0.0, time.monotonic()
+        self._reading, self._read_at = 0.0, monotonic()
 
     def now(self, more_loaders: int = 0) -> float:
         with self._lock:
-            moment = time.monotonic()
+            moment = monotonic()
             self._reading += 0.0 if self._loaders else moment - self._read_at
             self._read_at, self._loaders = moment, self._loaders + more_loaders
             return self._reading

@@ -193,7 +193,7 @@ class Space(ABC):
         return iter(())
 
     def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
-        """The limits that are sums over cells, and so can be priced. The last kernel must then decline no row."""
+        """The limits that are sums over cells, and so can be priced into the costs that the last kernel gets."""
         labels = self.occurrences(shape).ravel()
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(self.label_count + 1))

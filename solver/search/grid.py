@@ -14,6 +14,7 @@ from decispec.solver.scaling import exact_sum, exactly, nearest_float, typical_s
 
 _SUM_BITS = 50  # of a sum of costs, which leaves three for prices and for a kernel's own differences
 _FINE_BITS, _COARSE_BITS = 35, 31  # a unit is at most 2^-35 of a typical cost or, where that leaves no room, 2^-31
+_SHRINK = 2.0**-40
 _ROOM = 4  # prices may be this many times the costs
 
 
@@ -72,6 +73,11 @@ class Grid:
         table, pairs = self.whole.table, self.whole.pairs
         costs = table.ravel() if pairs is None else np.append(table, pairs)
         return int(np.gcd.reduce(costs[costs < np.inf].astype(np.int64))) or 1
+
+    def for_kernel(self, table: Floats) -> Costs:
+        """From (slots, options), in units. A power of two keeps every digit, and no cost then looks huge."""
+        pairs = self.whole.pairs
+        return replace(self.whole, table=table[None] * _SHRINK, pairs=None if pairs is None else pairs * _SHRINK)
 
     def taken(self, picks: Ints) -> Floats:
         """The costs that an output pays. `picks` is (slots,)."""

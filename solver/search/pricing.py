@@ -11,6 +11,7 @@ import heapq
 import itertools
 import math
 from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints, Mask
-from decispec.solver.kernels.records import IMPOSSIBLE
+from decispec.solver.kernels.records import DECLINED, IMPOSSIBLE
 from decispec.solver.kernels.waiting import now
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs import Space
@@ -38,6 +39,10 @@ _PATIENCE = 8  # finding a first output may take one part in so many of the call
 def calls_for(cells: int) -> int:
     """How often a row may call its kernel. CP-SAT is quick on a small model, and gets that soon."""
     return min(100 + cells**2 // 100, 100_000, 10**9 // cells)
+
+
+class _DeclinedError(Exception):
+    """The kernel gave neither an output nor a proof that there is none."""
 
 
 @dataclass(order=True)
@@ -71,13 +76,14 @@ class Pricing:
         """Depth first until there is an output to beat, and then the lowest bound first."""
         waiting: list[_Node] = []
         node: _Node | None = self._root
-        while node and self._may_go_on():
-            children = self._explored(node)
-            node = children.pop(0) if children and self._least == math.inf else None
-            for child in children:
-                heapq.heappush(waiting, child)
-            if not node and waiting and self._is_hopeful(waiting[0].bound):
-                node = heapq.heappop(waiting)
+        with suppress(_DeclinedError):
+            while node and self._may_go_on():
+                children = self._explored(node)
+                node = children.pop(0) if children and self._least == math.inf else None
+                for child in children:
+                    heapq.heappush(waiting, child)
+                if not node and waiting and self._is_hopeful(waiting[0].bound):
+                    node = heapq.heappop(waiting)
         bounds = [each.bound for each in (node, *waiting) if each and self._is_hopeful(each.bound)]
         return self._answer(min([self._least, *bounds]))
 
@@ -100,7 +106,10 @@ class Pricing:
         forced = allowed.copy()
         forced[slot] = False
         forced[slot, options[first:]] = True
-        found = self._relaxed(np.where(forced, self._grid.whole.table[0], np.inf), self._root.prices)
+        try:
+            found = self._relaxed(np.where(forced, self._grid.whole.table[0], np.inf), self._root.prices)
+        except _DeclinedError:
+            return False
         return found is None or found[2] > self._best_total - self._grain
 
     def _answer(self, bound: float) -> Answer:
@@ -128,8 +137,9 @@ class Pricing:
     def _relaxed(self, table: Floats, prices: Floats) -> tuple[Ints, Ints, int] | None:
         """The kernel's output at these prices, its excess over the ceilings, and the bound. None if there is none."""
         self._calls += 1
-        priced = replace(self._grid.whole, table=(table + self._ceilings.charges(prices))[None])
-        (picks,), (verdict,) = self._kernel(priced)
+        (picks,), (verdict,) = self._kernel(self._grid.for_kernel(table + self._ceilings.charges(prices)))
+        if verdict == DECLINED:
+            raise _DeclinedError
         if verdict == IMPOSSIBLE:
             return None
         excess = self._ceilings.excess(picks)

@@ -188,6 +188,13 @@ def test_heads_get_the_same_answer_in_any_batch():
         assert decoder.decode(**case.take([]).as_list()).outputs == []
 
 
+@pytest.mark.parametrize("space", ["sequence", "spans", "matching", "tree"])
+def test_the_cases_reach_the_pricing_of_constraints(space):
+    cases = (case for regime in REGIMES for _, case in sound_cases(space, regime, USUAL_SEEDS))
+    ranks = (rank for case in cases for rank in decispec.Decoder(case.spec).top(**case.as_list(), k=4, on_error="mark"))
+    assert any("priced-branching" in rank.method for rank in ranks)
+
+
 def test_the_cases_with_heads_mix_every_space_and_reach_every_solver():
     cases = [case for regime in REGIMES for _, case in sound_cases("heads", regime, USUAL_SEEDS // 2)]
     specs = [head for case in cases for head in case.spec["heads"].values()]

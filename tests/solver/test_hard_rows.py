@@ -1,0 +1,175 @@
+"""Rows whose side constraints bind: prices against CP-SAT and a recursion, and what a time limit leaves."""
+
+import functools
+import itertools
+import os
+
+import numpy as np
+import pytest
+from draws import REGIMES, numbers, pick
+from work_limits import AN_HOUR
+
+import decispec
+from decispec.solver.kernels import waiting
+from decispec.solver.search import pricing
+
+SEEDS = int(os.environ.get("SEEDS", 2))
+LABELS = list("abcd")
+TWO_CHILDREN = {"kind": "count", "per": "head", "max": 2}
+
+
+def spec_of(output, scores="utilities", **rest):
+    return {"decispec": 1, "scores": {"kind": scores} if isinstance(scores, str) else scores, "output": output, **rest}
+
+
+def budget(rng, labels, most):
+    return {"kind": "linear", "terms": {label: int(rng.integers(-2000, 9000)) for label in labels}, "max": most}
+
+
+def tree(rng):
+    rules = [TWO_CHILDREN, {"kind": "count", "of": ["a", "b"], "per": "head", "max": 1}]
+    rules += [pick(rng, {"kind": "count", "of": ["c"], "min": 3}, {"kind": "excludes", "of": ["a", "d"]})]
+    output = {"kind": "tree", "labels": LABELS, "projective": pick(rng, True, False), "constraints": rules}
+    return spec_of(output | {"roots": pick(rng, "one", "many")}), (7, 7, 4)
+
+
+def matching(rng):
+    rows, columns = list("stuvwx"), list("abcdef")
+    pairs = [f"{row}->{column}" for row in rows for column in columns]
+    rules = [{"kind": "excludes", "of": rng.permutation(pairs)[:6].tolist()} for _ in range(3)]
+    rules += [{"kind": "implies", "if": pairs[0], "then": pairs[7]}, budget(rng, pairs, 18_000)]
+    output = {"kind": "matching", "rows": rows, "columns": columns, "cover": pick(rng, "both", "rows", "none")}
+    return spec_of(output | {"constraints": rules}), (6, 6)
+
+
+def chain(rng):
+    rules = [budget(rng, LABELS, 20_000), {"kind": "transitions", "forbid": [["a", "a"]]}]
+    scores = {"kind": "potentials", "transitions": rng.normal(size=(4, 4))}
+    output = {"kind": "sequence", "labels": LABELS, "constraints": rules}
+    return pick(rng, spec_of(output), spec_of(output, scores, loss={"kind": "zero_one"})), (9, 4)
+
+
+def spans(rng):
+    rules = [budget(rng, LABELS, 8000), {"kind": "count", "min": 2, "max": 4}]
+    return spec_of({"kind": "spans", "labels": LABELS, "overlap": "nested", "constraints": rules}), (6, 3, 4)
+
+
+def loss_of(result):
+    return -result.value if result.expected_loss is None else result.expected_loss
+
+
+@functools.cache
+def solved_by_cpsat(kind, regime, seed):
+    rng = np.random.default_rng([seed, REGIMES.index(regime)])
+    spec, shape = kind(rng)
+    scores = numbers(rng, (3, *shape), regime)
+    if regime == "huge":  # as masks, which prices can work beside
+        scores[:2] = np.where(np.abs(scores[:2]) > 100, -np.abs(scores[:2]), scores[:2])
+    return decispec.Decoder(spec), scores, decispec.Decoder(spec, "cpsat").decode(scores, on_error="mark")
+
+
+@pytest.mark.parametrize("kind", [tree, matching, chain, spans])
+@pytest.mark.parametrize("stop_early", [False, True])
+def test_prices_agree_with_cpsat_wherever_they_hand_over(kind, stop_early, monkeypatch):
+    if stop_early:
+        monkeypatch.setattr(pricing, "calls_for", lambda cells: 1)
+    methods = set()
+    for regime, seed in itertools.product(REGIMES, range(SEEDS)):
+        decoder, scores, theirs = solved_by_cpsat(kind, regime, seed)
+        ours = decoder.decode(scores, on_error="mark")
+        assert list(ours.status) == list(theirs.status), (regime, seed)
+        np.testing.assert_allclose(loss_of(ours), loss_of(theirs), rtol=1e-14, atol=1e-10, err_msg=f"{regime} {seed}")
+        methods |= set(ours.method)
+    assert ("cpsat" if stop_early else "priced-branching") in methods
+
+
+def best_binary_tree(worth):
+    """Of the projective trees with one root. A phrase is its head and up to two phrases, which may be on one side."""
+
+    @functools.cache
+    def phrases(first, end, head, most):
+        if first == end or not most:
+            return 0.0 if first == end else -np.inf
+        return max(
+            worth[word, head] + phrase(first, cut, word) + phrases(cut, end, head, most - 1)
+            for cut in (range(first + 1, end + 1) if most > 1 else [end])
+            for word in range(first, cut)
+        )
+
+    @functools.cache
+    def phrase(first, end, word):
+        return max(phrases(first, word, word, left) + phrases(word + 1, end, word, 2 - left) for left in range(3))
+
+    return phrases(1, len(worth), 0, 1)
+
+
+@functools.cache
+def binary_trees(jobs=1):
+    output = {"kind": "tree", "projective": True, "roots": "one", "constraints": [TWO_CHILDREN]}
+    return decispec.Decoder(spec_of(output), jobs=jobs)
+
+
+def test_long_trees_are_proved_and_do_not_depend_on_their_batch():
+    worth = np.random.default_rng(0).normal(size=(3, 26, 26))
+    worth[1] = worth[1].round()
+    worth[2, :, 7] = -1e30
+    result = binary_trees(2).decode(worth)
+    assert (set(result.status), set(result.method)) == ({"optimal"}, {"priced-branching"})
+    np.testing.assert_allclose(result.value, [best_binary_tree(row) for row in worth], rtol=0, atol=1e-10)
+    assert binary_trees().decode(worth[1:2]).outputs == result.outputs[1:2]
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """A clock on which a second passes at each look, so that a limit counts those."""
+    count, start = itertools.count(), waiting.monotonic()
+    monkeypatch.setattr(waiting, "monotonic", lambda: start + next(count))
+    return count
+
+
+def test_a_tree_that_is_stopped_has_a_sound_bound(looks):
+    worth = np.random.default_rng(0).normal(size=(31, 31))
+    best = best_binary_tree(worth)
+    results = [binary_trees().decode([worth], time_limit=limit) for limit in (0, 10, 30, 100, 200, 300, AN_HOUR * 100)]
+    assert [status for status, _ in itertools.groupby(each.status[0] for each in results)] == [
+        "unknown",
+        "feasible",
+        "optimal",
+    ]
+    bounds = [each.bound[0] for each in results]
+    assert bounds == sorted(bounds, reverse=True)
+    assert bounds[0] > bounds[2] > best == pytest.approx(bounds[-1])
+    assert not any(each.value[0] > best + 1e-10 for each in results)
+
+
+def test_a_limit_stops_the_sizes_of_f_beta(looks):
+    rng, labels = np.random.default_rng(0), [f"c{i}" for i in range(30)]
+    rules = [{"kind": "implies", "if": a, "then": b} for a, b in rng.choice(labels, (40, 2)).tolist() if a != b]
+    output, scores = {"kind": "subset", "labels": labels, "constraints": rules}, rng.random((1, 30)) ** 3
+    decoder = decispec.Decoder(
+        spec_of(output, {"kind": "marginals", "assume": "independent"}, loss={"kind": "f_beta", "empty": 1})
+    )
+    stopped, whole = decoder.decode(scores, time_limit=10), decoder.decode(scores)
+    assert stopped.status[0] in ("feasible", "unknown")
+    assert 0 < stopped.bound[0] < whole.expected_loss[0]
+
+
+def test_a_limit_stops_the_building_of_a_model_and_the_next_call_starts_anew(looks):
+    rng = np.random.default_rng(0)
+    spec, shape = tree(rng)
+    decoder, worth = decispec.Decoder(spec, "cpsat"), rng.normal(size=(1, *shape))
+    before = next(looks)
+    stopped = decoder.decode(worth, time_limit=50)
+    assert next(looks) - before < 60
+    assert stopped.status[0] == "unknown"
+    assert (
+        stopped.bound[0]
+        >= decoder.decode(worth).value[0]
+        == pytest.approx(decispec.Decoder(spec).decode(worth).value[0])
+    )
+
+
+def test_loading_code_is_charged_to_no_row(looks):
+    with waiting.loading():
+        assert waiting.now() == waiting.now()
+    assert waiting.now() < waiting.now()
