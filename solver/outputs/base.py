@@ -71,6 +71,8 @@ class Space(ABC):
     `picks` and `truth` are (rows, slots). A default either follows from the other answers or claims nothing.
     """
 
+    has_tight_encoding = True  # CP-SAT's linear relaxation bounds the structure about as well as a kernel does
+
     def __init__(self, spec: Spec) -> None:
         self.spec, self.output = spec, spec.output
 

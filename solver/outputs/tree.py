@@ -106,6 +106,7 @@ class TreeSpace(Space):
     """Option `head * labels + label` of a word. Head 0 is the root, and words count from 1."""
 
     output: Tree
+    has_tight_encoding = False
 
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)

@@ -33,12 +33,14 @@ _FIRST_STEPS, _STEPS = 100, 15  # on the prices of the first node, and of each l
 _MOMENTUM = 0.5  # the share of a step's direction that the next one keeps
 _LONGER, _SHORTER = 1.3, 0.8  # a step, after one that raised the bound and after one that did not
 _SHORTEST = 0.1  # of a node's first step
-_PATIENCE = 8  # finding a first output may take one part in so many of the calls
+_DIVES = 32  # one node in so many starts a dive
+_PATIENCE = 5000  # calls in which to find a first output
 
 
-def calls_for(cells: int) -> int:
-    """How often a row may call its kernel. CP-SAT is quick on a small model, and gets that soon."""
-    return min(100 + cells**2 // 100, 100_000, 10**9 // cells)
+def calls_for(space: Space, cells: int) -> int:
+    """How often a row may call its kernel: for about as long as CP-SAT would take, and at most some seconds."""
+    calls = cells // 4 if space.has_tight_encoding else cells**2 // 100
+    return min(50 + calls, 100_000, 10**9 // cells + 1)
 
 
 class _DeclinedError(Exception):
@@ -65,7 +67,7 @@ class Pricing:
         self._control, self._deadline = control, deadline
         *_, (_, self._kernel) = space.kernels(row)
         self._highest, self._grain = ceilings.highest_prices(grid.reach), grid.grain
-        self._calls, self._most_calls = 0, calls_for(row.table.size)
+        self._calls, self._most_calls = 0, calls_for(space, row.table.size)
         self._order = itertools.count()
         self._root = _Node(-math.inf, next(self._order), row.table[0] < np.inf, np.zeros(len(ceilings)))
         self._least = math.inf  # the least total of an output that was seen to obey the ceilings
@@ -73,17 +75,19 @@ class Pricing:
         self._best_total = math.inf
 
     def solve(self) -> Answer:
-        """Depth first until there is an output to beat, and then the lowest bound first."""
+        """The lowest bound first. It dives for an output until it has one, and now and then for a better one."""
         waiting: list[_Node] = []
         node: _Node | None = self._root
+        starts = 0
         with suppress(_DeclinedError):
             while node and self._may_go_on():
                 children = self._explored(node)
-                node = children.pop(0) if children and self._least == math.inf else None
+                is_diving = self._least == math.inf or starts % _DIVES == 0
+                node = children.pop(0) if children and is_diving else None
                 for child in children:
                     heapq.heappush(waiting, child)
                 if not node and waiting and self._is_hopeful(waiting[0].bound):
-                    node = heapq.heappop(waiting)
+                    node, starts = heapq.heappop(waiting), starts + 1
         bounds = [each.bound for each in (node, *waiting) if each and self._is_hopeful(each.bound)]
         return self._answer(min([self._least, *bounds]))
 
@@ -129,7 +133,7 @@ class Pricing:
         return now() >= self._deadline
 
     def _may_go_on(self) -> bool:
-        most = self._most_calls if self._least < math.inf else _FIRST_STEPS + self._most_calls // _PATIENCE
+        most = self._most_calls if self._least < math.inf else min(self._most_calls, _PATIENCE)
         return self._calls < most and not self._is_late()
 
     # Bounding.

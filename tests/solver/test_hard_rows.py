@@ -72,7 +72,7 @@ def solved_by_cpsat(kind, regime, seed):
 @pytest.mark.parametrize("stop_early", [False, True])
 def test_prices_agree_with_cpsat_wherever_they_hand_over(kind, stop_early, monkeypatch):
     if stop_early:
-        monkeypatch.setattr(pricing, "calls_for", lambda cells: 1)
+        monkeypatch.setattr(pricing, "calls_for", lambda space, cells: 1)
     methods = set()
     for regime, seed in itertools.product(REGIMES, range(SEEDS)):
         decoder, scores, theirs = solved_by_cpsat(kind, regime, seed)
