@@ -101,7 +101,7 @@ class Decoder:
         """The optimal feasible output of each row.
 
         A bad row raises ScoreError and one with no feasible output InfeasibleError, unless `on_error="mark"`.
-        `time_limit` is the seconds of CP-SAT that one row may use, or a whole batch that has limits.
+        `time_limit` is the seconds that one row may use, or a whole batch that has limits.
         `allowed` is a mask in the shape of utilities: false forbids that action or part.
         For a tokenised batch, `mask` or `word_ids` says which positions count, and `offsets` their characters.
         With `heads`, the scores and all that goes with them are mappings by head.

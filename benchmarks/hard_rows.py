@@ -1,7 +1,14 @@
 """Rows whose side constraints bind, so that no kernel settles them at once."""
 
+import time
+from functools import partial
+
 import numpy as np
-from harness import decoder, names
+from harness import Race, decoder, decoding, names, rng, softmax
+from scipy.optimize import linear_sum_assignment
+
+SEEDS = 10
+PATIENCE = 10  # seconds for a row
 
 
 def random_arcs(random, words):
@@ -27,6 +34,16 @@ def parser_arcs(random, words):
     return logits
 
 
+def confident_arcs(random, words):
+    """Probabilities, most of them next to 0, so that many trees nearly tie."""
+    return softmax(3 * parser_arcs(random, words))
+
+
+def popular_arcs(random, words):
+    """All words prefer the same few heads. Prices leave a wide gap here."""
+    return random_arcs(random, words) + 2 * random.normal(size=words + 1)
+
+
 def binary_tree(arcs, seed, engine="auto", words=40):
     rule = {"kind": "count", "per": "head", "max": 2}
     output = {"kind": "tree", "projective": True, "roots": "one", "constraints": [rule]}
@@ -46,11 +63,64 @@ def tracker_pairs(random, size):
 
 def excluding_matching(pairs, seed, engine="auto", size=300):
     """Each of ten exclusions is between two pairs of the best matching."""
-    from scipy.optimize import linear_sum_assignment
-
     random, items = np.random.default_rng(seed), names(size)
     costs = pairs(random, size)
     best = [f"{items[i]}->{items[j]}" for i, j in zip(*linear_sum_assignment(costs), strict=True)]
     rules = [{"kind": "excludes", "of": two} for two in random.choice(best, (10, 2), replace=False).tolist()]
     output = {"kind": "matching", "rows": items, "columns": items, "cover": "both", "constraints": rules}
     return decoder({"kind": "costs"}, output, engine=engine), costs[None]
+
+
+def implied_labels(count=1000):
+    random, labels = rng(), names(count)
+    pairs = (sorted(random.choice(count, 2, replace=False)) for _ in range(3000))
+    rules = [{"kind": "implies", "if": labels[a], "then": labels[b]} for a, b in pairs]
+    scores, output = {"kind": "marginals", "assume": "independent"}, {"kind": "subset", "labels": labels}
+    return decoder(scores, output | {"constraints": rules}, {"kind": "f_beta", "empty": 1}), random.random(
+        (1, count)
+    ) ** 2
+
+
+def against_cpsat(make, rows):
+    """At a size that CP-SAT can prove. Each row has its own seed, and so its own decoder."""
+    ours, theirs = ([make(seed, engine) for seed in range(rows)] for engine in ("auto", "cpsat"))
+    assert np.allclose(*(each.decode(scores).value for each, scores in (ours[0], theirs[0])), rtol=0, atol=1e-9)
+    return tuple(lambda side=side: [decoding(*each)() for each in side] for side in (ours, theirs))
+
+
+RACES = [
+    Race(name, "CP-SAT for every row", 5, partial(against_cpsat, make))
+    for name, make in (
+        ("hard tree, 12 words", partial(binary_tree, parser_arcs, words=12)),
+        ("hard matching, 50 x 50", partial(excluding_matching, random_pairs, size=50)),
+    )
+]
+
+
+def timed(made, limit=PATIENCE, clock=time.process_time):
+    solver, scores = made
+    started = clock()
+    return solver.decode(scores, time_limit=limit).status[0], clock() - started
+
+
+def main():
+    print("| Row | Scores | Proved | Median | Slowest | CP-SAT alone |")
+    print("| --- | --- | ---: | ---: | ---: | --- |")
+    for row, scores, make, seeds in (
+        ("tree", "random", partial(binary_tree, random_arcs), SEEDS),
+        ("tree", "a parser's logits", partial(binary_tree, parser_arcs), SEEDS),
+        ("tree", "a confident parser's probabilities", partial(binary_tree, confident_arcs), SEEDS),
+        ("tree", "a few heads that all words prefer", partial(binary_tree, popular_arcs), 1),
+        ("matching", "random", partial(excluding_matching, random_pairs), SEEDS),
+        ("matching", "a tracker's distances", partial(excluding_matching, tracker_pairs), SEEDS),
+    ):
+        statuses, taken = zip(*(timed(make(seed)) for seed in range(seeds)), strict=True)
+        times = f"{np.median(taken):.2f} s | {max(taken):.2f} s" if "optimal" in statuses else " | "
+        peer, _ = timed(make(0, "cpsat"))
+        print(f"| {row} | {scores} | {statuses.count('optimal')} of {seeds} | {times} | `{peer}` |", flush=True)
+    status, taken = timed(implied_labels(), 1, time.perf_counter)
+    print(f"\nF1 on 1,000 labels under 3,000 implications, with a limit of 1 s: `{status}` after {taken:.2f} s.")
+
+
+if __name__ == "__main__":
+    main()

@@ -10,6 +10,7 @@ import false_alarms
 import files
 import first_run
 import guarantees
+import hard_rows
 import heads
 import hierarchies
 import limits
@@ -36,12 +37,13 @@ def main(words):
     print("| Work | Rows | Rows a second | Peer | Speed over the peer | Time at 10x the rows |")
     print("| --- | ---: | ---: | --- | ---: | ---: |")
     with threadpool_limits(1):
-        for module in (choices, limits, guarantees, structures, heads, hierarchies, files):
+        for module in (choices, limits, guarantees, structures, hard_rows, heads, hierarchies, files):
             for race in module.RACES:
                 if not words or any(word in race.name for word in words):
                     report(race, with_growth=not words)
         if not words:
             for table in (
+                hard_rows.main,
                 hierarchies.growth,
                 hierarchies.graph_growth,
                 threads.main,

@@ -89,7 +89,7 @@ def decode(
     engine: Annotated[Engine, typer.Option(help="`cpsat` sends every row to OR-Tools.")] = Engine.auto,
     top: Annotated[int | None, typer.Option(min=1, metavar="K", help="The K best outputs of each row.")] = None,
     on_error: Annotated[OnError, typer.Option(help="`mark` sets a bad row's status and goes on.")] = OnError.raise_,
-    time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds of CP-SAT for a row, or a batch.")] = None,
+    time_limit: Annotated[float | None, typer.Option(min=0, help="Seconds for a row, or a batch.")] = None,
     details: Annotated[bool, typer.Option("--details", help="Add the method, bound, errors and runner-up.")] = False,
     jobs: Jobs = None,
     chunk_rows: ChunkRows = None,

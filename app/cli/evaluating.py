@@ -40,7 +40,7 @@ By = Annotated[str | None, typer.Option(metavar="COLUMN", help="Also give the fi
 SkipUnlabelled = Annotated[
     bool, typer.Option("--skip-unlabelled", help="Count rows with no truth, and leave them out.")
 ]
-TimeLimit = Annotated[float | None, typer.Option(min=0, help="Seconds of CP-SAT for a row, or a batch.")]
+TimeLimit = Annotated[float | None, typer.Option(min=0, help="Seconds for a row, or a batch.")]
 Format = Annotated[TextOrJson, typer.Option("--format")]
 _STRICT = "Exit with 1 if the deployed rule is clearly better, or a declared rate is clearly missed."
 

@@ -37,6 +37,7 @@ class Request:
     clock: Clock  # for the rows of the objective
     allowed: Mask | None = None  # (len(rows), slots, options)
     kernels_only: bool = False
+    is_first: bool = True  # the kernels run once for a row's best output, however little time it has
 
     @staticmethod
     def all(count: int, control: Control) -> Request:
@@ -80,6 +81,8 @@ class Search:
 
     def minimise(self, objective: OverParts, request: Request) -> Answer:
         request.control.check()
+        if not request.is_first and request.is_late().all():
+            return Answer.blank(len(request.rows), objective.shape[0])
         match objective:
             case Costs():
                 return self._summed(objective.take(request.rows), request)

@@ -101,7 +101,7 @@ def best_outputs(ranking: Ranking, request: Request, k: int) -> list[Answer]:
     ranks, rest = [best], Answer.blank(rows, slots, Status.INFEASIBLE)
     for row in range(rows):
         last = best.take([row])
-        runners_up = _runners_up(ranking, request.take(np.array([row])), last)
+        runners_up = _runners_up(ranking, replace(request.take(np.array([row])), is_first=False), last)
         rank = 0
         for rank, last in zip(range(1, k), runners_up, strict=False):
             if rank == len(ranks):

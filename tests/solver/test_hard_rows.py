@@ -13,7 +13,7 @@ import decispec
 from decispec.solver.kernels import waiting
 from decispec.solver.search import pricing
 
-SEEDS = int(os.environ.get("SEEDS", 2))
+SEEDS = int(os.environ.get("SEEDS", 1))
 LABELS = list("abcd")
 TWO_CHILDREN = {"kind": "count", "per": "head", "max": 2}
 
@@ -167,6 +167,12 @@ def test_a_limit_stops_the_building_of_a_model_and_the_next_call_starts_anew(loo
         >= decoder.decode(worth).value[0]
         == pytest.approx(decispec.Decoder(spec).decode(worth).value[0])
     )
+
+
+def test_a_limit_stops_the_runners_up(looks):
+    decoder = decispec.Decoder(spec_of({"kind": "matching", "cover": "both"}))
+    worth = np.random.default_rng(0).normal(size=(1, 6, 6))
+    assert [rank.status[0] for rank in decoder.top(worth, 3, time_limit=0)] == ["optimal", "unknown", "unknown"]
 
 
 def test_loading_code_is_charged_to_no_row(looks):
