@@ -33,6 +33,7 @@ SOUND = {
     "exactly five, with implications": subset(FIVE, *IMPLICATIONS),
     "one from each half": subset(*({"kind": "count", "of": LABELS[i::2], "min": 1, "max": 1} for i in (0, 1))),
     "a perfect matching": matching(*EXCLUSIONS),
+    "a matching that is no diagonal": matching({"kind": "excludes", "of": ["r0->c0", "r1->c1"]}),
     "a partial matching": matching(*EXCLUSIONS, cover="none"),
 }
 
@@ -70,7 +71,7 @@ def test_unreachable_pairs_match_enumeration(seed):
 
 def test_work_that_runs_out_is_no_proof(monkeypatch):
     monkeypatch.setattr(budgets, "FEASIBILITY_WORK", 0)
-    report = decispec.check(SOUND["a perfect matching"])
+    report = decispec.check(SOUND["a matching that is no diagonal"])
     assert set(codes(report)) == {"not-proved"} and PROVED not in report.notes
 
 
