@@ -21,6 +21,7 @@ from decispec.spec.outputs.schemes import span_types, spans
 from decispec.spec.references import Axis, Faults, grid, idle, one_each
 
 Beta = Annotated[float, Field(ge=1e-6, le=1e6), BeforeValidator(to_number)]
+_WIDEST_SPREAD = 1e9  # of the costs of spans, whose probabilities are good to about 1e-15
 Cells = list[list[float | str]]
 
 
@@ -227,6 +228,11 @@ class SpanErrors(Loss):
         if self.kind in output.traits.losses and not any(output.loss_faults(self.kind)):
             for key in ("false_positive", "false_negative"):
                 yield from one_each(("loss", key), getattr(self, key), span_types(output.labels), "type")
+        given = (self.false_positive, self.false_negative)
+        costs = [cost for each in given for cost in (each.values() if isinstance(each, Mapping) else [each]) if cost]
+        if costs and max(costs) > _WIDEST_SPREAD * min(costs):
+            message = f"the costs {min(costs):g} and {max(costs):g} are too far apart for a span's rounded probability"
+            yield Fault(("loss",), message, f"keep them within {_WIDEST_SPREAD:g} times one another, or at 0")
 
 
 def _f_measure(chosen: set[Hashable], true: set[Hashable], beta: float) -> float:

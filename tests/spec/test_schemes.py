@@ -49,3 +49,10 @@ def test_a_missing_scheme_is_named(labels, scheme):
 @pytest.mark.parametrize("labels", ["B-cell E-cadherin M-phase", "S M L", "A B C D E", "B M", "O I-X I-Y"])
 def test_other_labels_need_no_scheme(labels):
     assert not decispec.check(spec_of(labels.split())).findings
+
+
+def test_costs_of_spans_that_rounding_would_drown_are_refused():
+    output = {"kind": "sequence", "labels": ["O", "B-X", "I-X"], "scheme": "iob2"}
+    spec = {"decispec": 1, "scores": {"kind": "logits", "assume": "independent"}, "output": output}
+    for missed, is_sound in ((0, True), (1e9, True), ({"X": 1e18}, False)):
+        assert decispec.check(spec | {"loss": {"kind": "spans", "false_negative": missed}}).ok == is_sound
