@@ -19,7 +19,8 @@ from decispec.solver.kernels.waiting import loading
 from decispec.solver.objectives import Risks
 from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.search.minimise import Engine, Request
-from decispec.solver.search.ranking import Ranking, best_outputs
+from decispec.solver.search.partition import Ranking
+from decispec.solver.search.ranking import best_outputs
 from decispec.spec.heads import JointSpec
 
 if TYPE_CHECKING:  # it is slow to load

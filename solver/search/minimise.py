@@ -50,6 +50,11 @@ class Request:
     def take(self, which: Ints) -> Request:
         return replace(self, rows=self.rows[which], allowed=None if self.allowed is None else self.allowed[which])
 
+    def alone(self) -> Request:
+        """A request for one row, as it is put to an objective of that row alone. The row's clock runs on."""
+        (row,) = self.rows.tolist()
+        return replace(self, rows=np.zeros(1, int), clock=self.clock[row : row + 1])
+
     def admits(self, picks: Ints) -> Mask:
         if self.allowed is None:
             return np.ones(len(picks), bool)

@@ -14,6 +14,7 @@ from head_cases import heads
 from masks import masked
 
 import decispec
+from decispec.solver.search import partition
 from decispec.spec.outputs import OUTPUTS
 
 USUAL_SEEDS = 16
@@ -101,6 +102,15 @@ def test_a_mask_takes_outputs_away_and_changes_nothing_else(space, regime):
         decoder = decispec.Decoder(case.spec, "cpsat" if seed % 4 == 0 else "auto")
         assert_ranked(case, [decoder.decode(**given, on_error="mark")], seed)
         assert_ranked(case, decoder.top(**given, k=3, on_error="mark"), seed)
+
+
+@every_space
+def test_small_rows_that_are_taken_for_large_get_the_k_best_of_enumeration(space, monkeypatch):
+    monkeypatch.setattr(partition, "FEW_PARTS", 1)
+    monkeypatch.setattr(partition, "FEW_CELLS", 0)
+    for regime in REGIMES:
+        for seed, case in sound_cases(space, regime, SEEDS // 4):
+            assert_ranked(case, decispec.Decoder(case.spec).top(**case.as_list(), k=4, on_error="mark"), (regime, seed))
 
 
 @every_space
