@@ -91,7 +91,8 @@ class Header:
     def require(self, names: Collection[str], key: str, other_way: str = "") -> list[int]:
         found = [self.find(name) for name in names]
         if missing := [name for name, at in zip(names, found, strict=True) if at is None]:
-            spare = [name for i, name in enumerate(self.names) if i not in found]
+            taken = set(found)
+            spare = [name for i, name in enumerate(self.names) if i not in taken]
             near = suggest(missing[0], spare)
             advice = f"; say where it is with `{key}` in the spec{other_way}" if key else ""
             advice = f"; {near}" if near.startswith("did") else advice
@@ -178,9 +179,9 @@ def locate(
     may_lack = are_named and (table.missing is not None or are_records)
     unread = {at for at in space_of(spec).layout.unread if are_named and not header.mentions(scores[at])}
     absent = tuple(sorted({*unread, *(_absent(spec, header, scores, spare, unread) if may_lack else ())}))
-    score_columns, refusal = [], ""
+    score_columns, refusal, lacking = [], "", set(absent)
     try:
-        score_columns = _require_scores(spec, header, [name for i, name in enumerate(scores) if i not in absent])
+        score_columns = _require_scores(spec, header, [name for i, name in enumerate(scores) if i not in lacking])
     except ScoreError as error:
         if not may_search or table.scores is not None or table.predicted or any(map(header.mentions, scores)):
             raise
@@ -192,7 +193,7 @@ def locate(
         at = header.find(declared or default)
         return None if at in score_columns else at
 
-    beside = [at for at in spare if at not in score_columns] if refusal or not are_named else []
+    beside = sorted(set(spare).difference(score_columns)) if refusal or not are_named else []
     if len(_labels(spec)) == 1 and not refusal:  # as a rule this is a column of numbers, which needs no second look
         beside = [at for at in beside if is_title_of_names(names[at]) and names[at].strip()[-1] in "sS"]
     is_predicted = table.predicted is not None and not are_named

@@ -56,11 +56,7 @@ class Records:
         """A cell that is no number becomes NaN, and its cause goes into `unread`."""
         column, name = self.column(at), self.header[at].strip()
         try:
-            if is_text(column) and self.mark == ",":
-                if pc.any(pc.match_substring(column, ".")).as_py():
-                    raise pa.ArrowInvalid
-                column = pc.replace_substring(column, ",", ".")
-            return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+            return self._plain_numbers(column)
         except pa.ArrowNotImplementedError:
             raise ScoreError(f"the column {name!r} holds {column.type}, not numbers") from None
         except pa.ArrowInvalid:
@@ -71,6 +67,23 @@ class Records:
             except ValueError as error:
                 unread.setdefault(row, f"column {name!r}: {error}")
         return values
+
+    def _plain_numbers(self, column: pa.Array | pa.ChunkedArray) -> Floats:
+        if is_text(column) and self.mark == ",":
+            if pc.any(pc.match_substring(column, ".")).as_py():
+                raise pa.ArrowInvalid
+            column = pc.replace_substring(column, ",", ".")
+        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+    def numbers_at_once(self, columns: Sequence[int]) -> Floats | None:
+        """(rows, columns), if they are of one type and hold nothing but plain numbers."""
+        try:
+            table = self.table.select([str(at) for at in columns])
+            cells = pa.chunked_array([chunk for column in table.itercolumns() for chunk in column.chunks])
+            numbers = self._plain_numbers(cells).reshape(len(columns), table.num_rows)
+        except pa.ArrowException:
+            return None
+        return None if cells.null_count else np.ascontiguousarray(numbers.T)
 
     def _number(self, cell: str, words: dict[str, float]) -> float:
         number = words.get(cell.lower(), parse_number(cell, self.mark))

@@ -66,6 +66,9 @@ def read_scores(layout: Layout, columns: Columns, records: Records, unread: dict
     if columns.predicted is not None:
         named = records.column(columns.predicted).to_pylist()
         return of_predicted(layout.spec, records.numbers(columns.scores[0], unread), named, unread)
+    is_wide = len(columns.scores) > records.table.num_rows and not (columns.absent or len(layout.unread))
+    if is_wide and (numbers := records.numbers_at_once(columns.scores)) is not None:
+        return layout.from_columns(numbers)
     scores = np.empty((records.table.num_rows, len(columns.scores) + len(columns.absent)))
     positions, absent, missing = iter(columns.scores), set(columns.absent), layout.spec.table.missing
     may_lack = columns.are_named and (columns.are_records or missing is not None)

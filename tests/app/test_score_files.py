@@ -238,3 +238,21 @@ def test_bare_quotation_marks_among_words_do_not_swallow_rows(cli, write, tagger
     outcome = cli("decode", "tagger.json", write("words.tsv", "id\tword\tO\tB-X\tI-X\n" + rows))
     assert outcome.status == 1
     assert "words.tsv:3: a quotation mark" in outcome.err
+
+
+@pytest.mark.parametrize(("delimiter", "mark", "quote"), [(",", ".", ""), (";", ",", ""), (",", ",", '"')])
+def test_a_table_with_more_columns_than_rows(cli, write, delimiter, mark, quote):
+    labels = [f"c{i}" for i in range(600)]
+    output = {"kind": "choice", "labels": labels}
+    spec = {"decispec": 1, "scores": {"kind": "logits"}, "output": output, "loss": {"kind": "zero_one"}}
+    logits = np.random.default_rng(0).normal(size=(3, 600))
+    rows = [labels[::-1], *([str(cell).replace(".", mark) for cell in row[::-1]] for row in logits)]
+
+    def decoded():
+        Path("wide.csv").write_text("".join(delimiter.join(quote + x + quote for x in row) + "\n" for row in rows))
+        return cli("decode", write("wide.json", spec), "wide.csv", "-o", "out.csv")
+
+    decoded()
+    assert pd.read_csv("out.csv")["decision"].tolist() == [labels[at] for at in logits.argmax(1)]
+    rows[2][0] = "oops"
+    assert "wide.csv:3: column 'c599': 'oops' is not a number" in decoded().err

@@ -49,6 +49,9 @@ class Delimited(TableFile):
     def _find(self, name: str) -> int | None:
         return Header(self.header).find(name)
 
+    def _find_all(self, names: Sequence[str]) -> set[int | None]:
+        return set(map(Header(self.header).find, names))
+
     def _sample(self, rows: int) -> Iterator[list[str]]:
         """The cells of the first rows."""
         return (cells for _, cells in islice(self.grid.body_rows(), rows))
@@ -115,7 +118,7 @@ class Delimited(TableFile):
 
     @cached_property
     def _text_columns(self) -> set[int | None]:
-        return {self._find(name) for name in self._expected.texts}
+        return self._find_all(self._expected.texts)
 
     @cached_property
     def _sheet_mark(self) -> str | None:
@@ -180,7 +183,7 @@ class Delimited(TableFile):
 
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """A misshapen row keeps only its id and position; the column MISSHAPEN has the cause."""
-        width, kept = len(self.grid.header), {self._find(self._expected.id), self._find(self._expected.position)}
+        width, kept = len(self.grid.header), self._find_all([self._expected.id, self._expected.position])
         sentences, follows_gap = 0, True
         for batch, is_filled in self._body():
             table, rows = batch.table, len(is_filled)

@@ -34,6 +34,7 @@ from decispec.spec.model import Spec
 Loader = Callable[[pa.Table, int], Rows]  # from some records, and the place of the first in the file
 CHUNK_ROWS = 32_768
 CHUNK_NUMBERS = 1 << 20
+_FEWEST_ROWS = 64  # of a table's chunk, in which each column takes as long as many cells
 _TOTALS = {"total", "totals", "grand_total", "sum"}
 
 
@@ -124,7 +125,7 @@ def cut_table(
 ) -> Iterator[Chunk]:
     """Chunks with the columns of every reader. No sequence is cut in two."""
     width = sum(max(len(spec.columns), len(spec.actions), 1) for spec, _ in readers)
-    rows = rows or max(1, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
+    rows = rows or max(_FEWEST_ROWS, min(CHUNK_ROWS, CHUNK_NUMBERS // width))
     ids = next((columns.id for spec, columns in readers if spec.traits.is_ordered), None)
     if ids is not None and _is_scattered(source, ids):
         rows = sys.maxsize

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -115,17 +116,28 @@ def _inner_line_ends(table: pa.Table) -> NDArray[np.int64]:
     return counts
 
 
+def _cells_of(rows: list[pa.csv.InvalidRow], separator: str) -> dict[int, list[str]]:
+    """By row number. A column is dear, so a row of one line is read as one column, with a line for each cell."""
+    found: dict[int, list[str]] = {}
+    if flat := [row for row in rows if "\n" not in row.text and "\r" not in row.text]:
+        table, _ = _read("".join(row.text.replace(separator, "\n") + "\n" for row in flat), separator, 1)
+        cells = (cell.replace("\n", separator) for cell in table[0].to_numpy())
+        found = {row.number - 1: list(islice(cells, row.actual_columns)) for row in flat}
+    tall = [row for row in rows if row.number - 1 not in found]
+    for count in {row.actual_columns for row in tall}:
+        alike = [row for row in tall if row.actual_columns == count]
+        table, _ = _read("".join(row.text + "\n" for row in alike), separator, count)
+        found.update(zip((row.number - 1 for row in alike), _cells(table), strict=True))
+    return found
+
+
 def _parse(text: str, separator: str, width: int, first_line: int) -> Batch:
     import pyarrow as pa
 
     table, others = _read(text, separator, width)
-    inner = _inner_line_ends(table)
-    misfits: dict[int, list[str]] = {}
+    inner = _inner_line_ends(table) if '"' in text else np.zeros(table.num_rows, np.int64)
+    misfits = _cells_of(others, separator)
     if others:
-        for count in {row.actual_columns for row in others}:
-            alike = [row for row in others if row.actual_columns == count]
-            found, _ = _read("".join(row.text + "\n" for row in alike), separator, count)
-            misfits.update(zip((row.number - 1 for row in alike), _cells(found), strict=True))
         is_misfit = np.zeros(table.num_rows + len(others), bool)
         is_misfit[list(misfits)] = True
         order = np.argsort(np.argsort(is_misfit, kind="stable"))

@@ -11,6 +11,7 @@ from decispec.spec.loading.tables.numbers import is_number
 _DELIMITERS = "\t;,|"
 _NONE = "\t"  # for a table of one column
 _SAMPLE_CHARACTERS = 20_000
+_GAP = re.compile(r"[\s_]+")
 _ENCLOSED = re.compile(r'"[^"]*+"|\[[^\[\]\r\n]*+\]')
 
 
@@ -21,7 +22,7 @@ def composed(name: str) -> str:
 
 def fold(name: str) -> str:
     """A header, without the differences that people do not see: case, and spaces for underscores."""
-    return re.sub(r"[\s_]+", "_", composed(name).strip()).casefold()
+    return _GAP.sub("_", composed(name).strip()).casefold()
 
 
 def filled(cells: Sequence[str]) -> int:

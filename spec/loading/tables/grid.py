@@ -28,6 +28,8 @@ MAX_LINE_BYTES = 64 << 20  # one cell may hold the scores of a whole tree
 MAX_JSON_ARRAY_BYTES = 512 << 20  # all the rows may stand on one line
 _BLOCK_BYTES = 1 << 20
 _FIRST_BLOCK = 1 << 13  # characters; those who want the first rows should not wait for more
+_COLUMN_BYTES = 2000  # of a block
+_WIDE = 500  # cells; longer rows are found faster one by one than in columns
 _OPENS_ARRAY = re.compile(rb"[\s\0\xef\xbb\xbf\xfe\xff]*\[")  # after any BOM, and in any of the encodings
 _NOT_READ = {
     b"\xd0\xcf\x11\xe0": "an old Excel workbook; save it as .xlsx or CSV",
@@ -123,10 +125,10 @@ class Grid:
         with self._open_text() as text:
             return text.read()
 
-    def _text_blocks(self, largest: int) -> Iterator[str]:
-        """Each holds whole lines."""
+    def _text_blocks(self, width: int = 1) -> Iterator[str]:
+        """Each holds whole lines, and enough of them to be worth parsing into so many columns."""
         with self._open_text() as text:
-            size = _FIRST_BLOCK
+            size, largest = max(_FIRST_BLOCK, _COLUMN_BYTES * width // 2), max(_BLOCK_BYTES, _COLUMN_BYTES * width)
             while block := text.read(size):
                 yield block + text.readline()
                 size = min(4 * size, largest)
@@ -153,7 +155,7 @@ class Grid:
 
     def _batches(self, dialect: Dialect, width: int) -> Iterator[Batch]:
         try:
-            yield from batches(self._text_blocks(max(_BLOCK_BYTES, 2000 * width)), dialect, width, MAX_LINE_BYTES)
+            yield from batches(self._text_blocks(width), dialect, width, MAX_LINE_BYTES)
         except OpenQuoteError as error:
             raise self.error("not a table: a quotation mark is left open", error.line) from None
 
@@ -225,7 +227,8 @@ class Grid:
         """Every row that is not empty."""
         if self.is_workbook:
             return self._sheet()
-        return self._rows(self._dialect, len(self._first_rows[-1][1]) if self._first_rows else 1)
+        width = len(self._first_rows[-1][1]) if self._first_rows else 1
+        return self._rows(self._dialect, width if width <= _WIDE else 1)
 
     def _is_in_body(self, line: int) -> bool:
         return line >= self.top.line + self.top.is_header
@@ -262,11 +265,7 @@ class Grid:
     @cached_property
     def empty_cell_lines(self) -> list[int]:
         """In a file of one column, pandas writes a missing value as `""`, which is a row and not an empty line."""
-        if (
-            self.is_workbook
-            or len(self.header) > 1
-            or not any('""' in each for each in self._text_blocks(_BLOCK_BYTES))
-        ):
+        if self.is_workbook or len(self.header) > 1 or not any('""' in each for each in self._text_blocks()):
             return []
         return [line for line, text in enumerate(self.lines(), 1) if text.strip() == '""']
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import islice
 
 _SPACES = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_MOST_VOTES = 10_000
 _CURRENCY = "$€£¥ "
 _WORDS = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
 _PLAIN_FRACTION = re.compile(r"-?(0\.\d+|\d+\.\d{4,})", re.ASCII)  # most scores, and quick to tell
@@ -48,9 +50,9 @@ def is_number(cell: str) -> bool:
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that most cells which can be read one way only use; None if no cell tells."""
+    """The mark that most cells which can be read one way only use, among the first such; None if no cell tells."""
     votes = {".": 0, ",": 0}
-    for cell in cells:
+    for cell in islice((cell for cell in cells if "." in cell or "," in cell), _MOST_VOTES):
         fits = ["."] if _PLAIN_FRACTION.fullmatch(cell) else _possible_marks(_bare(cell)[0])
         if len(fits) == 1 and not isinstance(cell, Stored):
             votes[fits[0]] += 1
