@@ -6,6 +6,7 @@ REGRET_STEPS = 12_000_000  # to find a deployed rule's worst regret
 DIFFERENCE_STEPS = 12_000_000  # to compare the regions of two specs
 REPLAY_STEPS = 100_000  # what it counts as to try one candidate for a witness
 PIVOTS_FOR_EACH_LINE = 50  # of a linear programme in floats, for each of its rows and columns
+MOST_IMPLIED_COSTS = 1_000_000  # cells of a table that the spec does not hold, as under `zero_one`
 MOST_CORNERS = 4096  # of the inputs' ranges
 MOST_ACTION_PAIRS = 2500  # of an old spec's action and a new one's
 

@@ -52,9 +52,14 @@ class Winners:
     def seen(self) -> set[int]:
         """The actions that win at a corner, or at a random distribution. That spares most specs any programme."""
         rng, (actions, labels) = np.random.default_rng(0), self.matrix.shape
+        if len(at_corners := self._winners(self.matrix.T)) == actions:
+            return at_corners
         points = np.vstack([np.ones(labels), *(rng.dirichlet(np.full(labels, spread), 500) for spread in (0.2, 1, 5))])
-        risks = np.vstack([self.matrix.T, points @ self.matrix.T])
-        least = risks.min(1, keepdims=True)
+        return at_corners | self._winners(points @ self.matrix.T)
+
+    def _winners(self, risks: Floats) -> set[int]:
+        """`risks` is (rows, actions)."""
+        actions, least = len(self.matrix), risks.min(1, keepdims=True)
         tied = risks <= least + TIE * np.abs(least)
         return set((actions - 1 - tied[:, ::-1].argmax(1) if self._last else tied.argmax(1)).tolist())
 

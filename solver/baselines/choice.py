@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +13,12 @@ from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline
 from decispec.solver.exact import EPSILON, Whole, whole
 from decispec.solver.head import Head
 from decispec.solver.outputs.choice import ChoiceSpace
-from decispec.solver.scores.belief import Distribution
 from decispec.spec.fields import in_order
 from decispec.spec.sections.deployed import Bands, Deployed, NearestCode, PlainRule, Threshold
 from decispec.spec.supply import Supply
 
 Faces = tuple[Whole, Mask]  # (faces, labels), and which of the faces are strict
+_CLEAR = 1e-14
 _LARGE_INPUT = 1e3  # enough to outweigh the usual fixed costs
 
 
@@ -39,6 +39,13 @@ class RegionRule(Baseline):
     @abstractmethod
     def faces(self, region: int, /) -> Faces:
         """The region is where `faces @ p >= 0`, and `> 0` on the strict faces."""
+
+    def clear_of_ties(self, region: int, /) -> Callable[[Floats], bool]:
+        """A test of whether a distribution lies in the region by more than rounding."""
+        exact, _ = self.faces(region)
+        exact = exact[exact.any(1)]  # two labels with one code tie everywhere
+        faces: Floats = np.asarray(exact / np.abs(exact).max(1, keepdims=True, initial=1), float)
+        return lambda p: bool((faces @ p > _CLEAR * (np.abs(faces) @ p)).all())
 
     @property
     @abstractmethod
@@ -102,12 +109,16 @@ class LikeliestLabel(LabelPicker):
     def faces(self, label: int) -> Faces:
         return argmax_faces(len(self.spec.output.labels), label)
 
+    def clear_of_ties(self, label: int) -> Callable[[Floats], bool]:
+        return lambda p: bool(np.delete(p[label] - p > _CLEAR * (p[label] + p), label).all())
+
     @property
     def is_optimal_where_feasible(self) -> bool:
         if not self.head.has_probabilities:
             return True
         is_zero_one = self.spec.loss is not None and self.spec.loss.kind == "zero_one"
-        return is_zero_one and not (self.deployed.actions or self.spec.scores.prior)
+        keeps_labels = all(label == action for label, action in self.deployed.actions.items())
+        return is_zero_one and keeps_labels and len(set(self.head.transforms.prior_weights)) == 1
 
 
 @BASELINES.register("threshold", on=ChoiceSpace)
@@ -195,9 +206,8 @@ def _argmax(head: Head) -> dict[str, Deployed]:
     """The likeliest label leads to the action of its name, or else to the one that is best when it is certain."""
     spec, labels = head.spec, head.spec.output.labels
     actions = dict(spec.deployed.actions if spec.deployed else {})
-    inputs = {name: np.array([value]) for name, value in spec.numbers_near(_LARGE_INPUT).items()}
-    for place, label in enumerate(labels):
-        if label not in actions and label not in spec.actions and spec.supply is not Supply.VALUES:
-            certain = Distribution(np.eye(1, len(labels), place))
-            actions[label] = spec.actions[int(head.action_loss.risks(certain, inputs).argmin())]
+    mapped = {*actions, *spec.actions}
+    if spec.supply is not Supply.VALUES and not mapped.issuperset(labels):
+        best = head.action_loss.best_when_certain(spec.numbers_near(_LARGE_INPUT))
+        actions |= {label: spec.actions[at] for label, at in zip(labels, best, strict=True) if label not in mapped}
     return {"argmax": PlainRule(kind="argmax", actions=actions)}

@@ -57,6 +57,10 @@ class ActionLoss(ExpectedLoss):
         """(actions, labels): the cost of each action when each label is certain."""
         return self.risks(Distribution(np.eye(len(self.spec.output.labels))), {}).T
 
+    def best_when_certain(self, inputs: Mapping[str, float]) -> Ints:
+        """(labels,): the first of the cheapest actions under each."""
+        return np.asarray(self.table_at(inputs).argmin(0))
+
 
 @LOSSES.register(NO_LOSS, on=SingleSpace)
 class ActionValues(OwnValues, ActionLoss):
@@ -79,6 +83,11 @@ class WrongLabel(ZeroOneVariance, ActionLoss):
     def risks(self, belief: Belief, inputs: Inputs) -> Floats:
         merits = belief.merits()[:, self._label_of_action]
         return -merits if isinstance(belief, Order) else 1 - merits
+
+    def best_when_certain(self, inputs: Mapping[str, float]) -> Ints:
+        best = np.zeros(len(self.spec.output.labels), int)
+        best[self._label_of_action] = np.arange(len(self.spec.actions))
+        return best
 
     @cached_property
     def _small(self) -> SmallTable | None:

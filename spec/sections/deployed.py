@@ -72,7 +72,7 @@ class Deployed(Kind):
         return ["actions"] if self.actions else []
 
     def _choice_faults(self, output: Output, scores: Scores) -> Faults:
-        labels, actions = output.labels, output.decidable
+        labels, actions = dict.fromkeys(output.labels), dict.fromkeys(output.decidable)
         for label, action in self.actions.items():
             yield from unknown(("deployed", "actions", label), label, labels)
             yield from unknown(("deployed", "actions", label), action, actions, "action")
@@ -80,7 +80,7 @@ class Deployed(Kind):
             yield Fault(
                 ("deployed",),
                 f"the rule picks a label, and no action is named {listing(unmapped)}",
-                f"map each label to its action, as in `actions: {{{unmapped[0]}: {actions[0]}}}`",
+                f"map each label to its action, as in `actions: {{{unmapped[0]}: {output.decidable[0]}}}`",
             )
 
 

@@ -21,6 +21,7 @@ from by_definition import (
 from scipy.optimize import linprog
 
 import decispec
+from decispec.solver.losses.actions import ActionLoss
 from decispec.verify import budgets
 from decispec.verify.deployed import regret
 
@@ -52,7 +53,7 @@ def supremum(spec, costs):
             coding = np.array([rule.codes[y] for y in labels])
             below = [(coding - coding[i]) ** 2 - (coding - other) ** 2 for other in coding]
         for rival in costs:
-            gains = costs[spec.actions.index(label)] - rival
+            gains = costs[spec.actions.index(rule.actions.get(label, label))] - rival
             best = linprog(-gains, np.array(below) / weights, np.zeros(len(below)), [np.ones(len(labels))], [1])
             worst = max(worst, -best.fun)
     return worst
@@ -82,6 +83,28 @@ def test_the_witness_replays_and_reaches_the_supremum(seed, case):
     assert deployed_decision(spec, witness["scores"]) == witness["deployed"]
     assert regret_of(spec, witness["scores"], witness["deployed"]) == pytest.approx(worst, abs=1e-3)
     assert regret_of(spec, witness["scores"], witness["optimal"]) == pytest.approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_many_labels_that_lead_to_one_action(seed):
+    rng, labels, actions = np.random.default_rng(seed), list("ABCDEFGH"), ["keep", "drop"]
+    costs = rng.uniform(0, 5, (2, 8)).round(seed % 2)
+    rule = {"kind": "argmax", "actions": {y: actions[at] for y, at in zip(labels, costs.argmin(0), strict=True)}}
+    shares = {key: {y: int(rng.integers(1, 9)) for y in labels} for key in ("trained", "deployed")}
+    scores = {"kind": "probabilities", "prior": shares if seed > 2 else None}
+    spec, report = checked(make(scores, choice(labels, actions=actions), matrix(costs), deployed=rule))
+    witness = found(report, "deployed-suboptimal").witness
+    assert witness["regret"] == pytest.approx(supremum(spec, costs), rel=1e-7) and witness["is_worst_case"]
+
+
+def test_zero_one_on_many_labels_needs_no_table(monkeypatch):
+    monkeypatch.delattr(ActionLoss, "table_at")
+    labels = [f"l{i}" for i in range(2000)]
+    kept = {"kind": "argmax", "actions": {label: label for label in labels}}
+    assert is_proved(decispec.check(make("probabilities", choice(labels), "zero_one", deployed=kept)))
+    merged = {"kind": "argmax", "actions": dict.fromkeys(labels, "l0")}
+    report = decispec.check(make("probabilities", choice(labels), "zero_one", deployed=merged))
+    assert found(report, "deployed-suboptimal").witness["deployed"] == "l0"
 
 
 def test_the_worked_example():

@@ -126,9 +126,7 @@ def _witness(context: Context, baseline: RegionRule, worst: Worst, inputs: RowIn
     """The shortest scores that replay through the rule, ties included, and come near the supremum."""
     matrix, scores = context.matrix_at(inputs), baseline.as_read.scores
     supremum = float((matrix[baseline.action_of_region[worst.region]] - matrix[worst.rival]) @ worst.believed)
-    exact, _ = baseline.faces(worst.region)
-    exact = exact[exact.any(1)]  # two labels with one code tie everywhere
-    faces: Floats = np.asarray(exact / np.abs(exact).max(1, keepdims=True, initial=1), float)
+    is_clear = baseline.clear_of_ties(worst.region)
     ties_replay = scores.kind == "probabilities" and not scores.calibration and not baseline.compares_sums
     side = context.spec.positive_side
     reader = Head(baseline.as_read.replace(batch=()), "plain")
@@ -139,7 +137,7 @@ def _witness(context: Context, baseline: RegionRule, worst: Worst, inputs: RowIn
         if found is None or found["regret"] <= (best["regret"] if best else baseline.deployed.max_regret):
             continue
         is_as_given = p.sum() == 1 and (scores.positive is None or 1 - p[side] == p[1 - side])
-        if not ((ties_replay and is_as_given) or (faces @ p > 1e-14 * (np.abs(faces) @ p)).all()):
+        if not ((ties_replay and is_as_given) or is_clear(p)):
             on_a_tie = on_a_tie or found
         elif supremum - found["regret"] <= max(min(9e-4, supremum / 100), supremum / 1e12):
             regret = float(f"{max(supremum, found['regret']):.13g}")

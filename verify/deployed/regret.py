@@ -11,11 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, Context
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines import Baseline
 from decispec.solver.baselines.choice import RegionRule
 from decispec.solver.exact import EPSILON, Whole, shares_of, whole
@@ -103,14 +103,24 @@ class OverCorners(Regrets):
     def _ever_worse(self, matrix: Floats, work: Steps) -> Iterator[Worst]:
         to_beat, labels = Fraction(), np.arange(matrix.shape[1])
         others = np.arange(len(matrix))
-        if self._is_zero_one(matrix[self.actions]):  # then no label's action beats the likeliest label's
+        if self._is_zero_one(matrix):  # then no label's action beats the likeliest label's
             others = np.setdiff1d(others, self.actions)
         their_costs = matrix[others]
+        is_shared = np.bincount(self.actions) > 1
+
+        @cache
+        def hopeless(action: int, to_beat: Fraction) -> Mask:
+            """Of every label at once, where many lead to one action."""
+            work.spend(50 + their_costs.size / 50)
+            return ~self._screened(self._firm(matrix[action], their_costs), slice(None), to_beat)[1].any(0)
+
         for label, action in enumerate(self.actions):
+            if is_shared[action] and hopeless(action, to_beat)[label]:
+                continue
             work.spend(50 + their_costs.size / 150)
             rivals = others[self._suspects(matrix[action] - their_costs, label, to_beat)]
             work.spend(50 + len(rivals) * len(labels) / 50)
-            firm = matrix[action] - matrix[rivals] - _forgiven(matrix[action], matrix[rivals], self._rounding) / 2
+            firm = self._firm(matrix[action], matrix[rivals])
             left = self._suspects(firm, label, to_beat)
             while len(left):
                 rival, left = int(rivals[left[0]]), left[1:]
@@ -128,8 +138,11 @@ class OverCorners(Regrets):
                     work.spend(50 + len(left) * len(labels) / 150)
                     left = left[self._suspects(firm[left], label, to_beat)]
 
-    def _is_zero_one(self, square: Floats) -> bool:
+    def _is_zero_one(self, matrix: Floats) -> bool:
         """Whether every mistake costs the same, and no less than being right, with no prior to tilt it."""
+        if len(matrix) < len(self.actions):
+            return False
+        square = matrix[self.actions]
         right, wrong = np.diag(square), square[~np.eye(len(square), dtype=bool)]
         is_even = all(len(np.unique(each)) == 1 for each in (right, wrong, self._weights))
         return is_even and bool(right[0] <= wrong[0])
@@ -138,22 +151,28 @@ class OverCorners(Regrets):
     def _shares(self) -> Floats:
         return shares_of(self._weights)
 
-    def _suspects(self, regrets: Floats, label: int, to_beat: Fraction) -> Ints:
-        """The rivals that may beat a regret, likeliest first. The others fall short by more than floats can err.
+    def _firm(self, ours: Floats, rivals: Floats) -> Floats:
+        """(rivals, labels): no less than the regrets that count."""
+        return ours - rivals - _forgiven(ours, rivals, self._rounding) / 2
 
-        `regrets` is (rivals, labels), and within two roundings of numbers that are no less than the true ones.
+    def _suspects(self, regrets: Floats, label: int, to_beat: Fraction) -> Ints:
+        """The rivals that may beat a regret in this label's region, likeliest first."""
+        bounds, may_beat = self._screened(regrets, slice(label, label + 1), to_beat)
+        doubtful = np.flatnonzero(may_beat)
+        return doubtful[np.argsort(-bounds[doubtful, 0], kind="stable")]
+
+    def _screened(self, regrets: Floats, labels: slice, to_beat: Fraction) -> tuple[Floats, Mask]:
+        """(rivals, labels): by how much each may beat a regret in those labels' regions, and whether it may at all.
+
+        The others fall short by more than floats can err. `regrets` has a column for every label, and is within two
+        roundings of numbers that are no less than the true ones.
         """
         shares, floor = self._shares, float(to_beat) * (1 - 8 * EPSILON)
-        own = regrets[:, label] - floor
-        surplus = np.maximum(regrets - floor, 0)
-        surplus[:, label] = 0
-        error = (len(shares) + 16) * EPSILON
-        gains, own = surplus @ shares, own * shares[label]
-        bounds = gains + own + error * (gains + np.abs(own))
-        may_underflow = (shares[self._weights > 0] < 1e-100).any() or (gains < 1e-200) & (np.abs(own) < 1e-200)
-        doubtful = np.flatnonzero((bounds > 0) | may_underflow)
-        doubtful = doubtful[(regrets[doubtful] > floor).any(1)]
-        return doubtful[np.argsort(-bounds[doubtful], kind="stable")]
+        gains = (np.maximum(regrets - floor, 0) @ shares)[:, None]
+        own_loss = np.maximum(floor - regrets[:, labels], 0) * shares[labels]
+        bounds = gains - own_loss + (len(shares) + 16) * EPSILON * (gains + own_loss)
+        may_underflow = (shares[self._weights > 0] < 1e-100).any() or (gains < 1e-200) & (own_loss < 1e-200)
+        return bounds, ((bounds > 0) | may_underflow) & (regrets > floor).any(1, keepdims=True)
 
 
 class OverRegions(Regrets):

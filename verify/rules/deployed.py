@@ -12,6 +12,7 @@ from decispec.spec.errors import Fault, listing
 from decispec.spec.fields import in_order
 from decispec.spec.outputs import Choice
 from decispec.spec.sections import NearestCode
+from decispec.verify import budgets
 from decispec.verify.context import Context
 from decispec.verify.deployed import choices, counterexamples, regret
 from decispec.verify.deployed.forbidden import forbidden_pick
@@ -52,7 +53,9 @@ def deployed_suboptimal(context: Context) -> Outcomes:
         yield "The deployed rule is judged row by row, apart from the batch limits and their prices, which it ignores."
     baseline = baseline_of(context.head, deployed)
     verdict: Witness | str | Undecided | None
-    if isinstance(baseline, RegionRule) and context.has_cost_table and (regrets := regret.regrets_of(baseline)):
+    is_too_wide = not spec.cells and len(spec.actions) * len(spec.output.labels) > budgets.MOST_IMPLIED_COSTS
+    has_table = context.has_cost_table and not is_too_wide
+    if isinstance(baseline, RegionRule) and has_table and (regrets := regret.regrets_of(baseline)):
         verdict = choices.judge(context, baseline, regrets)
     else:
         verdict = counterexamples.judge(context, baseline)

@@ -102,6 +102,8 @@ class SequenceSpace(Space):
 
     @cached_property
     def any_order(self) -> bool:
+        if not (self.output.scheme or self.restrictions):  # which spares a table of every pair of labels
+            return True
         return not self.patterns and all(allowed.all() for allowed in self.steps)
 
     @cached_property
@@ -211,6 +213,8 @@ class SequenceSpace(Space):
         model.add_bool_or([literal for state, literal in active.items() if state in pattern.accepting])
 
     def reach(self) -> Reach:
+        if self.any_order and not self.limits:
+            return Reach(True, range(self.label_count), is_complete=True)
         if self.product is None:
             return Reach()
         live = self.product.live_labels()
