@@ -9,6 +9,7 @@ import choices
 import false_alarms
 import files
 import first_run
+import growth
 import guarantees
 import hard_rows
 import heads
@@ -44,6 +45,7 @@ def main(words):
         if not words:
             for table in (
                 hard_rows.main,
+                growth.main,
                 hierarchies.growth,
                 hierarchies.graph_growth,
                 threads.main,
