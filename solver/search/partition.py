@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from bisect import insort
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -126,8 +126,9 @@ class Partition:
 
     def _split(self, rest: _Rest) -> None:
         region, horizon = rest.region, self._horizon()
-        slots = open_slots = np.flatnonzero(np.count_nonzero(region.allowed, 1) > 1)
-        if len(slots) > rest.batch and region.ranking.contested and horizon > rest.key:
+        slots: Ints = np.flatnonzero(np.count_nonzero(region.allowed, 1) > 1)
+        open_slots = len(slots)
+        if open_slots > rest.batch and region.ranking.contested and horizon > rest.key:
             request = replace(region.request, allowed=region.allowed[None])
             slots = region.ranking.contested(request, rest.picks, nearest_float(horizon - rest.total), rest.batch)
             if not len(slots):
@@ -138,11 +139,11 @@ class Partition:
         step = max(1, BLOCK_NUMBERS // max(1, region.allowed.size))
         for at in range(0, len(parts), step):
             self._solve(parts[at : at + step], rest.key, kernels_only=True)
-        if len(slots) < len(open_slots):
+        if len(slots) < open_slots:
             batch = max(rest.batch, 2 * len(slots))  # it grows, so that looking in vain adds little
             insort(self._rests, rest._replace(region=region.agreeing(rest.picks, slots), batch=batch))
 
-    def _solve(self, parts: list[Callable[[], Region]], floor: int, kernels_only: bool) -> None:
+    def _solve(self, parts: Sequence[Callable[[], Region]], floor: int, kernels_only: bool) -> None:
         """The parts differ only in their masks."""
         regions = [part() for part in parts]
         ranking, request = regions[0].ranking, regions[0].request

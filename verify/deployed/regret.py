@@ -112,7 +112,8 @@ class OverCorners(Regrets):
         def hopeless(action: int, to_beat: Fraction) -> Mask:
             """Of every label at once, where many lead to one action."""
             work.spend(50 + their_costs.size / 50)
-            return ~self._screened(self._firm(matrix[action], their_costs), slice(None), to_beat)[1].any(0)
+            _, may_beat = self._screened(self._firm(matrix[action], their_costs), slice(None), to_beat)
+            return np.asarray(~may_beat.any(0))
 
         for label, action in enumerate(self.actions):
             if is_shared[action] and hopeless(action, to_beat)[label]:
