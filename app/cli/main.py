@@ -11,6 +11,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from functools import cache
 from types import FrameType
 from typing import Annotated, NoReturn, TextIO
@@ -93,13 +94,19 @@ def _say_that_kernels_compile() -> None:
         say("note: compiling kernels, which takes some seconds; later runs load them from a cache", stderr=True)
 
 
+@cache
+def _command() -> Callable[..., object]:
+    """Made once, since that takes as long as decoding 100,000 rows."""
+    return typer.main.get_command(app)
+
+
 def run(arguments: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     log, notes = logging.getLogger("decispec"), _Notes()
     log.addHandler(notes)
     try:
         with listening(cache(_say_that_kernels_compile)):
-            app(arguments, prog_name="decispec")
+            _command()(arguments, prog_name="decispec")
     except SystemExit as stop:
         # typer and rich turn a broken pipe into the status 1, which here means "rejected".
         return _READER_GONE if isinstance(stop.__context__, BrokenPipeError) else int(stop.code or 0)
