@@ -13,9 +13,13 @@ from decispec.solver.objectives import Costs
 from decispec.solver.scaling import exact_sum, exactly, nearest_float, typical_size
 
 _SUM_BITS = 50  # of a sum of costs, which leaves three for prices and for a kernel's own differences
-_FINE_BITS, _COARSE_BITS = 35, 31  # a unit is at most 2^-35 of a typical cost or, where that leaves no room, 2^-31
+_FINE_BITS, _COARSE_BITS = 35, 31  # a unit is at most 2^-35 of a small cost or, for room, 2^-31 of a typical one
 _SHRINK = 2.0**-40
 _ROOM = 4  # prices may be this many times the costs
+
+
+def _exponent(cost: float) -> int:
+    return math.frexp(cost)[1] - 1
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ class Grid:
 
         changes = np.where(table[0] != 0, np.abs(table[0]), np.inf).min(1)
         changes = changes[changes < HUGE] if (changes < HUGE).any() else np.ones(1)
-        typical = max(typical_size(costs, 0.25), float(np.quantile(changes, 0.25, method="lower")))
+        # Most changes may be to a mask such as -1e4, so the least one says how fine a unit is wanted.
+        small, typical = np.maximum(typical_size(costs, 0.25), np.quantile(changes, [0, 0.25], method="lower"))
         if min(costs.min(), least_pair) <= -HUGE:
             return None
 
@@ -52,9 +57,9 @@ class Grid:
             return math.frexp(_ROOM * cost * terms)[1] - _SUM_BITS
 
         # Dear costs may be cut, but gains may not.
-        scale, largest = math.frexp(typical)[1] - 1, float(np.abs(costs[costs < HUGE]).max(initial=0)) or 1.0
-        unit = min(unit_for(largest), max(scale - _FINE_BITS, unit_for(max(-costs.min(), typical))))
-        if unit > scale - _COARSE_BITS:
+        largest = float(np.abs(costs[costs < HUGE]).max(initial=0)) or 1.0
+        unit = min(unit_for(largest), max(_exponent(small) - _FINE_BITS, unit_for(max(-costs.min(), small))))
+        if unit > _exponent(typical) - _COARSE_BITS:
             return None
         reach = float((1 << _SUM_BITS) // terms)
 

@@ -138,6 +138,10 @@ class Partition:
         parts = [partial(region.parting, rest.picks, slots[: i + 1]) for i in range(len(slots))]
         step = max(1, BLOCK_NUMBERS // max(1, region.allowed.size))
         for at in range(0, len(parts), step):
+            if at and region.request.is_late().all():  # even the masks of the other parts would take long
+                unknown = partial(Answer.blank, 1, len(rest.picks))
+                insort(self._solved, _Part(rest.key, next(self._order), parts[at], unknown))
+                return
             self._solve(parts[at : at + step], rest.key, kernels_only=True)
         if len(slots) < open_slots:
             batch = max(rest.batch, 2 * len(slots))  # it grows, so that looking in vain adds little

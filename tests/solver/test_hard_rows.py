@@ -11,7 +11,7 @@ from work_limits import AN_HOUR
 
 import decispec
 from decispec.solver.kernels import waiting
-from decispec.solver.search import pricing
+from decispec.solver.search import partition, pricing
 
 SEEDS = int(os.environ.get("SEEDS", 1))
 LABELS = list("abcd")
@@ -179,3 +179,25 @@ def test_loading_code_is_charged_to_no_row(looks):
     with waiting.loading():
         assert waiting.now() == waiting.now()
     assert waiting.now() < waiting.now()
+
+
+def test_mild_masks_on_most_slots_do_not_blur_the_others():
+    rng, weights = np.random.default_rng(0), [-1, 1001, 2003, 4007]
+    rule = {"kind": "linear", "terms": dict(zip(LABELS, weights, strict=True)), "max": 9000}
+    decoder = decispec.Decoder(spec_of({"kind": "sequence", "labels": LABELS, "constraints": [rule]}))
+    worth = np.tile([0, -9e5, -9e5, -9e5], (4, 200, 1))
+    worth[:, :5] = np.arange(4) + rng.integers(0, 9, (4, 5, 4)) * 1e-9
+    fitting = [each for each in itertools.product(range(4), repeat=5) if np.take(weights, each).sum() <= 9000 + 195]
+    result = decoder.decode(worth)
+    assert set(result.method) <= {"priced-branching", "cpsat"}
+    np.testing.assert_allclose(result.value, worth[:, np.arange(5), fitting].sum(2).max(1), rtol=0, atol=1e-10)
+
+
+def test_a_limit_stops_the_runners_up_within_a_batch_of_parts(looks, monkeypatch):
+    monkeypatch.setattr(partition, "BLOCK_NUMBERS", 1)
+    made, parting = itertools.count(), partition.Region.parting
+    monkeypatch.setattr(partition.Region, "parting", lambda *given: (next(made), parting(*given))[1])
+    decoder = decispec.Decoder(spec_of({"kind": "sequence", "labels": LABELS}))
+    first, second, third = decoder.top(np.random.default_rng(0).normal(size=(1, 80, 4)), 3, time_limit=10)
+    assert [first.status[0], second.status[0], third.status[0]] == ["optimal", "unknown", "unknown"]
+    assert next(made) <= 10
