@@ -22,6 +22,8 @@ def composed(name: str) -> str:
 
 def fold(name: str) -> str:
     """A header, without the differences that people do not see: case, and spaces for underscores."""
+    if name.isascii() and name.isalnum():  # a wide file has a million such calls
+        return name.lower()
     return _GAP.sub("_", composed(name).strip()).casefold()
 
 
