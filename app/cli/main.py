@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import io
 import logging
 import os
@@ -179,6 +180,7 @@ def _flush(stream: TextIO) -> OSError | None:
 
 
 def main() -> None:
+    gc.freeze()  # the modules live to the end, so the collector need not walk them again
     _prepare_streams()
     _stop_on_signals()
     status = run()
@@ -186,4 +188,5 @@ def main() -> None:
     if error and not status:
         status = _READER_GONE if isinstance(error, BrokenPipeError) else fail(describe(error), 2)
     _flush(sys.stderr)
+    gc.freeze()  # nor those that came later, which is a tenth of a short run
     sys.exit(status)
