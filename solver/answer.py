@@ -24,6 +24,11 @@ class Status(IntEnum):
     UNKNOWN = 4
 
 
+def joint_status(statuses: Ints) -> Ints:
+    """From (parts, rows). A row is infeasible if one part is, and otherwise got as far as its worst part."""
+    return np.where((statuses == Status.INFEASIBLE).any(0), Status.INFEASIBLE, statuses.max(0))
+
+
 class Method(IntEnum):
     """The route that settled a row."""
 
@@ -84,6 +89,12 @@ class Answer:
     def put(self, rows: Ints | Mask | list[int], other: Answer) -> None:
         for ours, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             ours[rows] = theirs
+
+    def settle(self, rows: Ints, total: Floats, *, bounded: Mask, optimal: Mask, impossible: Mask) -> None:
+        """Keeps what the optimum of a relaxation, which costs `total`, proves about each of the rows."""
+        self.bound[rows[bounded]] = total[bounded]
+        self.total[rows[optimal]], self.status[rows[optimal]] = total[optimal], Status.OPTIMAL
+        self.status[rows[impossible]] = Status.INFEASIBLE
 
     def with_tight_bounds(self) -> Answer:
         self.bound = np.where(self.status == Status.OPTIMAL, self.total, np.minimum(self.bound, self.total))

@@ -30,10 +30,6 @@ class Picked:
         self._picks.append(answer.picks.ravel())
         self._stored += answer.picks.size
 
-    @property
-    def are_made(self) -> Mask:
-        return self.status <= Status.FEASIBLE
-
     def __call__(self, block: Block) -> Ints:
         """(rows, slots), for rows of one shape whose decisions are made."""
         if len(self._picks) > 1:

@@ -16,7 +16,7 @@ from decispec.evaluation.lineup import DEPLOYED, OPTIMAL, Lineup, baselines_of
 from decispec.evaluation.measuring import Evaluator, Figures, Measurement, Tables
 from decispec.evaluation.running import Reader
 from decispec.evaluation.totals import Ledger
-from decispec.solver.answer import Control, Status
+from decispec.solver.answer import Control, joint_status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines.base import Decider
 from decispec.solver.joint.problem import JointProblem, Screened, in_head, rows_of
@@ -54,7 +54,7 @@ class _Rules:
             name: Decisions(m.problem, cases[name].blocks, is_labelled, quietly) for name, m in self._members.items()
         }
         statuses = np.array([each.status for each in (*together.values(), *alone.values())])
-        status = np.where((statuses == Status.INFEASIBLE).any(0), Status.INFEASIBLE, statuses.max(0))
+        status = joint_status(statuses)
         deciders: dict[str, list[Decider]] = {name: [together[name], alone[name]] for name in cases}
         for name, baseline in self._shortcuts.items():
             shortcut = self.evaluators[name].lineup.permitting(baseline.decide)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decispec.solver.answer import Answer, Control, Method, Status
+from decispec.solver.answer import Answer, Control, Method, Status, joint_status
 from decispec.solver.arrays import Ints, Mask
 from decispec.solver.joint.branching import CELLS_AT_ONCE, Branching, Nodes
 from decispec.solver.joint.ceilings import Ceilings
@@ -17,10 +17,9 @@ from decispec.solver.joint.member import Member
 from decispec.solver.joint.product import Product, Sum, linked
 from decispec.solver.kernels.waiting import loading
 from decispec.solver.objectives import Risks
-from decispec.solver.scaling import NEVER, exactly
 from decispec.solver.search.minimise import Engine, Request
 from decispec.solver.search.partition import Ranking
-from decispec.solver.search.ranking import best_outputs
+from decispec.solver.search.ranking import best_outputs, bound_key
 from decispec.spec.heads import JointSpec
 
 if TYPE_CHECKING:  # it is slow to load
@@ -35,10 +34,9 @@ def _some(masks: Masks, which: Ints) -> Masks:
 
 def _side_by_side(objective: Sum, rows: Ints, answers: Sequence[Answer]) -> Answer:
     """One answer from one for each head."""
-    statuses = np.column_stack([answer.status for answer in answers])
     joined = Answer.blank(len(rows), 0)
     joined.picks = np.hstack([answer.picks for answer in answers])
-    joined.status[:] = np.where((statuses == Status.INFEASIBLE).any(1), Status.INFEASIBLE, statuses.max(1))
+    joined.status[:] = joint_status(np.array([answer.status for answer in answers]))
     joined.method[:] = Method.HEADS_ALONE
     joined.bound = objective.floor(np.column_stack([answer.bound for answer in answers]))
     decided, totals = joined.decided, np.column_stack([answer.total for answer in answers])
@@ -154,7 +152,7 @@ class JointSearch:
         statuses, methods, bounds = (
             np.array([vars(each)[key] for each in found]) for key in ("status", "method", "bound")
         )
-        answer.status[:] = np.where((statuses == Status.INFEASIBLE).any(0), Status.INFEASIBLE, statuses.max(0))
+        answer.status[:] = joint_status(statuses)
         for method in (Method.HEADS_ALONE, Method.BRANCH_AND_BOUND, Method.CPSAT):  # the last resort names the row
             answer.method[(methods == method).any(0)] = method
         with np.errstate(over="ignore", invalid="ignore"):
@@ -180,7 +178,7 @@ class JointSearch:
 
 def _keys(objective: Sum, rows: Ints, found: Answer) -> list[int]:
     """Exact totals where one head would drown another, and elsewhere the bounds as they are."""
-    keys = [exactly(bound) if bound > -np.inf else -NEVER for bound in found.bound.tolist()]
+    keys = list(map(bound_key, found.bound.tolist()))
     optimal = np.flatnonzero(found.status == Status.OPTIMAL)
     for i in optimal[objective.drowns(objective.totals(rows[optimal], found.picks[optimal]))].tolist():
         keys[i] = objective.exact_total(int(rows[i]), found.picks[i])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from decispec.solver.answer import Answer, Method, Status
+from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, SpanAutomaton
 from decispec.solver.kernels.waiting import loading
@@ -43,10 +43,8 @@ def run_span_kernels(space: Space, objective: BySpan, answer: Answer) -> None:
         total, found, impossible = part.total(picks), verdicts == FOUND, verdicts == IMPOSSIBLE
         trusted = _keeps_small_costs(part, picks, found, total)
         optimal = found & trusted & space.feasible(picks, shape)
-        answer.bound[rows[found & trusted]] = total[found & trusted]
         answer.picks[rows], answer.method[rows] = picks, Method.SEGMENTS
-        answer.total[rows[optimal]], answer.status[rows[optimal]] = total[optimal], Status.OPTIMAL
-        answer.status[rows[impossible & trusted]] = Status.INFEASIBLE
+        answer.settle(rows, total, bounded=found & trusted, optimal=optimal, impossible=impossible & trusted)
         if not len(rows := rows[trusted & ~optimal & ~impossible]):
             break
 

@@ -177,10 +177,8 @@ class Search:
             optimal = found & trusted & self.space.feasible(picks, part.shape)
             if part.sizes is not None:
                 optimal &= picks.sum(1) == part.sizes
-            answer.bound[rows[found & trusted]] = total[found & trusted]
             answer.picks[rows], answer.method[rows] = picks, method
-            answer.total[rows[optimal]], answer.status[rows[optimal]] = total[optimal], Status.OPTIMAL
-            answer.status[rows[impossible & trusted]] = Status.INFEASIBLE
+            answer.settle(rows, total, bounded=found & trusted, optimal=optimal, impossible=impossible & trusted)
             rows = rows[trusted & ~optimal & ~impossible]
             if not len(rows):
                 break

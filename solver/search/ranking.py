@@ -78,7 +78,7 @@ def _size_by_size(search: Search, objective: BySize, request: Request, best: Ans
 
     own_size, bounds = int(best.picks.sum()), (objective.bounds(request.rows)[0] - _ROUNDING).tolist()
     sizes = (size for size in range(objective.least, objective.most + 1) if size != own_size)
-    others = ((_key(bounds[size]), partial(of_size, size)) for size in sizes)
+    others = ((bound_key(bounds[size]), partial(of_size, size)) for size in sizes)
     return Partition(wanted, others).after(of_size(own_size), best)
 
 
@@ -102,13 +102,13 @@ def _by_rank(best: Answer, runners_up: RunnersUp, request: Request, k: int) -> l
     return [*ranks, rest][:k]
 
 
-def _key(bound: float) -> int:
+def bound_key(bound: float) -> int:
     return exactly(bound) if bound > -np.inf else -NEVER
 
 
 def _keys(objective: OverParts, rows: Ints, found: Answer) -> list[int]:
     """Exact totals where a huge cost would drown the others, and elsewhere the bounds as they are."""
-    keys = list(map(_key, found.bound.tolist()))
+    keys = list(map(bound_key, found.bound.tolist()))
     if not isinstance(objective, Costs):
         return keys
     costs, is_optimal = objective.take(rows), found.status == Status.OPTIMAL
