@@ -8,7 +8,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from harness import Race, names
+from harness import Race, decoding, names
 from scipy.special import expit
 from scipy.stats import norm
 
@@ -154,7 +154,15 @@ def fitting(values, rates, rows):
     return partial(decispec.fit, clinic(values, rates), p, truth), lambda: plain.decode(p).indices
 
 
+def certified(rows):
+    values, random = [[0, 1], [3, 0]], np.random.default_rng(0)
+    specs = decispec.fit(clinic(values, [SENSITIVITY]), *patients(20_000, random)), clinic(values, None)
+    p, _ = patients(rows, random)
+    return [decoding(decispec.Decoder(each, jobs=1).warm_up(), p) for each in specs]
+
+
 RACES = [
+    Race("a policy for a sensitivity", "no policy", 1_000_000, certified),
     Race("`fit`, a sensitivity", "`decode`", 1_000_000, partial(fitting, [[0, 1], [3, 0]], [SENSITIVITY])),
     Race("`fit`, a precision", "`decode`", 1_000_000, partial(fitting, [[0, 5], [1, 0]], [PRECISION])),
     Race("`fit`, two rates", "`decode`", 1_000_000, partial(fitting, [[0, 3], [2, 0], [1, 1]], [CAUGHT, PRECISION])),

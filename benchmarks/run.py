@@ -26,7 +26,8 @@ def report(race, with_growth):
     if race.peer_rows:
         peer = race.make(race.peer_rows)[1]
     taken, *theirs = seconds(ours, *filter(None, [peer]))
-    ratio = f"{theirs[0] / (race.peer_rows or race.rows) * race.rows / taken:,.2f}x" if peer else ""
+    speed = theirs[0] / (race.peer_rows or race.rows) * race.rows / taken if peer else None
+    ratio = "" if speed is None else f"{speed:,.2f}x" if speed > 0.1 else f"1/{1 / speed:.0f}"
     growth = f"{seconds(race.make(10 * race.rows)[0], budget=0)[0] / taken:.1f}x" if with_growth else ""
     print(
         f"| {race.name} | {race.rows:,} | {race.rows / taken:,.0f} | {race.peer} | {ratio} | {growth} |",

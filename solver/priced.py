@@ -12,6 +12,7 @@ from decispec.solver.arrays import Floats, Ints
 from decispec.solver.charged import charged
 from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
+from decispec.solver.losses.small import Surcharges
 from decispec.solver.objectives import Risks
 from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.rows import Block, Inputs
@@ -82,14 +83,18 @@ class PricedHead(Priced):
     def _is_flat(self) -> bool:
         return all(tariff.is_flat for tariff in self._tariffs)
 
-    def charges(self, block: Block, belief: Belief | None = None) -> Floats:
+    def charges(self, block: Block) -> Floats:
         """(rows, actions), or one row for all: what the prices add to each risk."""
+        charges = self._limit_charges(block)
+        return charges + self.rate_charges(self.belief(block))[:, 0] if self.rates else charges
+
+    def _limit_charges(self, block: Block) -> Floats:
         formulas = [cell for tariff in self._tariffs for cell in tariff.use.values()]
-        charges = self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
-        if not self.rates:
-            return charges
-        for_rates = self.rate_charges(belief or self.belief(block))[:, 0]
-        return charges + for_rates if self._tariffs else for_rates
+        return self.charges_at(len(block.rows), self.variables(block, formulas), block.texts)
+
+    def _surcharges(self, for_limits: Floats) -> Surcharges:
+        by_action = np.ascontiguousarray(for_limits.T)
+        return Surcharges(by_action, self.rate_cells) if self.rates else Surcharges(by_action)
 
     @cached_property
     def rate_cells(self) -> Floats:
@@ -110,9 +115,9 @@ class PricedHead(Priced):
         return self.risks(block) + self.charges(block)
 
     def fast_path(self) -> FastPath | None:
-        if not self._is_flat or self.rates:
+        if not self._is_flat:
             return None
-        return self.action_loss.priced_fast_path(self.charges_at(1, {}, {}))
+        return self.action_loss.priced_fast_path(self._surcharges(self.charges_at(1, {}, {})))
 
     def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
         answers = self._by_kernel(block) if k == 1 else None
@@ -130,7 +135,7 @@ class PricedHead(Priced):
         if self.search.engine != "auto" or self.spec.bans or block.allowed is not None:
             return None
         answer = self.action_loss.by_priced_kernel(
-            lambda: (belief := self.belief(block), self.charges(block, belief)), block.inputs
+            lambda: (self.belief(block), self._surcharges(self._limit_charges(block))), block.inputs
         )
         return None if answer is None else [answer]
 

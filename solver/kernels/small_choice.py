@@ -25,6 +25,7 @@ def decide_small(
     variables: Floats,
     roles: Floats,
     charges: Floats,
+    priced_cells: Floats,
     picks: Ints,
     least_risks: Floats,
 ) -> bool:
@@ -37,6 +38,7 @@ def decide_small(
     variables: (any, rows), the inputs and the cells that are formulas.
     roles: (variables, 4): the least and the greatest that each may be, and the action and label of its cell, or -1.
     charges: (actions, rows or 1), which are added to the risks for the choice alone; or (0, 0).
+    priced_cells: (actions, labels), which are likewise added to the matrix where there are charges; or (0, 0).
     """
     rows, width = scores.shape
     actions, labels = matrix.shape
@@ -99,6 +101,10 @@ def decide_small(
             else:
                 for r in range(count):
                     criteria[a, r] = risks[a, r] + charges[a, first + np.uint64(r)] * work[_SUM, r]
+            for y in range(priced_cells.shape[1]):
+                cell = priced_cells[a, y]
+                for r in range(count if cell else 0):
+                    criteria[a, r] += cell * block[y, r]
 
         # The choice. A rank in the order for ties is a float, to share vector instructions with the risks.
         for a in range(actions):

@@ -12,7 +12,7 @@ from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.kernels.records import TIE
 from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, FastPath, OwnValues, ZeroOneVariance
-from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable
+from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable, Surcharges
 from decispec.solver.losses.tables import CostTable
 from decispec.solver.objectives import Risks, Ties
 from decispec.solver.outputs.choice import ChoiceSpace
@@ -38,11 +38,11 @@ class ActionLoss(ExpectedLoss):
         """The same as picking the least of `risks`, if there is a kernel for that."""
         return None
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]], inputs: Inputs) -> Answer | None:
-        """Likewise with charges, (rows or 1, actions), that count in the choice and not in the totals."""
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Surcharges]], inputs: Inputs) -> Answer | None:
+        """Likewise under a policy."""
         return None
 
-    def priced_fast_path(self, charges: Floats) -> FastPath | None:
+    def priced_fast_path(self, added: Surcharges) -> FastPath | None:
         return None
 
     def objective(self, belief: Belief, inputs: Inputs) -> Risks:
@@ -173,15 +173,15 @@ class ActionMatrix(ActionLoss):
 class ChoiceMatrix(ActionMatrix):
     """A small table has a fast path, for serving one row at a time."""
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Floats]], inputs: Inputs) -> Answer | None:
+    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Surcharges]], inputs: Inputs) -> Answer | None:
         if not self._small:
             return None
-        belief, charges = given()
-        picks, risks = self._small.decide(belief, inputs, charges.T)
+        belief, added = given()
+        picks, risks = self._small.decide(belief, inputs, added)
         return Answer.optimal(picks[:, None], risks, Method.PRICED)
 
-    def priced_fast_path(self, charges: Floats) -> FastPath | None:
-        return ArraysAsTheyCome(self.spec, self._small, charges.T) if self._small else None
+    def priced_fast_path(self, added: Surcharges) -> FastPath | None:
+        return ArraysAsTheyCome(self.spec, self._small, added) if self._small else None
 
     def fast_path(self) -> FastPath | None:
         return ArraysAsTheyCome(self.spec, self._small) if self._small else None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,16 @@ _NO_CELL = -1, -1  # the variable is an input, and no cost
 _Reading = tuple[bool, int, float, float]  # as `decide_small` takes it
 
 
+class Surcharges(NamedTuple):
+    """What a policy adds to the risks. It counts in the choice, and not in the expected loss."""
+
+    by_action: Floats  # (actions, rows or 1), contiguous
+    by_cell: Floats = _NOTHING  # (actions, labels)
+
+
+_FREE = Surcharges(_NOTHING)
+
+
 class SmallTable:
     """Both ways in end in one kernel, so a row gets the same digits by either."""
 
@@ -45,25 +55,25 @@ class SmallTable:
             return np.array([inputs[name] for name in self._inputs] + [each(inputs) for each in self._formulas])
 
     def fill(
-        self, scores: Floats, reading: _Reading, inputs: Inputs, charges: Floats, picks: Ints, risks: Floats
+        self, scores: Floats, reading: _Reading, inputs: Inputs, added: Surcharges, picks: Ints, risks: Floats
     ) -> bool:
         """Fills `picks` and `risks`, and returns whether the scores and inputs were sound."""
         variables = self._variables(inputs)
-        return self._kernel(scores, reading, self._numbers, self._last, variables, self._roles, charges, picks, risks)
+        return self._kernel(scores, reading, self._numbers, self._last, variables, self._roles, *added, picks, risks)
 
-    def decide(self, belief: Belief, inputs: Inputs, charges: Floats = _NOTHING) -> tuple[Ints, Floats]:
-        """For rows that passed the screen. `charges` is (actions, rows or 1)."""
+    def decide(self, belief: Belief, inputs: Inputs, added: Surcharges = _FREE) -> tuple[Ints, Floats]:
+        """For rows that passed the screen."""
         scores, is_log = belief.weights_or_logits()
         picks, risks = np.empty(len(scores), np.int32), np.empty(len(scores))
-        self.fill(scores, (is_log, _NO_SIDE, np.inf, np.inf), inputs, np.ascontiguousarray(charges), picks, risks)
+        self.fill(scores, (is_log, _NO_SIDE, np.inf, np.inf), inputs, added, picks, risks)
         return picks, risks
 
 
 class ArraysAsTheyCome:
     """The fast path. It gives None for whatever it is not sure of, and the usual way then says what is wrong."""
 
-    def __init__(self, spec: Spec, table: SmallTable, charges: Floats = _NOTHING) -> None:
-        self._table, self._charges, self._names = table, np.ascontiguousarray(charges), list(spec.input_ranges)
+    def __init__(self, spec: Spec, table: SmallTable, added: Surcharges = _FREE) -> None:
+        self._table, self._added, self._names = table, added, list(spec.input_ranges)
         side = _NO_SIDE if spec.scores.positive is None else spec.positive_side
         if spec.scores.kind == "probabilities":
             self._reading = False, side, highest_probability(spec), spec.scores.tolerance + BELOW
@@ -94,7 +104,7 @@ class ArraysAsTheyCome:
         return Decided(picks, risks, inputs) if is_sound else None
 
     def _fill(self, scores: Array, inputs: Inputs, picks: Ints, risks: Floats) -> bool:
-        return self._table.fill(np.ascontiguousarray(scores, float), self._reading, inputs, self._charges, picks, risks)
+        return self._table.fill(np.ascontiguousarray(scores, float), self._reading, inputs, self._added, picks, risks)
 
     def _own_inputs(self, given: Any, rows: int) -> Inputs | None:
         """Copies, since a result reads them later, for the runners-up."""
