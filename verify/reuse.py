@@ -24,22 +24,29 @@ from decispec.spec.model import Spec
 Hashes: TypeAlias = NDArray[np.uint64]
 _STORED = 256  # hashes in a file's sketch
 _KEPT = 4096  # in memory, so that the rows may be many more than those in the file
+_SHORT_HASHES = 1 << 48  # how many there are
 _AT_ONCE = 1 << 15  # rows
 _BY_CHANCE = 1e-3  # how seldom new rows may look so much like the old
 _MATTERS = 0.1  # of the rows
 
 
 def _mixed(x: Hashes) -> Hashes:
-    """The finaliser of SplitMix64."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return x ^ (x >> np.uint64(31))
+    """The finaliser of SplitMix64, in place."""
+    x ^= x >> np.uint64(30)
+    x *= np.uint64(0xBF58476D1CE4E5B9)
+    x ^= x >> np.uint64(27)
+    x *= np.uint64(0x94D049BB133111EB)
+    x ^= x >> np.uint64(31)
+    return x
 
 
 def _hashes(words: Hashes, start: Hashes | int = 0) -> Hashes:
     """Of each row of (rows, words)."""
     factors = _mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
-    return _mixed(np.einsum("rw,w->r", words + np.uint64(1), factors) + np.asarray(start, np.uint64))
+    sums: Hashes = np.einsum("rw,w->r", words, factors)
+    sums += factors.sum()  # as if each word were one more
+    sums += np.asarray(start, np.uint64)
+    return _mixed(sums)
 
 
 def _words(values: Floats) -> Hashes:
@@ -58,13 +65,17 @@ class _Tally:
 
     def add(self, hashes: Hashes) -> None:
         short = hashes >> np.uint64(16)
-        if len(self.least) == _KEPT:
-            short = short[short <= self.least[-1]]
-        self.merge(int(hashes.sum()), *np.unique(short, return_counts=True))
+        known = int(self.least[-1]) if len(self.least) == _KEPT else _SHORT_HASHES
+        likely = _SHORT_HASHES * 2 * _KEPT // len(short)  # unless rows repeat, enough lie under it
+        least, counts = np.unique(short[short <= min(known, likely)], return_counts=True)
+        if likely < known and len(least) < _KEPT:
+            least, counts = np.unique(short[short <= known], return_counts=True)
+        self.merge(int(hashes.sum()), least, counts)
 
     def merge(self, total: int, least: Hashes, counts: Ints) -> None:
         self.total = (self.total + total) % 2**64
-        distinct, places = np.unique(np.r_[self.least, least[:_KEPT]], return_inverse=True)
+        both = np.r_[self.least, least[:_KEPT]]
+        distinct, _, places = np.unique(both, return_index=True, return_inverse=True)  # that asks for a merge sort
         self.least = distinct[:_KEPT]
         self.counts = np.bincount(places, np.r_[self.counts, counts[:_KEPT]])[:_KEPT].astype(np.int64)
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
 from decispec.solver.answer import Control
-from decispec.solver.arrays import Floats, Ints, Mask
+from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.batch.system import System
 from decispec.solver.guarantee.curves import Switches
 from decispec.solver.guarantee.family import Family, charges_of
@@ -19,6 +21,7 @@ from decispec.solver.rates import Gauge, gauges_of
 from decispec.solver.rows import Block
 from decispec.solver.scores.belief import Belief
 
+_NUMBERS_AT_ONCE = 1 << 16
 _DEAREST = 1e100  # a price, which must leave room for sums
 
 
@@ -56,14 +59,19 @@ class ActionFamily(Family):
         return super().price_count + (len(self.limits.bounds) if self.limits else 0)
 
     def take(self, rows: Mask) -> ActionFamily:
-        places = np.flatnonzero(rows)
+        return self._among(np.flatnonzero(rows))
+
+    def _among(self, rows: Ints | slice) -> ActionFamily:
+        def cut(column: Array) -> Array:
+            return column[rows] if isinstance(rows, slice) else column.take(rows, 0)
+
         return replace(
             self,
-            risks=self.risks.take(places, 0),
-            tables=[None if table is None else table.take(places, 0) for table in self.tables],
-            truth=self.truth.take(places, 0),
-            has_action=self.has_action[places],
-            limits=self.limits and self.limits.sampled(places),
+            risks=cut(self.risks),
+            tables=[None if table is None else cut(table) for table in self.tables],
+            truth=cut(self.truth),
+            has_action=cut(self.has_action),
+            limits=self.limits and self.limits.sampled(np.r_[rows]),
         )
 
     def may_count(self) -> Mask:
@@ -93,7 +101,19 @@ class ActionFamily(Family):
                 expected.append(_at(among, picks).sum())
         return float(min(expected))
 
+    @cached_property
+    def _parts(self) -> dict[int, ActionFamily]:
+        """By their first rows. Each is so small that its charges stay in cache."""
+        step = max(1, _NUMBERS_AT_ONCE // self.risks.shape[1])
+        ends = [*range(0, len(self), step), len(self)]
+        return {start: self._among(slice(start, stop)) for start, stop in pairwise(ends)}
+
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
+        found = {start: part._switches(origin, direction, end) for start, part in self._parts.items()}
+        first = sum((each.first for each in found.values()), np.zeros((len(self.gauges), 2)))
+        return Switches.joined(first, [replace(each, rows=each.rows + start) for start, each in found.items()])
+
+    def _switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         heights = self.risks + self.charges(origin) if origin.any() else self.risks
         picks = lines.lowest(heights, self.ties.tolerance, self.ties.last)
         decided = np.where(self.has_action, picks, -1)[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import kernel
 
+_LANES = 128  # rows that are worked on side by side
 _PARALLEL = 1e-11  # lines whose slopes differ by less than this share stay within the tolerance for ties
 
 
@@ -42,9 +43,9 @@ def crossings(heights: Floats, slopes: Floats, first: Ints, end: float, last: bo
         while True:
             height, slope, following, soonest = heights[row, pick], slopes[row, pick], pick, np.inf
             for action in range(heights.shape[1]):
-                drop = slope - slopes[row, action]
-                if drop > _PARALLEL * abs(slope):
-                    at = (heights[row, action] - height) / drop
+                gap, drop = heights[row, action] - height, slope - slopes[row, action]
+                if (drop > _PARALLEL * abs(slope)) & (gap <= 2 * end * drop):  # few rows need the division
+                    at = gap / drop
                     if at < soonest or (last and at == soonest):
                         following, soonest = action, at
             if not soonest < end:
@@ -61,14 +62,26 @@ def products(weights: Floats, cells: Floats) -> Floats:
 
     Unlike BLAS, it rounds the same way wherever a row falls in the batch.
     """
-    table = np.empty((len(weights), len(cells)))
-    for row in range(len(weights)):
-        mass = 0.0
-        for label in range(cells.shape[1]):
-            mass += weights[row, label]
-        for action in range(len(cells)):
-            total = 0.0
-            for label in range(cells.shape[1]):
-                total += weights[row, label] * cells[action, label]
-            table[row, action] = total / mass
+    actions, labels = cells.shape
+    table = np.empty((len(weights), actions))
+    columns, mass, total = np.empty((labels, _LANES + 8)), np.empty(_LANES), np.empty(_LANES)
+    for start in range(0, len(weights), _LANES):
+        given, found = weights[start : start + _LANES], table[start : start + _LANES]
+        for r in range(len(given)):
+            mass[r] = 0.0
+        for label in range(labels):
+            for r in range(len(given)):
+                columns[label, r] = given[r, label]
+                mass[r] += given[r, label]
+        for action in range(actions):
+            for r in range(len(given)):
+                total[r] = 0.0
+            for label in range(labels):
+                cell = cells[action, label]
+                for r in range(len(given)):
+                    total[r] += columns[label, r] * cell
+            for r in range(len(given)):
+                total[r] /= mass[r]
+            for r in range(len(given)):
+                found[r, action] = total[r]
     return table

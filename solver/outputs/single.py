@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,12 +22,23 @@ if TYPE_CHECKING:  # both are slow to load
 
 _FEW_NAMES = 3  # are sooner compared with each entry than searched
 _FIRST_ROWS = 256
+_SHORT_TEXT = 48  # bytes
+
+
+def _are_equal(entries: Array, name: Array) -> Mask:
+    """`name` is (1,), and one of them. numpy compares short texts slowly, so they are read as numbers."""
+    if entries.dtype.kind != "U" or entries.itemsize > _SHORT_TEXT:
+        return np.asarray(entries == name)
+    word = np.uint32 if entries.itemsize % 8 else np.uint64
+    columns = entries.view(word).reshape(len(entries), -1).T
+    return np.asarray(reduce(np.logical_and, map(np.equal, columns, name.astype(entries.dtype).view(word))))
 
 
 def _places_among(distinct: Array, entries: Array) -> Ints:
     """Of each entry, or -1. `distinct` is sorted."""
     if len(distinct) <= _FEW_NAMES:
-        return np.asarray(sum(((entries == name) * np.int8(i + 1) for i, name in enumerate(distinct)), np.int8(-1)))
+        marks = (_are_equal(entries, name) * np.int8(i + 1) for i, name in enumerate(distinct[:, None]))
+        return np.asarray(sum(marks, np.int8(-1)))
     places = np.minimum(np.searchsorted(distinct, entries), len(distinct) - 1)
     return np.where(distinct[places] == entries, places, -1)
 
@@ -48,7 +59,7 @@ class OneTrueLabel(Space):
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         if type(given) is np.ndarray and given.dtype.kind in "Uiub" and given.ndim == 1:  # not a masked one
-            return self._picks_in_array(given[rows])
+            return self._picks_in_array(given.take(rows))
         entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
         if not set(map(type, entries)) <= {str, int, float, bool}:
             return None
@@ -70,7 +81,7 @@ class OneTrueLabel(Space):
             picks = np.array([look_up(name, self._true_index) for name in distinct.tolist()], np.int32)
         except ValueError:
             return None
-        return picks[places, None]
+        return picks.take(places)[:, None]
 
     def truth_is_listed(self, cells_hold_lists: bool) -> bool:
         return False

@@ -179,3 +179,14 @@ def test_ids_in_another_order_are_told_whatever_their_column_is_called(cli, loan
     arguments = "evaluate", "loans.json", "loans.csv", "--truth"
     assert "sort both alike" in cli(*arguments, write("t.csv", header + "NA,bad\n007,good\nZoë,good\n")).err
     assert cli(*arguments, write("t.csv", header + "x,good\ny,bad\nz,good\n")).status == 0
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("labels", [("a", "b"), ("ill", "well"), ("grade1", "grade2"), ("é" * 20 + "x", "é" * 20)])
+def test_an_array_of_texts_is_read_as_a_list_of_them(labels, order):
+    rng = np.random.default_rng(0)
+    p, truth = rng.random(600), np.array(labels)[np.r_[[0] * 300, rng.integers(2, size=300)]]
+    for rows in (slice(None), slice(None, None, -2)):  # a label comes late, or the array is not contiguous
+        given = truth.astype(truth.dtype.newbyteorder(order))[rows]
+        wrong = (np.array(labels)[1 * (p[rows] > 0.5)] != truth[rows]).mean()
+        assert decispec.evaluate(binary(labels), p[rows], given)["optimal"].realised == pytest.approx(wrong)

@@ -152,7 +152,8 @@ def test_each_row_gets_its_cheapest_priced_decision(case):
 
 
 @every_case
-def test_the_counts_along_a_line_of_prices_are_the_decoders(case):
+def test_the_counts_along_a_line_of_prices_are_the_decoders(case, monkeypatch):
+    monkeypatch.setattr("decispec.solver.guarantee.actions._NUMBERS_AT_ONCE", 300)  # so that there are several parts
     rng = np.random.default_rng(1)
     scores, truth = draw(case, rng, 150)
     sample = Sample(without_policy(document(case)), Rows(scores, truth=truth), Control())
@@ -169,6 +170,18 @@ def test_the_counts_along_a_line_of_prices_are_the_decoders(case):
             decisions = decispec.Decoder(sample.priced(origin + t * direction)).decode(scores).outputs
             plain = [counts for _, *counts in rates_of(case, decisions, truth)]
             assert curve.counts[..., np.searchsorted(curve.at, t)] == pytest.approx(np.array(plain))
+
+
+@pytest.mark.parametrize("case", ["wrong", "wrong among answers", "two on a choice"])
+def test_an_array_under_certified_rates_is_decided_in_one_pass(case):
+    rng = np.random.default_rng(2)
+    decoder = decispec.Decoder(decispec.fit(document(case), *draw(case, rng, 1200)))
+    scores, _ = draw(case, rng, 400)
+    assert decoder._problem.fast_path(scores, None, 1)
+    at_once, listed, ranked = decoder.decode(scores), decoder.decode(scores.tolist()), decoder.top(scores, 2)[0]
+    assert at_once.outputs == listed.outputs == ranked.outputs and set(at_once.method) == {"priced"}
+    assert (at_once.expected_loss == listed.expected_loss).all()
+    assert at_once.expected_loss == pytest.approx(ranked.expected_loss)
 
 
 @pytest.mark.parametrize("case", ["wrong", "wrong among answers", "node", "shortlist of a size", "tags"])

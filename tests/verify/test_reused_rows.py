@@ -42,6 +42,15 @@ def test_a_digest_does_not_depend_on_order_chunks_or_type(decimals):
     assert merged.share_in(digest_of(p, truth).stored()) == merged.share_in(digest_of(p).stored()) == 1
 
 
+@pytest.mark.parametrize("decimals", [2, 4, 5, 15])
+def test_many_rows_at_once_leave_the_hashes_that_a_few_at_a_time_do(decimals):
+    p, slowly = risks(0, 40_000).round(decimals), Digest()
+    for part in np.array_split(p, 10):
+        slowly.merge(digest_of(part))
+    own, others = digest_of(p)._scores, slowly._scores
+    assert np.array_equal(own.least, others.least) and np.array_equal(own.counts, others.counts)
+
+
 @pytest.mark.parametrize(
     ("start", "stop", "reused"),
     [(0, 1000, 1), (0, 10_000, 0.5), (2500, 7500, 0.5), (4000, 8000, 0.25), (4990, 9990, 0), (5000, 10_000, 0)],
