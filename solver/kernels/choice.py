@@ -10,7 +10,6 @@ from decispec.solver.kernels.numbers import exp_minus, greatest, lesser
 from decispec.solver.kernels.records import TIE, Pruning
 from decispec.solver.kernels.sums import add_up, dot
 
-_FLUSHED = 2.0**-60  # of the largest; below it, a float32 number counts as 0, since tiny ones are slow
 _LEAST_SCOPE = 1e-2  # under less mass than this, a node's lead could be within the tolerance for ties
 
 
@@ -43,62 +42,6 @@ def fill_weights(scores: Floats, is_log: bool, weights: Floats) -> None:
     top = greatest(scores)
     for y in range(len(scores)):
         weights[y] = exp_minus(top - scores[y])
-
-
-@kernel
-def rough_weights(scores: Floats, is_log: bool) -> tuple[Floats, Floats]:
-    """Each row's weights, and the same in float32. All three arrays are (rows, labels)."""
-    weights, rough = np.empty(scores.shape), np.empty(scores.shape, np.float32)
-    for row in range(len(scores)):
-        fill_weights(scores[row], is_log, weights[row])
-        for y in range(scores.shape[1]):
-            rough[row, y] = weights[row, y] if weights[row, y] > _FLUSHED else 0.0
-    return weights, rough
-
-
-def rough_matrix(matrix: Floats) -> Floats:
-    """(labels, actions) in float32, scaled by a power of two so that no cell is larger than 1."""
-    scaled = np.ldexp(matrix.T, -np.frexp(np.abs(matrix).max())[1])
-    return np.where(np.abs(scaled) > _FLUSHED, scaled, 0).astype(np.float32, order="C")
-
-
-@kernel
-def decide_large(weights: Floats, rough: Floats, matrix: Floats, may_cancel: bool, last: bool) -> tuple[Ints, Floats]:
-    """Rescore the actions that a float32 product cannot rule out, the same way in any batch.
-
-    In any order of summation, that product is off by less than (labels + 2) 2^-23 of the summed sizes of its terms
-    (Higham, 2002, section 3.1; that is twice the first-order bound), and by what was flushed to 0.
-
-    weights: (rows, labels), probabilities up to a factor.
-    rough: (rows, actions), the product of `rough_weights` and `rough_matrix`.
-    matrix: (actions, labels).
-    may_cancel: whether any cell is negative. If none is, the summed sizes are the risk itself.
-    Returns actions (rows,) and their risks (rows,).
-    """
-    rows, actions = rough.shape
-    labels = weights.shape[1]
-    share = (labels + 2) * 2.0**-23 if labels < 1 << 21 else 1e300
-    picks = np.empty(rows, np.int32)
-    least_risks = np.empty(rows)
-    candidates = np.empty(actions, np.int32)
-    risks = np.empty(actions)
-    for row in range(rows):
-        total = add_up(weights[row])
-        for a in range(actions):
-            risks[a] = -rough[row, a]
-        least, flushed = -greatest(risks), 4 * labels * _FLUSHED
-        limit = least + 2 * flushed + 3 * share * (total if may_cancel else least + flushed)
-        count = 0
-        for a in range(actions):
-            if rough[row, a] <= limit:
-                candidates[count] = a
-                count += 1
-        for i in range(count):
-            risks[i] = dot(weights[row], matrix[candidates[i]])
-        winner = settle(candidates, risks, count, last)
-        picks[row] = candidates[winner]
-        least_risks[row] = risks[winner] / total
-    return picks, least_risks
 
 
 @kernel

@@ -14,6 +14,7 @@ from decispec.solver.kernels.records import TIE
 from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, FastPath, OwnValues, ZeroOneVariance
 from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable, Surcharges
 from decispec.solver.losses.tables import CostTable
+from decispec.solver.losses.wide import WideTable
 from decispec.solver.objectives import Risks, Ties
 from decispec.solver.outputs.choice import ChoiceSpace
 from decispec.solver.outputs.single import SingleSpace
@@ -144,11 +145,8 @@ class ActionMatrix(ActionLoss):
         return SmallTable(self.spec, self.table.numbers, self.table.formulas) if self.is_small else None
 
     @cached_property
-    def _rough(self) -> tuple[Floats, bool]:
-        """The table for a first look, and whether any cell is negative."""
-        from decispec.solver.kernels.choice import rough_matrix
-
-        return rough_matrix(self.table.numbers), bool(self.table.numbers.min() < 0)
+    def _wide(self) -> WideTable:
+        return WideTable(self.table.numbers, self.ties.last)
 
     def by_kernel(self, belief: Belief, inputs: Inputs) -> Answer | None:
         if self._small:
@@ -156,10 +154,7 @@ class ActionMatrix(ActionLoss):
         elif self.table.formulas:
             return None
         else:
-            from decispec.solver.kernels.choice import decide_large, rough_weights
-
-            (weights, rough), (matrix, may_cancel) = rough_weights(*belief.weights_or_logits()), self._rough
-            picks, risks = decide_large(weights, rough @ matrix, self.table.numbers, may_cancel, self.ties.last)
+            picks, risks = self._wide.decide(belief)
         return Answer.optimal(picks[:, None], risks, Method.BAYES)
 
     def stakes(self, inputs: Inputs) -> Floats:

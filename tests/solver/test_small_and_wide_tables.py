@@ -5,6 +5,8 @@ import pytest
 from draws import pick, softmax
 
 from decispec import Decoder, InfeasibleError, ScoreError
+from decispec.solver.kernels.sums import dot
+from decispec.solver.kernels.wide_choice import OPEN, Sketch, decide_sharp
 
 
 def choice(scores, values, **keys):
@@ -65,6 +67,53 @@ def test_float32_rules_out_no_action_that_could_win(seed):
     risks, sizes = softmax(logits) @ matrix.T, (softmax(logits) @ np.abs(matrix.T)).min(1)
     assert (risks[np.arange(30), result.indices] - risks.min(1) <= 2e-12 * sizes).all()
     assert (np.abs(result.expected_loss - risks.min(1)) <= 2e-12 * sizes).all()
+
+
+def hard_to_sketch(rng, size):
+    """Some actions are copies of others, or differ from them by less than a level, or only on unlikely labels."""
+    matrix = rng.random((size, size)) if rng.random() < 0.5 else rng.integers(0, 4, (size, size)) / 3
+    twins = rng.integers(size, size=size // 2)
+    nudges = rng.normal(size=(size // 2, size)) * pick(rng, 0, 1e-15, 1e-9, 2e-3)
+    matrix[: size // 2] = matrix[twins] + nudges
+    matrix[: size // 8, size // 4 :] = rng.integers(2, size=(size // 8, 1))
+    matrix[:, rng.integers(size)] *= pick(rng, 1, 0, 1e-320, 1e9)
+    return (matrix + pick(rng, 0, 0, -0.5, 1e6, 1e11)) * pick(rng, 1, 1, 1e-60, 1e60)
+
+
+def test_a_look_at_the_likely_labels_rules_out_no_action_that_could_win_or_tie():
+    size, settled = 200, []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        matrix, last = hard_to_sketch(rng, size), seed % 2 == 0
+        logits = rng.normal(size=(40, size)) * pick(rng, 3, 5, 30)
+        logits[:, : size // 4] += pick(rng, 0, 6)
+        weights = softmax(logits)
+        picks, risks = decide_sharp(weights, Sketch.of(matrix), matrix, last)
+        for row in np.flatnonzero(picks != OPEN):
+            of_each = np.array([dot(weights[row], costs) for costs in matrix])
+            ties = np.flatnonzero(of_each <= of_each.min() + 1e-12 * abs(of_each.min()))
+            assert picks[row] == ties[-1 if last else 0]
+            assert risks[row] == pytest.approx(of_each.min(), rel=2e-12, abs=0)
+        settled.append((picks != OPEN).mean())
+    assert 0.3 < np.mean(settled) < 0.9
+
+
+@pytest.mark.parametrize(("cost", "best"), [(0.052, 1), (0.053, 0)])
+def test_many_unlikely_labels_together_can_turn_a_decision(cost, best):
+    matrix, p = np.ones((200, 200)), np.r_[0.95, [0.05 / 199] * 199]
+    matrix[0, 0], matrix[1] = 0, np.r_[cost, [0] * 199]
+    assert decide_sharp(p[None], Sketch.of(matrix), matrix, False)[0].tolist() == [best]
+
+
+def test_sharp_and_flat_rows_in_one_batch_get_the_digits_that_each_gets_alone():
+    rng = np.random.default_rng(0)
+    matrix, logits = rng.random((210, 200)), rng.normal(size=(30, 200)) * rng.choice([0.5, 6], (30, 1))
+    decoder = Decoder(choice({"kind": "logits"}, matrix.tolist()))
+    together, risks = decoder.decode(logits), softmax(logits) @ matrix.T
+    np.testing.assert_array_equal(together.indices, risks.argmin(1))
+    np.testing.assert_allclose(together.expected_loss, risks.min(1), rtol=1e-12)
+    alone = [decoder.decode(row[None]).expected_loss[0] for row in logits]
+    np.testing.assert_array_equal(together.expected_loss, alone)
 
 
 @pytest.mark.parametrize("ties", ["first", "last"])
