@@ -9,14 +9,14 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.jit import allocating_helper, helper, kernel
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.kernels.sums import add_up, dot
 
 _NEGLIGIBLE = 1e-40  # a size this improbable adds nothing to any sum, and denormals are slow
 
 
-@kernel
+@allocating_helper
 def _size_chances(p: Floats) -> tuple[Floats, int, int]:
     """The Poisson-binomial distribution of |Y|, given the marginals p, (labels,).
 
@@ -38,7 +38,7 @@ def _size_chances(p: Floats) -> tuple[Floats, int, int]:
     return chances, low, high
 
 
-@kernel
+@allocating_helper
 def _sizes_between(low: int, high: int) -> Floats:
     sizes = np.empty(high - low + 1)
     for i in range(len(sizes)):
@@ -46,7 +46,7 @@ def _sizes_between(low: int, high: int) -> Floats:
     return sizes
 
 
-@kernel
+@helper
 def _fill_joint(chance: float, chances: Floats, low: int, high: int, joint: Floats) -> None:
     """joint[s - low] = P(|Y| = s, and the label with this chance is true).
 
@@ -71,7 +71,7 @@ def _fill_joint(chance: float, chances: Floats, low: int, high: int, joint: Floa
             joint[0] = 0.0
 
 
-@kernel
+@helper
 def _fill_shares(size: int, weight: float, true_sizes: Floats, shares: Floats) -> None:
     """What one true positive adds to the F of a set of this size, at each true size. Both arrays are (sizes,)."""
     for i in range(len(true_sizes)):
@@ -123,7 +123,7 @@ def worth_independent(marginals: Floats, weight: float, set_sizes: Ints) -> Floa
     return worth
 
 
-@kernel
+@allocating_helper
 def _sampled_joint(draws: Floats) -> tuple[Floats, Floats]:
     """From one row's draws, (draws, labels): their distinct sizes, and P(|Y| = size, and the label is true).
 
@@ -149,7 +149,7 @@ def _sampled_joint(draws: Floats) -> tuple[Floats, Floats]:
     return sizes[:found], joint
 
 
-@kernel
+@allocating_helper
 def _worth(size: int, weight: float, sizes: Floats, joint: Floats) -> Floats:
     """Each label's worth in a set of this size, (labels,), from `sizes`, (sizes,), and `joint`, (labels, sizes)."""
     shares = np.empty(len(sizes))

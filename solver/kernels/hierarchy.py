@@ -16,7 +16,7 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
 from decispec.solver.kernels.choice import settle
-from decispec.solver.kernels.jit import helper, inline, kernel
+from decispec.solver.kernels.jit import allocating_helper, helper, inline, kernel
 from decispec.solver.kernels.records import Ratio, TreeArrays
 from decispec.solver.kernels.sets import SHORT, sort_into
 from decispec.solver.kernels.sums import add_up, dot
@@ -144,7 +144,7 @@ class _Scratch(NamedTuple):
     upper: Floats  # bounds on the score: by slot for one node, by the number of members for a set
 
 
-@kernel
+@allocating_helper
 def _workspace(tree: TreeArrays) -> _Scratch:
     length = len(tree.parent) + 1
     ints = np.zeros((4, length), np.uint32)

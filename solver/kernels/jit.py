@@ -75,9 +75,11 @@ def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return _compile(function, inline="always")
 
 
-def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a step that allocates nothing, and that only kernels call.
+def allocating_helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a step that only kernels call. A way in from Python would take as long to compile as the step."""
+    return _compile(function, no_cpython_wrapper=True)
 
-    Counting references to its arrays would cost as much as the step, and a way in from Python as much to compile.
-    """
+
+def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For such a step that allocates nothing. Counting references to its arrays would cost as much as the step."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True)

@@ -35,7 +35,9 @@ def drowns_small_costs(table: Floats, picks: Ints, found: Mask) -> Mask:
         huge_gains = 0  # these enter a kernel's sums even if they are not picked
         for i in range(len(costs)):
             huge_gains += costs[i] <= -HUGE
-        largest = -costs.min() if huge_gains else 0.0
+        largest = 0.0
+        for i in range(len(costs) if huge_gains else 0):
+            largest = max(largest, -costs[i])
         for slot in range(slots):
             largest = max(largest, table[row, slot, picks[row, slot]])
         if largest >= HUGE:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
-from decispec.solver.kernels.jit import inline, kernel
+from decispec.solver.kernels.jit import allocating_helper, helper, inline, kernel
 from decispec.solver.kernels.records import DECLINED, FOUND, IMPOSSIBLE, Inequalities
 
 FREE = -1  # a label that is fixed neither to 0 nor to 1
@@ -18,7 +18,7 @@ SHORT = 96  # up to this many keys, a quadratic sort beats a merge sort
 _BEST_SET, _SLACK = 0, 6
 
 
-@kernel
+@allocating_helper
 def _merge_sort(order: Ints, keys: Floats, count: int) -> None:
     """numba's own takes seconds to compile."""
     runs, width = np.empty(count, order.dtype), 1
@@ -93,7 +93,7 @@ def _charge(label: int, value: int, sign: int, slack: Ints, limits: Inequalities
         slack[limits.label_rows[entry]] -= sign * abs(weight) * raises_the_sum
 
 
-@kernel
+@helper
 def _search(
     extra: Floats,
     order: Ints,
