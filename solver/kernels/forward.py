@@ -31,10 +31,8 @@ def fill_emission_costs(emissions: Floats, start: Floats, end: Floats, costs: Fl
         first, top = np.uint64(cell) * width, -1e308
         for y in range(width):
             top = given[first + y] if given[first + y] > top else top
-        for y in range(width):
-            flat[first + y] = top
-    for i in range(len(flat)):
-        flat[i] = lesser(flat[i] - given[i], DEAREST) if given[i] > -np.inf else np.inf
+        for i in range(first, first + width):
+            flat[i] = lesser(top - given[i], DEAREST) if given[i] > -np.inf else np.inf
     for row in range(rows):
         if positions:
             for y in range(labels):

@@ -5,19 +5,20 @@ from __future__ import annotations
 import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
+from decispec.solver.kernels.chain_steps import least_sums, sums_of_products
 from decispec.solver.kernels.forward import SAFE
-from decispec.solver.kernels.jit import kernel
-from decispec.solver.kernels.numbers import exp_minus, lesser
+from decispec.solver.kernels.jit import helper, kernel
+from decispec.solver.kernels.numbers import exp_minus
 from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Automaton
-from decispec.solver.kernels.sums import LANES, least_sums, sums_of_products
+from decispec.solver.kernels.sums import LANES, add_up
 
 _NEAR_ONE = 1e-30  # a total between this and its inverse needs no rescaling
-_STRETCH = 256  # positions that are worked on at once, in cache
+_STRETCH = 32  # positions that are worked on at once, in cache
 
 
-def _padded(table: Floats, filler: float) -> Floats:
-    """With whole vectors in each line."""
-    return np.pad(table, ((0, 0), (0, -table.shape[1] % LANES)), constant_values=filler)
+def _padded(table: Floats, filler: float, least: int = 0) -> Floats:
+    """With whole vectors in each line, and at least so many columns more."""
+    return np.pad(table, ((0, 0), (0, least + -(table.shape[1] + least) % LANES)), constant_values=filler)
 
 
 def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, Ints]:
@@ -25,91 +26,95 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
     labels, sources, targets = automaton.labels, automaton.sources, automaton.targets
     steps = np.full((len(labels), len(labels)), np.inf)
     steps[sources, targets] = pairs[labels[sources], labels[targets]]
-    picks = np.zeros(table.shape[:2], np.int32)
     steps = _padded(steps, np.inf)
-    found = [_best_path(table[row], steps, automaton, picks[row]) for row in range(len(table))]
+    picks, came_from = np.zeros(table.shape[:2], np.int32), np.empty((table.shape[1], steps.shape[1]), np.uint16)
+    found = [_best_path(table[row], steps, automaton, came_from, picks[row]) for row in range(len(table))]
     return picks, np.where(found, FOUND, IMPOSSIBLE)
 
 
-@kernel
-def _fill_stretch(costs: Floats, steps: Floats, labels: Ints, entry: Floats, trellis: Floats) -> None:
-    """The least cost of a prefix that ends in each state, at each position; and then that of entering the next."""
-    states = np.uint64(len(labels))
-    for state in range(states):
-        trellis[state] = entry[state]
-    for t in range(np.uint64(len(costs))):
-        for state in range(states):
-            trellis[t * states + state] += costs[t, labels[state]]
-        least_sums(trellis, t * states, steps, trellis, t * states + states)
+@helper
+def _go_on(costs: Floats, steps: Floats, labels: Ints, own: Floats, trellis: Floats, came_from: Ints) -> None:
+    """Along one stretch. The first of `trellis` is for the position before it, and then for its last."""
+    for t in range(len(costs)):
+        for state in range(len(labels)):
+            own[t, state] = costs[t, labels[state]]
+    for t in range(len(costs)):
+        least_sums(trellis[t, 0], steps, own[t], trellis[t + 1])
+        for state in range(steps.shape[1]):
+            came_from[t, state] = np.int32(trellis[t + 1, 1, state])
+    for state in range(len(labels)):
+        trellis[0, 0, state] = trellis[len(costs), 0, state]
 
 
 @kernel
-def _best_path(costs: Floats, steps: Floats, automaton: Automaton, path: Ints) -> bool:
-    """Only the entry to each stretch is kept. Working one out again takes less time than memory for all would.
+def _best_path(costs: Floats, steps: Floats, automaton: Automaton, came_from: Ints, path: Ints) -> bool:
+    """Returns whether there is a path.
 
     costs: (positions, labels).
     steps: (states, padded states).
-    Returns whether there is a path.
+    came_from: (positions, padded states), working space for the best state before each.
     """
     labels, initial, final, _, _ = automaton
-    states, stretches = len(labels), -(-len(costs) // _STRETCH)
-    entries, trellis = np.empty((stretches, states)), np.empty(_STRETCH * states + steps.shape[1])
-    onward = np.empty((states + 1, states))  # the cost of going on to each state, and last that of ending
+    states, width = steps.shape
+    own = np.zeros((_STRETCH, width))  # each state's cost at a position
+    trellis = np.empty((_STRETCH + 1, 2, width))  # the least cost of a prefix that ends in it, and the state before
     for state in range(states):
-        entries[0, state] = 0.0 if initial[state] else np.inf
-        onward[states, state] = 0.0 if final[state] else np.inf
-        for following in range(states):
-            onward[following, state] = steps[state, following]
-    for i in range(stretches - 1):
-        _fill_stretch(costs[i * _STRETCH : (i + 1) * _STRETCH], steps, labels, entries[i], trellis)
-        for state in range(states):
-            entries[i + 1, state] = trellis[_STRETCH * states + state]
+        trellis[0, 0, state] = costs[0, labels[state]] if initial[state] else np.inf
+    for start in range(1, len(costs), _STRETCH):
+        _go_on(costs[start : start + _STRETCH], steps, labels, own, trellis, came_from[start:])
 
-    current = np.uint64(states)
-    for i in range(stretches - 1, -1, -1):
-        stretch = costs[i * _STRETCH : (i + 1) * _STRETCH]
-        _fill_stretch(stretch, steps, labels, entries[i], trellis)
-        for t in range(len(stretch) - 1, -1, -1):
-            least, source, here = np.inf, current, np.uint64(t * states)
-            for state in range(np.uint64(states)):
-                total = trellis[here + state] + onward[current, state]
-                source = np.uint64(state) if total < least else source
-                least = lesser(total, least)
-            if least == np.inf:
-                return False
-            path[i * _STRETCH + t], current = labels[source], source
+    least, current = np.inf, np.uint64(0)
+    for state in range(states):
+        if final[state] and trellis[0, 0, state] < least:
+            least, current = trellis[0, 0, state], np.uint64(state)
+    if least == np.inf:
+        return False
+    for t in range(len(costs) - 1, 0, -1):
+        path[t], current = labels[current], np.uint64(came_from[t, current])
+    path[0] = labels[current]
     return True
 
 
 def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
     """The forward algorithm on rescaled probabilities. Returns (rows,), with NaN where underflow could matter."""
     with np.errstate(invalid="ignore"):
-        factors = _padded(np.exp(pairs.min() - pairs), 0.0)
+        factors = _padded(np.exp(pairs.min() - pairs), 1.0, least=1)
         return np.array([_log_weight(row, factors) - (len(row) - 1) * pairs.min() for row in table])
+
+
+@helper
+def _sum_on(emitted: Floats, count: int, factors: Floats, trellis: Floats) -> float:
+    """Along one stretch, likewise. Returns the logarithm of what the weights were divided by, or NaN."""
+    labels, width = factors.shape
+    result, unsafe = 0.0, 0
+    for t in range(count):
+        sums_of_products(trellis[t, 0], factors, emitted[t * labels :], trellis[t + 1])
+        total = trellis[t + 1, 1, labels]
+        if not _NEAR_ONE < total < 1 / _NEAR_ONE:
+            result += np.log(total) if total > SAFE else np.nan
+            for y in range(width):
+                trellis[t + 1, 0, y] /= total
+                trellis[t + 1, 1, y] /= total
+        for y in range(width):
+            unsafe += not trellis[t + 1, 1, y] > SAFE
+    for y in range(labels):
+        trellis[0, 0, y] = trellis[count, 0, y]
+    return np.nan if unsafe else result
 
 
 @kernel
 def _log_weight(costs: Floats, factors: Floats) -> float:
-    labels, flat = np.uint64(costs.shape[1]), costs.reshape(costs.size)
-    alpha, sums, emitted = np.empty(labels), np.ones(factors.shape[1]), np.empty(_STRETCH * costs.shape[1])
-    result, weakest = 0.0, np.ones(labels)
-    for start in range(0, len(costs), _STRETCH):
-        stretch = flat[start * costs.shape[1] :][: len(emitted)]
+    """`factors` is (labels, more), and is padded with ones, so that a step also gives the total before it."""
+    labels, width = factors.shape
+    flat, emitted = costs.reshape(costs.size), np.zeros(_STRETCH * labels + width)
+    trellis = np.empty((_STRETCH + 1, 2, width))  # the weight of the prefixes that end in a label, and that reach it
+    for y in range(labels):
+        trellis[0, 0, y] = exp_minus(flat[y])
+    result = 0.0
+    for start in range(1, len(costs), _STRETCH):
+        stretch = flat[start * labels : (start + _STRETCH) * labels]
         for i in range(len(stretch)):
             emitted[i] = exp_minus(stretch[i])
-        for t in range(min(_STRETCH, len(costs) - start)):
-            total = 0.0
-            for y in range(labels):
-                weakest[y] = lesser(sums[y], weakest[y])
-                alpha[y] = sums[y] * emitted[np.uint64(t) * labels + y]
-                total += alpha[y]
-            if not total > SAFE:
-                return np.nan
-            if not _NEAR_ONE < total < 1 / _NEAR_ONE or start + t == len(costs) - 1:
-                result += np.log(total)
-                for y in range(labels):
-                    alpha[y] /= total
-            sums_of_products(alpha, np.uint64(0), factors, sums, np.uint64(0))
-    for y in range(labels):
-        result = result if weakest[y] > SAFE else np.nan
-    return result
+        result += _sum_on(emitted, len(stretch) // labels, factors, trellis)
+    total = add_up(trellis[0, 0, :labels])
+    return result + np.log(total) if total > SAFE else np.nan

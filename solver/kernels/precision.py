@@ -32,13 +32,14 @@ def drowns_small_costs(table: Floats, picks: Ints, found: Mask) -> Mask:
             for cost in costs:
                 result[row] |= OVERFLOWS < abs(cost) < np.inf
             continue
-        huge_gains = 0  # these enter a kernel's sums even if they are not picked
+        huge_costs = huge_gains = 0  # the gains enter a kernel's sums even if they are not picked
         for i in range(len(costs)):
+            huge_costs += costs[i] >= HUGE
             huge_gains += costs[i] <= -HUGE
         largest = 0.0
         for i in range(len(costs) if huge_gains else 0):
             largest = max(largest, -costs[i])
-        for slot in range(slots):
+        for slot in range(slots if huge_costs else 0):
             largest = max(largest, table[row, slot, picks[row, slot]])
         if largest >= HUGE:
             for cost in costs:

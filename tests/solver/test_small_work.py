@@ -59,10 +59,10 @@ def test_long_sums_and_sorts(size):
     np.testing.assert_array_equal(order, np.argsort(a.round(1), kind="stable"))
 
 
-@pytest.mark.parametrize("states", [2, 9, 20])
-def test_the_kernels_for_one_long_row_agree_with_those_for_many(states):
+@pytest.mark.parametrize(("states", "positions"), [(2, 600), (9, 320), (16, 321), (20, 322)])
+def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, positions, monkeypatch):
     rng = np.random.default_rng(states)
-    table, pairs = rng.integers(0, 4, (2, 600, states)) / 3, rng.integers(0, 3, (states, states)) / 3
+    table, pairs = rng.integers(0, 4, (2, positions, states)) / 3, rng.integers(0, 3, (states, states)) / 3
     table[1, 300] = np.inf
     ends = rng.permuted(np.tile(np.arange(states) % 2 == 0, (2, 1)), axis=1)
     automaton = Automaton.of(range(states), *ends, *np.nonzero(rng.random((states, states)) < 0.9))
@@ -70,10 +70,25 @@ def test_the_kernels_for_one_long_row_agree_with_those_for_many(states):
     np.testing.assert_equal((picks[0], verdicts), (usual[0], expected))
     found, expected = (each.scaled_log_normalisers(table[:1], pairs) for each in (long_chain, forward))
     assert found == pytest.approx(expected)
-    factors = np.pad(np.exp(-pairs), ((0, 0), (0, -states % 16)))
-    assert long_chain._log_weight(table[0], factors) == interpret(
-        long_chain._log_weight.py_func, (table[0], factors), 60
-    )
+    for name in ("_best_path", "_log_weight"):
+        monkeypatch.setattr(long_chain, name, as_python(getattr(long_chain, name)))
+    np.testing.assert_equal(long_chain.viterbi(table, pairs, automaton), (picks, verdicts))
+    assert long_chain.scaled_log_normalisers(table[:1], pairs) == found
+
+
+def test_a_long_rows_normaliser_is_right_or_is_left_to_logarithms():
+    declined = []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        labels, spreads = rng.choice([2, 5, 16]), rng.choice([1, 20, 100, 400], 2)
+        table, pairs = rng.random((1, 100, labels)) * spreads[0], rng.random((labels, labels)) * spreads[1]
+        table -= table.min(2, keepdims=True)
+        table[0, [0, -1]] += rng.uniform(-100, 300, (2, labels)) * (seed % 2)  # to start and to end
+        table[rng.random(table.shape) < seed % 3 * 0.02] = np.inf
+        (found,), (expected,) = long_chain.scaled_log_normalisers(table, pairs), forward.log_normalisers(table, pairs)
+        declined.append(np.isnan(found))
+        assert declined[-1] or found == pytest.approx(expected, rel=1e-12, abs=1e-11)
+    assert 0 < np.mean(declined) < 0.5
 
 
 def count_up(counts, rounds):

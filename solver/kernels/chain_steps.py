@@ -1,0 +1,94 @@
+"""One step along a chain, with its states side by side in vector registers. Each is written twice, as in `sums`.
+
+`before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's lines
+are whole vectors. `results` is (2, columns), and its first line is `before` for the next step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
+
+from decispec.solver.kernels.arrays import Floats
+from decispec.solver.kernels.sums import LANES, VECTOR, are_plain, vector_at
+
+
+def least_sums(before: Floats, table: Floats, own: Floats, results: Floats) -> None:
+    """For each column: the least sum of a line's number and its cell, plus its own; and the first line that has it."""
+    sums = before[: len(table), None] + table
+    results[:] = sums.min(0) + own[: table.shape[1]], sums.argmin(0)
+
+
+def sums_of_products(before: Floats, table: Floats, own: Floats, results: Floats) -> None:
+    """For each column: the sum of those products, from the first line on, times its own; and that sum alone."""
+    sums = (before[: len(table), None] * table).cumsum(0)[-1]
+    results[:] = sums * own[: table.shape[1]], sums
+
+
+def _repeated(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(VECTOR(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _by_columns(
+    function: Callable[..., None], first: float, step: Callable[..., Any], join: Callable[..., Any]
+) -> None:
+    """Gives LLVM the function.
+
+    `step` takes a builder, a line's place, number and cells, and the two results so far, and gives the new ones.
+    `join` takes a builder, the first result and `own`.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds = zip(signature.args, arguments, strict=True)
+        before, table, own, results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
+        lines, width = cgutils.unpack_tuple(builder, table.shape)
+        with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
+
+            def in_line(array: Any, line: Any) -> Any:
+                return vector_at(builder, array, builder.add(builder.mul(line, width), column))
+
+            place, *found = (cgutils.alloca_once_value(builder, VECTOR([each] * LANES)) for each in (0.0, first, 0.0))
+            with cgutils.for_range(builder, lines) as loop:
+                number = _repeated(builder, builder.load(builder.gep(before.data, [loop.index])))
+                cells = builder.load(in_line(table, loop.index), align=8)
+                updated = step(builder, builder.load(place), number, cells, *map(builder.load, found))
+                for each, register in zip(updated, found, strict=True):
+                    builder.store(each, register)
+                builder.store(builder.fadd(builder.load(place), VECTOR([1.0] * LANES)), place)
+            total, other = map(builder.load, found)
+            total = join(builder, total, builder.load(vector_at(builder, own, column), align=8))
+            builder.store(total, vector_at(builder, results, column), align=8)
+            builder.store(other, in_line(results, width.type(1)), align=8)
+
+    def typed(context: Any, before: Any, table: Any, own: Any, results: Any) -> Any:
+        return (types.none(before, table, own, results), emit) if are_plain(before, table, own, results) else None
+
+    in_registers = intrinsic(typed)
+    overload(function, jit_options={"_nrt": False, "forceinline": True})(
+        lambda before, table, own, results: (
+            lambda before, table, own, results: in_registers(before, table, own, results)
+        )
+    )
+
+
+def _lesser_sum(builder: Any, place: Any, number: Any, cells: Any, least: Any, source: Any) -> tuple[Any, Any]:
+    total = builder.fadd(number, cells)
+    lesser = builder.select(builder.fcmp_ordered("<", total, least), total, least)
+    # With a comparison of its own here, the line above is one instruction.
+    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), place, source)
+
+
+def _one_more_product(builder: Any, place: Any, number: Any, cells: Any, total: Any, _: Any) -> tuple[Any, Any]:
+    total = builder.fadd(total, builder.fmul(number, cells))
+    return total, total
+
+
+_by_columns(least_sums, np.inf, _lesser_sum, ir.IRBuilder.fadd)
+_by_columns(sums_of_products, 0.0, _one_more_product, ir.IRBuilder.fmul)
