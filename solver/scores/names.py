@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -37,10 +37,14 @@ class Names:
     def __init__(self, names: Sequence[str]) -> None:
         self.names = names
         self._exact = {name: at for at, name in enumerate(names)}
-        self._alike: dict[str, int | None] = {}
-        for at, name in enumerate(names):
+
+    @cached_property
+    def _alike(self) -> dict[str, int | None]:
+        alike: dict[str, int | None] = {}
+        for at, name in enumerate(self.names):
             likeness = _likeness(name)
-            self._alike[likeness] = None if likeness in self._alike else at
+            alike[likeness] = None if likeness in alike else at
+        return alike
 
     def __len__(self) -> int:
         return len(self.names)
