@@ -183,8 +183,7 @@ class Delimited(TableFile):
 
     def batches(self, columns: Sequence[int]) -> Iterator[pa.Table]:
         """A misshapen row keeps only its id and position; the column MISSHAPEN has the cause."""
-        width, kept = len(self.grid.header), self._find_all([self._expected.id, self._expected.position])
-        sentences, follows_gap = 0, True
+        width, sentences, follows_gap = len(self.grid.header), 0, True
         for batch, is_filled in self._body():
             table, rows = batch.table, len(is_filled)
             if rows and self.numbering is not None:
@@ -196,7 +195,7 @@ class Delimited(TableFile):
             found = {str(at): table[at] for at in columns} | {MISSHAPEN: pa.nulls(rows, pa.string())}
             if causes := self._misshapen(batch, is_filled):
                 found[MISSHAPEN] = pa.array([causes.get(row) for row in range(rows)], pa.string())
-                fits = found[MISSHAPEN].is_null()
+                fits, kept = found[MISSHAPEN].is_null(), self._find_all([self._expected.id, self._expected.position])
                 found |= {str(at): pc.if_else(fits, table[at], "") for at in columns if at not in kept}
             yield pa.table(found) if is_filled.all() else pa.table(found).filter(is_filled)
 

@@ -99,7 +99,8 @@ def _read(text: str, separator: str, width: int) -> tuple[pa.Table, list[pa.csv.
         csv.ParseOptions(
             delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
         ),
-        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        # No text is read as null in any case, but each column would build its own table of the words for it.
+        csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False, null_values=[]),
     )
     return table, others
 
