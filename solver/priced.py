@@ -102,6 +102,13 @@ class PricedHead(Priced):
         cells = [gauge.cells(each.price, each.rebate) for gauge, each in self.rates if isinstance(gauge, CellGauge)]
         return sum(cells, np.zeros((len(self.spec.actions), len(self.spec.output.labels))))
 
+    @property
+    def flat_cells(self) -> Floats | None:
+        """(actions, labels): what all the prices add to the costs. None where no one table says that for every row."""
+        if not (self._is_flat and all(isinstance(gauge, CellGauge) for gauge, _ in self.rates)):
+            return None
+        return np.asarray(self.rate_cells + self.charges_at(1, {}, {}).T)
+
     def charges_at(self, rows: int, variables: Inputs, texts: Mapping[str, Texts]) -> Floats:
         """For the batch limits alone."""
         charges = np.zeros((len(self.spec.actions), 1 if self._is_flat else rows))

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from scipy.stats import beta
 
 import decispec
+from decispec.evaluation.report import regions
 
 FOUND = {"name": "found", "of": {"action": "treat"}, "among": {"label": "ill"}, "min": 0.8}
 RIGHT = {"name": "right", "of": {"label": "ill"}, "among": {"action": "treat"}, "min": 0.5}
@@ -92,3 +93,13 @@ def test_strict_fails_only_on_a_rate_that_is_clearly_missed(cli, drift, status, 
     for shown in (outcome.out, Path("report.html").read_text()):
         assert "at least 95%" in shown and standing in shown
         assert ("clearly missed" in shown) == bool(status)
+
+
+@pytest.mark.parametrize("batch", [[], [{"kind": "capacity", "action": "treat", "max_share": 0.9}]])
+def test_the_report_draws_the_cutoff_that_the_policy_takes(batch):
+    spec, rows = decispec.fit(clinic(FOUND | {"min": 0.95}, batch=batch), patients(0)), patients(1)
+    (cutoff,) = regions.cutoffs(regions.Rule.of(spec), {"age": np.array([50.0])})
+    around = decispec.Decoder(spec).decode(np.array([cutoff - 1e-3, cutoff + 1e-3]), inputs={"age": [50, 50]})
+    assert around.outputs == ["home", "treat"] and spec.policy.rates[0].price
+    decispec.evaluate(spec, rows).write_report("report.html")
+    assert Path("report.html").read_text().count("under the policy&#39;s prices") == 2
