@@ -17,6 +17,10 @@ from decispec.solver.scaling import exact_sum, exactly, nearest_float
 from decispec.solver.tag_spans import SpanChances, found_in
 
 
+def _are_all(rows: Ints, count: int) -> bool:
+    return len(rows) == count and bool((rows == np.arange(count)).all())
+
+
 class Terms(NamedTuple):
     """One row's costs, before any were added up."""
 
@@ -61,7 +65,7 @@ class Costs:
         return len(self.table)
 
     def take(self, rows: Ints) -> Costs:
-        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+        if _are_all(rows, len(self)):
             return self
         sizes = None if self.sizes is None else self.sizes[rows]
         origin = None if self.origin is None else self.origin._replace(rows=self.origin.rows[rows])
@@ -191,7 +195,7 @@ class BySpan:
         return len(self.chances)
 
     def take(self, rows: Ints) -> BySpan:
-        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+        if _are_all(rows, len(self)):
             return self
         charges = None if self.charges is None else self.charges[rows]
         return replace(self, chances=self.chances.take(rows), charges=charges)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decispec.evaluation.cases import Cases, Options
-from decispec.evaluation.decisions import Decisions, Picked
+from decispec.evaluation.decisions import Decisions
 from decispec.evaluation.lineup import DEPLOYED, OPTIMAL, Lineup, baselines_of
 from decispec.evaluation.measuring import Evaluator, Figures, Measurement, Tables
 from decispec.evaluation.running import Reader
@@ -20,6 +20,7 @@ from decispec.solver.answer import Control, joint_status
 from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines.base import Decider
 from decispec.solver.joint.problem import JointProblem, Screened, in_head, rows_of
+from decispec.solver.picked import Picked
 from decispec.solver.rows import Block, Rows
 
 HEAD_BY_HEAD, PART_BY_PART = "head-by-head", "part-by-part"

@@ -15,6 +15,7 @@ from decispec.solver.arrays import Floats, Ints
 from decispec.solver.joint.member import Member
 from decispec.solver.joint.problem import JointProblem
 from decispec.solver.joint.product import Sum
+from decispec.solver.picked import Picked
 from decispec.solver.rows import Block, Rows
 from decispec.solver.search.ranking import best_k
 from decispec.spec.errors import DecispecError, RowError
@@ -94,16 +95,11 @@ class OneOutput(Setting):
     def _plan(self, rows: Rows, control: Control) -> Plan:
         given = self._head.blocks(rows)
         (pieces,) = self._problem.decode(given, control).ranks
-        # Under batch limits the pieces are not the blocks, so the picks are laid end to end, and then dealt out.
-        slots = np.zeros(given.size, int)
+        picked = Picked(given.size)  # under batch limits the pieces are not the blocks
         for piece in pieces:
-            slots[piece.rows] = piece.shape[0]
-        starts, flat = slots.cumsum() - slots, np.empty(slots.sum(), np.int32)
-        for piece in pieces:
-            flat[starts[piece.rows, None] + np.arange(piece.shape[0])] = piece.answer.picks
+            picked.add(piece.rows, piece.shape, piece.answer)
         blocks = list(given)
-        picks = [flat[starts[each.rows, None] + np.arange(self._head.shape(each)[0])] for each in blocks]
-        return Plan([[block] for block in blocks], picks)
+        return Plan([[block] for block in blocks], list(map(picked, blocks)))
 
     def best(self, objective: Sum, rows: int, control: Control) -> Ints:
         (part,) = objective.parts

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, Ints, Mask
 from decispec.solver.baselines.base import BASELINES, SHORTCUTS, Baseline, reaches
 from decispec.solver.head import Head
 from decispec.solver.losses.parts import PositionMatrix, WrongLabels
@@ -104,17 +104,23 @@ class BestColumnOfEachRow(BestOptionOfEachSlot):
         return super().is_optimal_where_feasible and not is_blind_to_a_cost
 
 
-@BASELINES.register("componentwise", "threshold", on=SubsetSpace)
-class EachLabelOverThreshold(EachSlotAlone):
-    """Under utilities, each label that is worth anything."""
+class OverThreshold(EachSlotAlone):
+    """A part is taken if it reaches the threshold or, under utilities, if it is worth anything."""
 
     @property
     def threshold(self) -> float:
         return self.deployed.at if isinstance(self.deployed, Threshold) else 0.5
 
+    def are_taken(self, merits: Floats) -> Mask:
+        return reaches(merits, self.threshold, self.roundings) if self.head.has_probabilities else merits > 0
+
+
+@BASELINES.register("componentwise", "threshold", on=SubsetSpace)
+class EachLabelOverThreshold(OverThreshold):
+    """The parts are the labels."""
+
     def picks(self, merits: Floats) -> Ints:
-        is_taken = reaches(merits, self.threshold, self.roundings) if self.head.has_probabilities else merits > 0
-        return is_taken.astype(np.int32)
+        return self.are_taken(merits).astype(np.int32)
 
     @property
     def reads_only_order(self) -> bool:
@@ -176,17 +182,11 @@ def _likeliest(head: Head) -> dict[str, Deployed]:
 
 
 @BASELINES.register("componentwise", "threshold", on=SpansSpace)
-class EachSpanOverThreshold(EachSlotAlone):
-    """Each start and end takes its best label, if that reaches the threshold. Under utilities, if it gains."""
-
-    @property
-    def threshold(self) -> float:
-        return self.deployed.at if isinstance(self.deployed, Threshold) else 0.5
+class EachSpanOverThreshold(OverThreshold):
+    """Each start and end has one part, which is its best label."""
 
     def picks(self, merits: Floats) -> Ints:
-        best = merits.max(3)
-        is_taken = reaches(best, self.threshold, self.roundings) if self.head.has_probabilities else best > 0
-        is_taken &= in_the_text(*merits.shape[1:3])
+        is_taken = self.are_taken(merits.max(3)) & in_the_text(*merits.shape[1:3])
         return np.where(is_taken, merits.argmax(3) + 1, 0).reshape(len(merits), -1).astype(np.int32)
 
     @property
