@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
 
-__all__ = ["Array", "Floats", "Grid", "Ints", "Mask", "Shape"]
+__all__ = ["Array", "Floats", "Grid", "Ints", "Mask", "Shape", "at_picks"]
 
 Array: TypeAlias = NDArray[Any]  # of whatever the user passed or is handed
 Shape: TypeAlias = tuple[int, int]  # (slots, options)
+
+
+def at_picks(table: Floats, picks: Ints) -> Floats:
+    """From (rows, options) and (rows,): each row's cell."""
+    return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
 
 
 class Grid(tuple[int, int]):

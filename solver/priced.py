@@ -8,11 +8,11 @@ from functools import cached_property, reduce
 import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.arrays import Floats, at_picks
 from decispec.solver.charged import charged
 from decispec.solver.head import Head
 from decispec.solver.losses.base import FastPath
-from decispec.solver.losses.small import Surcharges
+from decispec.solver.losses.small import ArraysAsTheyCome, Surcharges
 from decispec.solver.objectives import Risks
 from decispec.solver.rates import CellGauge, Gauge, gauges_of
 from decispec.solver.rows import Block, Inputs
@@ -98,7 +98,7 @@ class PricedHead(Priced):
 
     @cached_property
     def rate_cells(self) -> Floats:
-        """(actions, labels): what the rates add to the costs of a choice."""
+        """(actions, labels): what the rates add to the costs. Only those of a choice are on cells."""
         cells = [gauge.cells(each.price, each.rebate) for gauge, each in self.rates if isinstance(gauge, CellGauge)]
         return sum(cells, np.zeros((len(self.spec.actions), len(self.spec.output.labels))))
 
@@ -122,33 +122,22 @@ class PricedHead(Priced):
         return self.risks(block) + self.charges(block)
 
     def fast_path(self) -> FastPath | None:
-        if not self._is_flat:
+        if not (self._is_flat and (table := self.action_loss.table_for_prices)):
             return None
-        return self.action_loss.priced_fast_path(self._surcharges(self.charges_at(1, {}, {})))
+        return ArraysAsTheyCome(self.spec, table, self._surcharges(self.charges_at(1, {}, {})))
 
     def solve(self, block: Block, control: Control, k: int = 1) -> list[Answer]:
-        answers = self._by_kernel(block) if k == 1 else None
-        if answers is None:
-            risks = self.risks(block)
-            priced = Risks(lambda: risks + self.charges(block), lambda: None, self.action_loss.ties)
-            answers = best_k(self.search, priced, control, k)
-            for answer in answers:
-                answer.total[:] = np.where(answer.decided, _at(risks, answer.picks[:, 0]), np.inf)
+        is_plain = k == 1 and self.search.engine == "auto" and not self.spec.bans and block.allowed is None
+        if is_plain and (table := self.action_loss.table_for_prices):
+            picks, totals = table.decide(self.belief(block), block.inputs, self._surcharges(self._limit_charges(block)))
+            return [Answer.optimal(picks[:, None], totals, Method.PRICED)]
+        risks = self.risks(block)
+        priced = Risks(lambda: risks + self.charges(block), lambda: None, self.action_loss.ties)
+        answers = best_k(self.search, priced, control, k)
         for answer in answers:
+            answer.total[:] = np.where(answer.decided, at_picks(risks, answer.picks[:, 0]), np.inf)
             answer.method[:] = Method.PRICED
         return answers
-
-    def _by_kernel(self, block: Block) -> list[Answer] | None:
-        if self.search.engine != "auto" or self.spec.bans or block.allowed is not None:
-            return None
-        answer = self.action_loss.by_priced_kernel(
-            lambda: (self.belief(block), self._surcharges(self._limit_charges(block))), block.inputs
-        )
-        return None if answer is None else [answer]
-
-
-def _at(table: Floats, picks: Ints) -> Floats:
-    return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
 
 
 def head_of(spec: Spec, engine: Engine = "auto") -> Head:

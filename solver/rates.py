@@ -143,7 +143,7 @@ class CellGauge(Gauge):
     def cells(self, price: float, rebate: float) -> Floats:
         """(actions, labels): what is added to the costs."""
         against, among = self._counts[:, :-1]
-        return np.asarray(price * against - rebate * among)
+        return np.asarray(price * against - (rebate if self.rate.among.action else 0.0) * among)
 
     def expected_against(self, belief: Belief) -> Floats:
         return _expected_cells(belief, self.cells(1.0, 0.0))[:, None]
@@ -154,7 +154,7 @@ class CellGauge(Gauge):
         return _expected_cells(belief, self._among[:-1].astype(float))[:, None]
 
     def charges(self, belief: Belief, price: float, rebate: float) -> Floats:
-        return _expected_cells(belief, self.cells(price, rebate if self.rate.among.action else 0.0))[:, None]
+        return _expected_cells(belief, self.cells(price, rebate))[:, None]
 
 
 @GAUGES.register("covered", on=NodeSpace)

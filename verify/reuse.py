@@ -30,7 +30,7 @@ _BY_CHANCE = 1e-3  # how seldom new rows may look so much like the old
 _MATTERS = 0.1  # of the rows
 
 
-def _mixed(x: Hashes) -> Hashes:
+def _mix(x: Hashes) -> Hashes:
     """The finaliser of SplitMix64, in place."""
     x ^= x >> np.uint64(30)
     x *= np.uint64(0xBF58476D1CE4E5B9)
@@ -42,11 +42,11 @@ def _mixed(x: Hashes) -> Hashes:
 
 def _hashes(words: Hashes, start: Hashes | int = 0) -> Hashes:
     """Of each row of (rows, words)."""
-    factors = _mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    factors = _mix(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
     sums: Hashes = np.einsum("rw,w->r", words, factors)
     sums += factors.sum()  # as if each word were one more
     sums += np.asarray(start, np.uint64)
-    return _mixed(sums)
+    return _mix(sums)
 
 
 def _words(values: Floats) -> Hashes:
@@ -75,7 +75,8 @@ class _Tally:
     def merge(self, total: int, least: Hashes, counts: Ints) -> None:
         self.total = (self.total + total) % 2**64
         both = np.r_[self.least, least[:_KEPT]]
-        distinct, _, places = np.unique(both, return_index=True, return_inverse=True)  # that asks for a merge sort
+        # To give indices numpy uses a merge sort, which is quick on two sorted runs.
+        distinct, _, places = np.unique(both, return_index=True, return_inverse=True)
         self.least = distinct[:_KEPT]
         self.counts = np.bincount(places, np.r_[self.counts, counts[:_KEPT]])[:_KEPT].astype(np.int64)
 

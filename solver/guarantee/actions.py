@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from decispec.solver.answer import Control
-from decispec.solver.arrays import Array, Floats, Ints, Mask
+from decispec.solver.arrays import Array, Floats, Ints, Mask, at_picks
 from decispec.solver.batch.system import System
 from decispec.solver.guarantee.curves import Switches
 from decispec.solver.guarantee.family import Family, charges_of
@@ -98,7 +98,7 @@ class ActionFamily(Family):
             if among is None:
                 expected.append(sum((belief.probabilities() @ gauge.labels).sum() for belief in self.beliefs))
             else:
-                expected.append(_at(among, picks).sum())
+                expected.append(at_picks(among, picks).sum())
         return float(min(expected))
 
     @cached_property
@@ -124,7 +124,3 @@ class ActionFamily(Family):
         rows, at, *moves = lines.crossings(heights, self.charges(direction), picks, min(end, _DEAREST), self.ties.last)
         truth = self.truth.take(rows, 0)
         return Switches(first, rows, at, *(self.counted(each[:, None], truth) for each in moves))
-
-
-def _at(table: Floats, picks: Ints) -> Floats:
-    return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))

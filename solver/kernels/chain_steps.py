@@ -81,7 +81,7 @@ def _by_columns(
 def _lesser_sum(builder: Any, place: Any, number: Any, cells: Any, least: Any, source: Any) -> tuple[Any, Any]:
     total = builder.fadd(number, cells)
     lesser = builder.select(builder.fcmp_ordered("<", total, least), total, least)
-    # With a comparison of its own here, the line above is one instruction.
+    # Sharing the comparison above would keep LLVM from making that line a single minimum.
     return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), place, source)
 
 

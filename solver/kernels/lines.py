@@ -44,7 +44,7 @@ def crossings(heights: Floats, slopes: Floats, first: Ints, end: float, last: bo
             height, slope, following, soonest = heights[row, pick], slopes[row, pick], pick, np.inf
             for action in range(heights.shape[1]):
                 gap, drop = heights[row, action] - height, slope - slopes[row, action]
-                if (drop > _PARALLEL * abs(slope)) & (gap <= 2 * end * drop):  # few rows need the division
+                if (drop > _PARALLEL * abs(slope)) & (gap <= 2 * end * drop):  # no division if far past the end
                     at = gap / drop
                     if at < soonest or (last and at == soonest):
                         following, soonest = action, at

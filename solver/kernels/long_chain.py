@@ -84,7 +84,10 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 @helper
 def _sum_on(emitted: Floats, count: int, factors: Floats, trellis: Floats) -> float:
-    """Along one stretch, likewise. Returns the logarithm of what the weights were divided by, or NaN."""
+    """Along one stretch, as `_go_on` does. Returns the logarithm of what the weights were divided by, or NaN.
+
+    `emitted` is flat. A step reads a whole vector of it, and what lies past its own position falls on padding.
+    """
     labels, width = factors.shape
     result, unsafe = 0.0, 0
     for t in range(count):
@@ -107,7 +110,7 @@ def _log_weight(costs: Floats, factors: Floats) -> float:
     """`factors` is (labels, more), and is padded with ones, so that a step also gives the total before it."""
     labels, width = factors.shape
     flat, emitted = costs.reshape(costs.size), np.zeros(_STRETCH * labels + width)
-    trellis = np.empty((_STRETCH + 1, 2, width))  # the weight of the prefixes that end in a label, and that reach it
+    trellis = np.empty((_STRETCH + 1, 2, width))  # the prefixes' weight by last label: with its emission, and without
     for y in range(labels):
         trellis[0, 0, y] = exp_minus(flat[y])
     result = 0.0

@@ -21,6 +21,8 @@ OPEN = -1  # in place of a pick
 _FLUSHED = 2.0**-60  # of the largest; below it, a float32 number counts as 0, since tiny ones are slow
 _LEVELS = 255
 _PARTS = 1 << 22  # of a whole; times the levels, they fit in 32 bits
+_MISREAD = 0.505  # levels by which the sketch may be off: a half, and room for rounding
+_ROUNDING = 2.0**-51  # what each term may add to the error of a float64 sum, as a share of the sizes, with room
 _TINY = 1e-200  # smaller sums may have lost digits to underflow
 _LIGHT = 1 / 4  # of a label's mean sway: lighter ones are only bounded
 _MOST_HEAVY, _MOST_LEFT = 1 / 3, 1 / 16  # shares of the labels and of the actions; with more, the product is faster
@@ -54,7 +56,8 @@ def _rescored(
     return candidates[winner], risks[winner] / add_up(weights)
 
 
-# The first look: at the few labels that hold most of a row's probability.
+# The first look: at the few labels that hold most of a row's *sway*, which is a label's weight times its step.
+# Risks are counted in levels, as means that are weighted by sway.
 
 
 class Sketch(NamedTuple):
@@ -75,11 +78,12 @@ class Sketch(NamedTuple):
 def _weigh_heavy(weights: Floats, sketch: Sketch, whole: float, heavy: Ints, shares: Ints, totals: Ints) -> int:
     """Fills `totals`, (actions,), with the sum over one row's heavy labels of their shares times their levels.
 
-    A share is of the row's `whole` sway, in parts, and rounded down. Returns the parts that are left unread.
+    A share is of the row's `whole` sway, in parts, and rounded down. Returns the parts that are left unread,
+    which are all of them where too many labels are heavy.
     """
     levels, steps, _ = sketch
     light, count, unread = _LIGHT * whole / len(weights), 0, _PARTS
-    for y in range(len(weights)):
+    for y in range(len(weights)):  # counting is vectorised and listing is not, so a flat row leaves at little cost
         count += weights[y] * steps[y] > light
     if count > _MOST_HEAVY * len(weights) or not whole > _TINY:
         return unread
@@ -105,10 +109,7 @@ def _weigh_heavy(weights: Floats, sketch: Sketch, whole: float, heavy: Ints, sha
 
 @kernel
 def decide_sharp(weights: Floats, sketch: Sketch, matrix: Floats, last: bool) -> tuple[Ints, Floats]:
-    """Returns actions (rows,) and their risks (rows,). A row that is too flat for this look stays OPEN.
-
-    A label's *sway* is its weight times its step. Risks are counted in levels, as means weighted by sway.
-    """
+    """Returns actions (rows,) and their risks (rows,). A row that is too flat for this look stays OPEN."""
     actions, labels = matrix.shape
     picks, least_risks = np.empty(len(weights), np.int32), np.empty(len(weights))
     heavy, shares = np.empty(labels + 4, np.uint32), np.empty(labels + 4, np.int32)
@@ -119,12 +120,12 @@ def decide_sharp(weights: Floats, sketch: Sketch, matrix: Floats, last: bool) ->
         unread = _weigh_heavy(own, sketch, whole, heavy, shares, totals)
         if unread == _PARTS:
             continue
-        # Two actions may be half a level off each, differ by every level on what is unread, and still tie.
-        tied = 2 * (TIE + labels * 2.0**-51) * dot(own, sketch.sizes) / whole
+        # Two actions may each be misread, differ by every level on what is unread, and still tie in float64.
+        tied = 2 * (TIE + labels * _ROUNDING) * dot(own, sketch.sizes) / whole
         least = totals[0]
         for a in range(actions):
             least = min(least, totals[a])
-        count = _at_most(totals, float(least) + (1.01 + tied) * _PARTS + _LEVELS * unread, candidates)
+        count = _at_most(totals, float(least) + (2 * _MISREAD + tied) * _PARTS + _LEVELS * unread, candidates)
         if count <= _MOST_LEFT * actions:
             picks[row], least_risks[row] = _rescored(own, matrix, candidates, count, last, risks)
     return picks, least_risks

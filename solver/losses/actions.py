@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,7 +12,7 @@ from decispec.solver.answer import Answer, Method
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.kernels.records import TIE
 from decispec.solver.losses.base import LOSSES, NO_LOSS, ExpectedLoss, FastPath, OwnValues, ZeroOneVariance
-from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable, Surcharges
+from decispec.solver.losses.small import SMALL, ArraysAsTheyCome, SmallTable
 from decispec.solver.losses.tables import CostTable
 from decispec.solver.losses.wide import WideTable
 from decispec.solver.objectives import Risks, Ties
@@ -39,11 +39,9 @@ class ActionLoss(ExpectedLoss):
         """The same as picking the least of `risks`, if there is a kernel for that."""
         return None
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Surcharges]], inputs: Inputs) -> Answer | None:
-        """Likewise under a policy."""
-        return None
-
-    def priced_fast_path(self, added: Surcharges) -> FastPath | None:
+    @property
+    def table_for_prices(self) -> SmallTable | None:
+        """For a choice whose kernel can add a policy's prices."""
         return None
 
     def objective(self, belief: Belief, inputs: Inputs) -> Risks:
@@ -168,15 +166,9 @@ class ActionMatrix(ActionLoss):
 class ChoiceMatrix(ActionMatrix):
     """A small table has a fast path, for serving one row at a time."""
 
-    def by_priced_kernel(self, given: Callable[[], tuple[Belief, Surcharges]], inputs: Inputs) -> Answer | None:
-        if not self._small:
-            return None
-        belief, added = given()
-        picks, risks = self._small.decide(belief, inputs, added)
-        return Answer.optimal(picks[:, None], risks, Method.PRICED)
-
-    def priced_fast_path(self, added: Surcharges) -> FastPath | None:
-        return ArraysAsTheyCome(self.spec, self._small, added) if self._small else None
+    @property
+    def table_for_prices(self) -> SmallTable | None:
+        return self._small
 
     def fast_path(self) -> FastPath | None:
         return ArraysAsTheyCome(self.spec, self._small) if self._small else None

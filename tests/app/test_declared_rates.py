@@ -1,6 +1,7 @@
 """A guarantee's rates in an evaluation: the figures against their definitions, the gate and the report."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -98,8 +99,38 @@ def test_strict_fails_only_on_a_rate_that_is_clearly_missed(cli, drift, status, 
 @pytest.mark.parametrize("batch", [[], [{"kind": "capacity", "action": "treat", "max_share": 0.9}]])
 def test_the_report_draws_the_cutoff_that_the_policy_takes(batch):
     spec, rows = decispec.fit(clinic(FOUND | {"min": 0.95}, batch=batch), patients(0)), patients(1)
-    (cutoff,) = regions.cutoffs(regions.Rule.of(spec), {"age": np.array([50.0])})
+    (cutoff,) = regions.cutoffs(regions.DrawnCosts(spec), {"age": np.array([50.0])})
     around = decispec.Decoder(spec).decode(np.array([cutoff - 1e-3, cutoff + 1e-3]), inputs={"age": [50, 50]})
     assert around.outputs == ["home", "treat"] and spec.policy.rates[0].price
     decispec.evaluate(spec, rows).write_report("report.html")
     assert Path("report.html").read_text().count("under the policy&#39;s prices") == 2
+
+
+def test_the_reports_regions_say_that_they_leave_out_what_is_forbidden():
+    spec = decispec.fit(clinic(FOUND, constraints=[CLOSED | {"action": "home"}]), patients(0))
+    decispec.evaluate(spec, patients(1)).write_report("report.html")
+    assert "where nothing is forbidden" in Path("report.html").read_text().split("Decision regions")[1].split("</p>")[0]
+
+
+@pytest.mark.parametrize(("least", "is_priced"), [(0.01, False), (0.9, True)])
+def test_a_policy_on_a_large_hierarchy_builds_no_table_of_nodes_by_leaves(least, is_priced):
+    rng, leaves = np.random.default_rng(0), [f"leaf{i}" for i in range(3000)]
+    edges = [*(["root", f"n{i}"] for i in range(10)), *([f"n{i % 10}", leaf] for i, leaf in enumerate(leaves))]
+    spec = {
+        "decispec": 1,
+        "scores": {"kind": "logits"},
+        "output": {"kind": "hierarchy", "labels": leaves, "edges": edges, "predict": "node"},
+        "loss": {"kind": "wu_palmer"},
+        "guarantee": {"confidence": 0.8, "rates": [{"of": "covered", "min": least}]},
+    }
+    logits = rng.normal(0, 4, (60, len(leaves)))
+    truth = np.array(leaves)[(logits + rng.gumbel(size=logits.shape)).argmax(1)]
+    fitted = decispec.fit(spec, logits[:50], truth[:50])
+    assert bool(fitted.policy.rates[0].price) == is_priced
+    evaluation = decispec.evaluate(fitted, logits[50:], truth[50:])
+    tracemalloc.start()
+    decispec.Decoder(fitted).decode(logits[:2])
+    evaluation.write_report("report.html")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(leaves) ** 2 * 8 / 2

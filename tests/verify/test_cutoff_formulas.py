@@ -280,9 +280,9 @@ def test_work_that_is_stopped_among_the_conditions_keeps_its_cutoffs(monkeypatch
 
 
 def test_the_reports_plot_has_the_derived_cutoffs(tmp_path):
-    from decispec.evaluation.report.regions import Rule, _spans
+    from decispec.evaluation.report.regions import DrawnCosts, _spans
 
-    lows, highs = _spans(Rule.of(decispec.load(LOANS)), "amount", np.array([400.0, 1000.0]))
+    lows, highs = _spans(DrawnCosts(decispec.load(LOANS)), "amount", np.array([400.0, 1000.0]))
     np.testing.assert_allclose(lows, [[0, np.nan, 0.25], [0, 70 / 600, 0.65]])
     np.testing.assert_allclose(highs, [[0.25, np.nan, 1], [70 / 600, 0.65, 1]])
 

@@ -86,17 +86,10 @@ def _ends(declared: Input, mean: float) -> Interval:
     return (low, high) if low < high else (mean - 1, mean + 1)
 
 
-def _setting(spec: Spec, rule: regions.Rule) -> str:
-    """What the figures of where each action is taken make of a policy or of limits."""
-    if spec.policy:
-        return ", before the policy's prices" if rule.prices is None else ", under the policy's prices"
-    return ", before the batch limits" if spec.batch else ""
-
-
 def _of_one_output(evaluation: Summary, verdict: Verdict, spec: Spec, totals: Totals, drawn: _Drawn) -> dict[str, Any]:
     """Adds its figures to those that are drawn, and returns what the page says of them."""
     context, bands = Context(spec), evaluation.by_confidence
-    rule = regions.Rule.of(spec)
+    costs = regions.DrawnCosts(spec)
     inputs = dict(zip(spec.input_ranges, totals.tables.inputs / totals.weights.sum(), strict=True))
     at_means = {name: np.array([mean]) for name, mean in inputs.items()}
     subject = "each part" if spec.traits.supplies[0] is Supply.MARGINALS else "the likeliest option"
@@ -107,21 +100,20 @@ def _of_one_output(evaluation: Summary, verdict: Verdict, spec: Spec, totals: To
             [b.low for b in bands], 1 / BINS, [b.gain for b in bands], [b.rows for b in bands]
         )
     if bands and spec.is_binary:
-        names = [each.name for each in evaluation.rules] if verdict.are_models else ["by the scores"]
-        cutoffs = regions.cutoffs(rule, at_means)
+        names = [rule.name for rule in evaluation.rules] if verdict.are_models else ["by the scores"]
+        cutoffs = regions.cutoffs(costs, at_means)
         drawn["curve"] = figures.decision_curve(totals.tables.curves, names, subject, cutoffs)
     if context.has_cost_table and len(spec.output.labels) in (2, 3):
-        drawn["regions"] = regions.by_probability(rule, at_means)
+        drawn["regions"] = regions.by_probability(costs, at_means)
     if context.has_cost_table and spec.is_binary and len(read := read_by(spec.input_ranges, spec.cells)) == 1:
         ((name, declared),) = read.items()
-        drawn["cutoffs"] = regions.cutoffs_by_input(rule, name, _ends(declared, inputs[name]), inputs[name])
+        drawn["cutoffs"] = regions.cutoffs_by_input(costs, name, _ends(declared, inputs[name]), inputs[name])
     return {
         "confusion": _confusion(spec, totals.confusion),
         "inputs": inputs,
         "subject": subject,
         "is_single": spec.traits.has_one_true_label,
-        "has_bans": bool(spec.bans),
-        "setting": _setting(spec, rule),
+        "costs": costs,
         "notes": list(meaning(context)),
     }
 
