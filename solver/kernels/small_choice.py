@@ -9,6 +9,7 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.choice import highest_tie
+from decispec.solver.kernels.fetching import LINE, prefetch
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.numbers import exp_minus, lesser
 
@@ -80,7 +81,10 @@ def decide_small(
             work[_LEAST, r], work[_RANK, r] = np.inf, np.inf
 
         # The risks.
+        ahead, end = (start + LANES) * width, min(start + 2 * LANES, rows) * width
         for a in range(actions):
+            for i in range(ahead + a * LINE, end, actions * LINE):  # a share of the next block
+                prefetch(flat, i)
             for r in range(count):
                 risks[a, r] = 0.0
             for y in range(0, labels, 3):
