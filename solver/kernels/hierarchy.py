@@ -32,11 +32,10 @@ def _fill_masses(leaves: Floats, tree: TreeArrays, mass: Floats) -> None:
     """From one row's weights, (leaves,), into `mass`, (at least nodes,)."""
     for leaf in range(len(leaves)):
         mass[leaf] = leaves[leaf]
-    for i in range(len(tree.inner) - 1, -1, -1):
-        total = 0.0
-        for child in range(tree.child_starts[i], tree.child_starts[i + 1]):
-            total += mass[tree.children[child]]
-        mass[tree.inner[i]] = total
+    for node in range(len(leaves), len(tree.parent)):
+        mass[np.uint64(node)] = 0.0
+    for i in range(len(tree.rising)):
+        mass[tree.parent[tree.rising[i]]] += mass[tree.rising[i]]
 
 
 @kernel

@@ -41,8 +41,7 @@ class TreeArrays(NamedTuple):
     leaf_order: Ints  # (leaves,): the leaves, in preorder
     leaves_before: Ints  # (nodes + 1,): how many come before each place, and before the end
     inner: Ints  # (inner nodes,): the other nodes, in preorder
-    children: Ints  # (nodes - 1,): of each inner node in turn
-    child_starts: Ints  # (inner nodes + 1,): where each one's children start
+    rising: Ints  # (nodes - 1,): each after its children, and siblings apart, so that their sums need not wait
     shallowest: Ints  # (nodes,): the least depth of a leaf under each node
     deepest: Ints  # (nodes,): the greatest
     cells: Ints  # (cells,): in preorder

@@ -37,6 +37,7 @@ class Nodes:
         is_level = self.shallowest == deepest
         is_cell = (is_level & ~is_level[self.parent])[preorder]
         families = [tree.children[node] for node in preorder[~is_leaf]]
+        children, ranks = np.concatenate(families), [rank for family in families for rank in range(len(family))]
         arrays = TreeArrays(
             parent=self.parent,
             preorder=preorder,
@@ -45,8 +46,7 @@ class Nodes:
             leaf_order=preorder[is_leaf],
             leaves_before=np.r_[0, is_leaf.cumsum()],
             inner=preorder[~is_leaf],
-            children=np.concatenate(families),
-            child_starts=np.cumsum([0, *map(len, families)]),
+            rising=children[np.lexsort((ranks, -self.depth[children]))],
             shallowest=self.shallowest,
             deepest=deepest,
             cells=preorder[is_cell],
