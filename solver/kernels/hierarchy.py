@@ -191,18 +191,22 @@ def _heavy_path_score(tree: TreeArrays, ratio: Ratio, mass: Floats, farthest: fl
 
 
 @inline
-def _add_pool(owner: np.uint32, depth: int, mass: float, ratio: Ratio, pools: int, work: _Scratch) -> int:
-    """Returns the new number of pools. One with no mass is not counted, and so is overwritten."""
-    work.pool_owner[pools] = owner
-    work.pool_mass[pools] = mass
-    work.pool_size[pools] = ratio.weight * (depth + ratio.root)
-    return pools + (mass > 0)
+def _add_pools(owner: np.uint32, low: int, high: int, ratio: Ratio, pools: int, work: _Scratch) -> int:
+    """Empties `work.by_depth` from `low` to `high`. Returns the new number of pools, less those with no mass."""
+    for depth in range(low, high + 1):
+        mass, work.by_depth[depth] = work.by_depth[depth], 0.0
+        work.pool_owner[pools] = owner
+        work.pool_mass[pools] = mass
+        work.pool_size[pools] = ratio.weight * (depth + ratio.root)
+        pools += mass > 0
+    return pools
 
 
 @helper
 def _prune(tree: TreeArrays, ratio: Ratio, floor: float, work: _Scratch) -> tuple[int, int]:
     """Keep the nodes that may be in an optimum that scores at least `floor`. Returns how many slots and pools."""
     kept = pools = place = 0
+    gatherer, low, high = np.uint32(0), len(tree.parent), 0  # whose leaves are in `by_depth`, and at which depths
     while place < len(tree.preorder):
         node = tree.preorder[place]
         owner = work.slot[tree.parent[node]] if place else np.uint32(0)
@@ -216,19 +220,20 @@ def _prune(tree: TreeArrays, ratio: Ratio, floor: float, work: _Scratch) -> tupl
         else:
             next_place = signed(tree.after[place])
 
-        # Pool the leaves up to the next place: a kept leaf, or all those of a subtree that is dropped.
-        shallowest, deepest = tree.shallowest[node], tree.deepest[node]
-        if shallowest == deepest:
-            if next_place == tree.after[place]:
-                pools = _add_pool(owner, deepest, work.mass[node], ratio, pools, work)
-        elif next_place > place + 1:
-            for cell in range(tree.cells_before[place], tree.cells_before[next_place]):
-                work.by_depth[tree.cell_depth[cell]] += work.mass[tree.cells[cell]]
-            for depth in range(shallowest, deepest + np.uint32(1)):
-                pools = _add_pool(owner, depth, work.by_depth[depth], ratio, pools, work)
-                work.by_depth[depth] = 0.0
+        # Gather the leaves up to the next place: a kept leaf, or all those of a subtree that is dropped.
+        if next_place == tree.after[place]:
+            if owner != gatherer:
+                pools = _add_pools(gatherer, low, high, ratio, pools, work)
+                gatherer, low, high = owner, len(tree.parent), 0
+            shallowest, deepest = tree.shallowest[node], tree.deepest[node]
+            low, high = min(low, signed(shallowest)), max(high, signed(deepest))
+            if shallowest == deepest:
+                work.by_depth[deepest] += work.mass[node]
+            else:
+                for cell in range(tree.cells_before[place], tree.cells_before[next_place]):
+                    work.by_depth[tree.cell_depth[cell]] += work.mass[tree.cells[cell]]
         place = next_place
-    return kept, pools
+    return kept, _add_pools(gatherer, low, high, ratio, pools, work)
 
 
 @helper

@@ -37,7 +37,8 @@ class Nodes:
         is_level = self.shallowest == deepest
         is_cell = (is_level & ~is_level[self.parent])[preorder]
         families = [tree.children[node] for node in preorder[~is_leaf]]
-        children, ranks = np.concatenate(families), [rank for family in families for rank in range(len(family))]
+        children = np.concatenate(families)
+        ranks = np.array([rank for family in families for rank in range(len(family))])  # among siblings
         arrays = TreeArrays(
             parent=self.parent,
             preorder=preorder,
