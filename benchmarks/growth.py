@@ -6,14 +6,13 @@ python benchmarks/growth.py [WORD ...]
 import contextlib
 import io
 import sys
-import time
 import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from files import FOLDER
-from harness import decoder, names, rng, softmax
+from harness import decoder, names, rng, seconds, softmax
 from hierarchies import random_tree, tree_decoder
 from structures import tags
 from threadpoolctl import threadpool_limits
@@ -100,7 +99,9 @@ def evaluating_sets(labels):
 
 
 def decoding_file(suffix, columns):
-    spec, source, output = (Path(FOLDER.name, name) for name in ("wide.json", f"wide{suffix}", "decided.csv"))
+    spec, source, output = (
+        Path(FOLDER.name, name) for name in (f"{columns}.json", f"{columns}{suffix}", "decided.csv")
+    )
     decispec.Spec.model_validate(choice(columns)).save(spec)
     p = softmax(rng().normal(size=(ROWS, columns)))
     if suffix == ".csv":
@@ -139,18 +140,13 @@ WORK = [
 ]
 
 
-def time_and_memory(call):
-    """The least CPU time of several calls, or of one that is slow. The memory is Python's and numpy's."""
-    times = []
-    while len(times) < 5 and sum(times) < 3:
-        started = time.process_time()
-        call()
-        times.append(time.process_time() - started)
+def peak_memory(call):
+    """Python's and numpy's."""
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return min(times), peak
+    return peak
 
 
 def main(words=()):
@@ -159,7 +155,8 @@ def main(words=()):
     for name, unit, size, make in WORK:
         if not words or any(word in name for word in words):
             make(size)()  # loads what it needs
-            (short, small), (long, large) = (time_and_memory(make(each)) for each in (size, 10 * size))
+            calls = make(size), make(10 * size)
+            (short, long), (small, large) = seconds(*calls, budget=5), map(peak_memory, calls)
             times = f"{short * 1e3:,.0f} ms | {long * 1e3:,.0f} ms | {long / short:.1f}x"
             print(f"| {name} | {size:,} {unit} | {times} | {large / 1e6:,.0f} MB | {large / small:.1f}x |", flush=True)
 
