@@ -110,8 +110,7 @@ class ActionFamily(Family):
 
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         found = {start: part._switches(origin, direction, end) for start, part in self._parts.items()}
-        first = sum((each.first for each in found.values()), np.zeros((len(self.gauges), 2)))
-        return Switches.joined(first, [replace(each, rows=each.rows + start) for start, each in found.items()])
+        return Switches.of_parts(len(self.gauges), found)
 
     def _switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
         heights = self.risks + self.charges(origin) if origin.any() else self.risks

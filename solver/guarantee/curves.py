@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +30,12 @@ class Switches:
         parts = [Switches(first, np.zeros(0, int), np.zeros(0), none, none), *parts]
         columns = zip(*((part.rows, part.at, part.before, part.after) for part in parts), strict=True)
         return Switches(first, *(np.concatenate(column, -1) for column in columns))
+
+    @staticmethod
+    def of_parts(rates: int, parts: Mapping[int, Switches]) -> Switches:
+        """Each part numbers its own rows, and stands under the number of its first."""
+        first = sum((part.first for part in parts.values()), np.zeros((rates, 2)))
+        return Switches.joined(first, [replace(part, rows=part.rows + start) for start, part in parts.items()])
 
     def never_rising(self) -> Switches:
         """For one rate: each row counts as much as it does anywhere further along, as conformal prediction needs."""

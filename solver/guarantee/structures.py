@@ -90,13 +90,12 @@ class StructureFamily(Family):
         return np.array([np.concatenate([gauge.may_count(truth) for truth in self.truths]) for gauge in self.gauges])
 
     def switches(self, origin: Floats, direction: Floats, end: float) -> Switches:
-        first, found, offset = np.zeros((len(self.gauges), 2)), [], 0
+        found, start = {}, 0
         for block, truth in zip(self.blocks, self.truths, strict=True):
             if len(truth):
-                own = _Line(self, block, truth, origin, direction, end).switches()
-                found.append(replace(own, rows=own.rows + offset))
-                first, offset = first + own.first, offset + len(truth)
-        return Switches.joined(first, found)
+                found[start] = _Line(self, block, truth, origin, direction, end).switches()
+                start += len(truth)
+        return Switches.of_parts(len(self.gauges), found)
 
 
 class _Line:

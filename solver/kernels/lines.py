@@ -6,8 +6,8 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.jit import kernel
+from decispec.solver.kernels.small_choice import LANES
 
-_LANES = 128  # rows that are worked on side by side
 _PARALLEL = 1e-11  # lines whose slopes differ by less than this share stay within the tolerance for ties
 
 
@@ -64,9 +64,9 @@ def products(weights: Floats, cells: Floats) -> Floats:
     """
     actions, labels = cells.shape
     table = np.empty((len(weights), actions))
-    columns, mass, total = np.empty((labels, _LANES + 8)), np.empty(_LANES), np.empty(_LANES)
-    for start in range(0, len(weights), _LANES):
-        given, found = weights[start : start + _LANES], table[start : start + _LANES]
+    columns, mass, total = np.empty((labels, LANES + 8)), np.empty(LANES), np.empty(LANES)
+    for start in range(0, len(weights), LANES):
+        given, found = weights[start : start + LANES], table[start : start + LANES]
         for r in range(len(given)):
             mass[r] = 0.0
         for label in range(labels):

@@ -29,9 +29,9 @@ _MOST_HEAVY, _MOST_LEFT = 1 / 3, 1 / 16  # shares of the labels and of the actio
 
 
 @kernel
-def fill_all_weights(scores: Floats, is_log: bool, weights: Floats) -> None:
-    for row in range(len(scores)):
-        fill_weights(scores[row], is_log, weights[row])
+def fill_weights_of_logits(logits: Floats, weights: Floats) -> None:
+    for row in range(len(logits)):
+        fill_weights(logits[row], True, weights[row])
 
 
 @helper

@@ -27,7 +27,7 @@ class WideTable:
         scores, is_log = belief.weights_or_logits()
         weights = np.empty(scores.shape) if is_log else scores  # numpy asks for large pages, and numba does not
         if is_log:
-            kernels.fill_all_weights(scores, is_log, weights)
+            kernels.fill_weights_of_logits(scores, weights)
         if self._sketch:
             picks, risks = kernels.decide_sharp(weights, self._sketch, self._numbers, self._last)
         else:
