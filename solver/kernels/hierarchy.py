@@ -1,6 +1,4 @@
-"""Sums over a hierarchy, and the best node or node set under hF (after Plaud et al., 2025).
-
-`weights`, (rows, leaves), are leaf probabilities up to a factor. A node's *mass* is the sum over the leaves under it.
+"""The best node or node set under hF (after Plaud et al., 2025). Weights and masses are as in `tree_sums`.
 
 At a fixed size u, node n is worth the sum over the leaves l under it of p(l) / (u + b^2 |Y_l|). One pass gives
 that for all nodes, and bounds it for every other size, so that few sizes need a pass of their own. A *size* counts
@@ -14,84 +12,18 @@ from typing import NamedTuple, SupportsIndex, cast
 
 import numpy as np
 
-from decispec.solver.kernels.arrays import Floats, Ints, Mask
+from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.choice import settle
 from decispec.solver.kernels.jit import allocating_helper, helper, inline, kernel
 from decispec.solver.kernels.records import Ratio, TreeArrays
 from decispec.solver.kernels.sets import SHORT, sort_into
 from decispec.solver.kernels.sums import add_up, dot
+from decispec.solver.kernels.tree_sums import fill_masses
 
 # To numba, `int` would leave an unsigned index unsigned.
 signed = cast(Callable[[SupportsIndex], int], np.int64)
 _NEAR = 1 - 1e-9  # a bound this near the best is looked into, so that ties are seen
 _CLOSED = -1.0  # in place of a bound, for a node that is scored already or is no candidate
-
-
-@helper
-def _fill_masses(leaves: Floats, tree: TreeArrays, mass: Floats) -> None:
-    """From one row's weights, (leaves,), into `mass`, (at least nodes,)."""
-    for leaf in range(len(leaves)):
-        mass[leaf] = leaves[leaf]
-    for node in range(len(leaves), len(tree.parent)):
-        mass[np.uint64(node)] = 0.0
-    for i in range(len(tree.rising)):
-        mass[tree.parent[tree.rising[i]]] += mass[tree.rising[i]]
-
-
-@kernel
-def masses(weights: Floats, tree: TreeArrays) -> Floats:
-    """The mass of every node, (rows, nodes)."""
-    result = np.empty((len(weights), len(tree.parent)))
-    for row in range(len(weights)):
-        _fill_masses(weights[row], tree, result[row])
-    return result
-
-
-@kernel
-def member_masses(weights: Floats, tree: TreeArrays, rows: Ints, places: Ints) -> Floats:
-    """The probability of chosen nodes in chosen rows, by prefix sums.
-
-    rows: (pairs,), in rising order.
-    places: (pairs,), each node's place in the preorder.
-    Returns (pairs,).
-    """
-    result = np.empty(len(rows))
-    prefix = np.zeros(weights.shape[1] + 1)
-    summed_row = -1
-    for i, row in enumerate(rows):
-        if row != summed_row:
-            summed_row = row
-            total = 0.0
-            for rank in range(len(tree.leaf_order)):
-                total += weights[row, tree.leaf_order[rank]]
-                prefix[rank + 1] = total
-        start = tree.leaves_before[places[i]]
-        stop = tree.leaves_before[tree.after[places[i]]]
-        result[i] = (prefix[stop] - prefix[start]) / prefix[-1]
-    return result
-
-
-@kernel
-def along_paths(values: Floats, tree: TreeArrays) -> Floats:
-    """The sum over each node and its ancestors. `values` and the result are (rows, nodes)."""
-    result = values.copy()
-    for row in range(len(values)):
-        for node in tree.preorder[1:]:
-            result[row, node] += result[row, tree.parent[node]]
-    return result
-
-
-@kernel
-def are_closed(picks: Ints, tree: TreeArrays) -> Mask:
-    """Whether each set of `picks`, (rows, nodes), holds the root and every member's parent. Returns (rows,)."""
-    result = np.empty(len(picks), np.bool_)
-    for row in range(len(picks)):
-        members = picks[row]
-        orphans = 0
-        for node in range(len(members)):
-            orphans |= members[node] & ~members[tree.parent[node]]
-        result[row] = members[tree.preorder[0]] != 0 and orphans == 0
-    return result
 
 
 @kernel
@@ -273,7 +205,7 @@ def node_scores(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int
     for node in range(candidates):
         is_a_depth[tree.depth[node]] = True
     for row in range(len(weights)):
-        _fill_masses(weights[row], tree, work.mass)
+        fill_masses(weights[row], tree, work.mass)
         total = work.mass[tree.preorder[0]]
         kept, pools = _prune(tree, ratio, 0.0, work)
         for depth in range(len(is_a_depth)):
@@ -298,7 +230,7 @@ def best_nodes(weights: Floats, tree: TreeArrays, ratio: Ratio, candidates: int,
     risks = np.empty(nodes)
     nearest, farthest = ratio.nearest, ratio.farthest
     for row in range(len(weights)):
-        _fill_masses(weights[row], tree, work.mass)
+        fill_masses(weights[row], tree, work.mass)
         total = work.mass[tree.preorder[0]]
         floor, size = _heavy_path_score(tree, ratio, work.mass, farthest, nodes)
         # A leaf cannot be traded for its parent, so among leaves nothing is pruned.
@@ -363,7 +295,7 @@ def best_sets(
     nearest, farthest = ratio.nearest, ratio.farthest
     uncounted = 1 - ratio.root
     for row in range(len(weights)):
-        _fill_masses(weights[row], tree, work.mass)
+        fill_masses(weights[row], tree, work.mass)
         floor, size = _heavy_path_score(tree, ratio, work.mass, farthest, most)
         # Pruning rests on dropping a node, which a least size forbids.
         kept, pools = _prune(tree, ratio, 0.0 if with_bounds or least > 1 else floor, work)

@@ -58,7 +58,7 @@ class Nodes:
 
     def masses(self, leaves: Floats) -> Floats:
         """The sum over the leaves under each node."""
-        from decispec.solver.kernels.hierarchy import masses
+        from decispec.solver.kernels.tree_sums import masses
 
         return masses(leaves, self.arrays)
 
@@ -82,14 +82,14 @@ class Nodes:
 
     def member_masses(self, weights: Floats, members: Mask) -> Floats:
         """The probability of each member of each row's set, row after row."""
-        from decispec.solver.kernels.hierarchy import member_masses
+        from decispec.solver.kernels.tree_sums import member_masses
 
         rows, nodes = np.divmod(np.flatnonzero(members), self.count)
         return member_masses(weights, self.arrays, rows, self._places[nodes])
 
     def along_paths(self, values: Floats) -> Floats:
         """The sum over each node and its ancestors."""
-        from decispec.solver.kernels.hierarchy import along_paths
+        from decispec.solver.kernels.tree_sums import along_paths
 
         return along_paths(values, self.arrays)
 

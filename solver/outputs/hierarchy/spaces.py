@@ -134,7 +134,7 @@ class NodeSetSpace(HierarchySpace, ClosedSetSpace):
         return mass, 1 - mass
 
     def well_formed(self, picks: Ints, shape: Shape) -> Mask:
-        from decispec.solver.kernels.hierarchy import are_closed
+        from decispec.solver.kernels.tree_sums import are_closed
 
         return are_closed(picks, self.nodes.arrays)
 
