@@ -14,7 +14,7 @@ from decispec.io.result_table import to_pandas
 from decispec.rereading import reread
 from decispec.runners_up import RunnersUp, runners_up
 from decispec.solver.answer import Answer, Method, Status
-from decispec.solver.arrays import Array, Floats, Ints
+from decispec.solver.arrays import Array, Floats, Ints, as_run
 from decispec.solver.batch.plan import LimitUse
 from decispec.solver.head import Head
 from decispec.solver.losses.base import Decided
@@ -108,10 +108,15 @@ class Result:
         """Plain Python: an action or node, or a list of labels, columns or heads."""
         outputs: list[Decision] = [None] * len(self)
         for piece in self._pieces:
-            decided = piece.answer.decided
-            decisions = self._head.space.outputs(piece.answer.picks[decided], piece.shape)
-            for row, decision in zip(piece.rows[decided].tolist(), decisions, strict=True):
-                outputs[row] = decision
+            kept = slice(None) if (decided := piece.answer.decided).all() else decided
+            rows, decisions = piece.rows[kept], self._head.space.outputs(piece.answer.picks[kept], piece.shape)
+            if (run := as_run(rows)) == slice(0, len(self)):
+                return decisions
+            if run:
+                outputs[run] = decisions
+            else:
+                for row, decision in zip(rows.tolist(), decisions, strict=True):
+                    outputs[row] = decision
         return outputs
 
     @property

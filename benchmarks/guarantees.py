@@ -20,6 +20,11 @@ SENSITIVITY = {"of": {"action": "ill"}, "among": {"label": "ill"}, "min": 0.95}
 PRECISION = {"of": {"label": "ill"}, "among": {"action": "ill"}, "min": 0.8}
 CAUGHT = {"of": {"action": ["scan", "ill"]}, "among": {"label": "ill"}, "min": 0.95}
 LOG_ODDS = norm.ppf((np.arange(POPULATION) + 0.5) / POPULATION, -1, 2)
+CLINICS = {  # the costs, the rates, and the rows of one fit
+    "Sensitivity 0.95": ([[0, 1], [3, 0]], [SENSITIVITY], 2000),
+    "Precision 0.8": ([[0, 5], [1, 0]], [PRECISION], 4000),
+    "Both, with a third action": ([[0, 3], [2, 0], [1, 1]], [CAUGHT, PRECISION], 6000),
+}
 GRIDS = {"default": {}, "fine": {"list_predict_params": np.linspace(0, 0.9995, 2000)}}
 
 
@@ -79,16 +84,13 @@ def cells_of(outcomes):
 
 
 def two_labels(fits):
-    cases = {
-        "Sensitivity 0.95": ([[0, 1], [3, 0]], [SENSITIVITY], 2000),
-        "Precision 0.8": ([[0, 5], [1, 0]], [PRECISION], 4000),
-        "Both, with a third action": ([[0, 3], [2, 0], [1, 1]], [CAUGHT, PRECISION], 6000),
-    }
-    for name, (values, rates, rows) in cases.items():
-        samples = [patients(rows, np.random.default_rng(seed)) for seed in range(fits)]
+    """An exact test fails nearly as often as it may, so it takes more fits to tell that from too often."""
+    for name, (values, rates, rows) in CLINICS.items():
+        samples = [patients(rows, np.random.default_rng(seed)) for seed in range(6 * fits)]
         peers = [partial(mapie, values, rates, grid) for grid in GRIDS.values()] if len(rates) == 1 else []
-        costs = [cells_of([peer(*sample) for sample in samples])[2] for peer in peers] or ["", ""]
-        yield name, f"{rows:,}", *cells_of([ours(values, rates, *sample) for sample in samples]), *costs
+        costs = [cells_of([peer(*sample) for sample in samples[:fits]])[2] for peer in peers] or ["", ""]
+        outcomes = [ours(values, rates, *sample) for sample in samples]
+        yield name, f"{rows:,}", *cells_of(outcomes)[:2], cells_of(outcomes[:fits])[2], *costs
 
 
 def classes(rows, random, shape=(6,), labels=LABELS):
@@ -148,10 +150,10 @@ def _judge(given, scores, truth):
     return judge
 
 
-def fitting(values, rates, rows):
+def fitting(values, rates, read, rows):
     p, truth = patients(rows, np.random.default_rng(0))
     plain = decispec.Decoder(clinic(values, None), jobs=1).warm_up()
-    return partial(decispec.fit, clinic(values, rates), p, truth), lambda: plain.decode(p).indices
+    return partial(decispec.fit, clinic(values, rates), p, truth), lambda: getattr(plain.decode(p), read)
 
 
 def certified(rows):
@@ -163,9 +165,11 @@ def certified(rows):
 
 RACES = [
     Race("a policy for a sensitivity", "no policy", 1_000_000, certified),
-    Race("`fit`, a sensitivity", "`decode`", 1_000_000, partial(fitting, [[0, 1], [3, 0]], [SENSITIVITY])),
-    Race("`fit`, a precision", "`decode`", 1_000_000, partial(fitting, [[0, 5], [1, 0]], [PRECISION])),
-    Race("`fit`, two rates", "`decode`", 1_000_000, partial(fitting, [[0, 3], [2, 0], [1, 1]], [CAUGHT, PRECISION])),
+    *(
+        Race(f"`fit`: {name}", f"`decode(...).{read}`", 1_000_000, partial(fitting, values, rates, read))
+        for name, (values, rates, _) in CLINICS.items()
+        for read in ("outputs", "indices")
+    ),
 ]
 
 

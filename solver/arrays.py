@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from decispec.solver.kernels.arrays import Floats, Ints, Mask
 
-__all__ = ["Array", "Floats", "Grid", "Ints", "Mask", "Shape", "at_picks"]
+__all__ = ["Array", "Floats", "Grid", "Ints", "Mask", "Shape", "as_run", "at_picks"]
 
 Array: TypeAlias = NDArray[Any]  # of whatever the user passed or is handed
 Shape: TypeAlias = tuple[int, int]  # (slots, options)
@@ -18,6 +18,12 @@ Shape: TypeAlias = tuple[int, int]  # (slots, options)
 def at_picks(table: Floats, picks: Ints) -> Floats:
     """From (rows, options) and (rows,): each row's cell."""
     return np.asarray(table.reshape(-1).take(np.arange(len(picks)) * table.shape[1] + picks))
+
+
+def as_run(rows: Ints) -> slice | None:
+    """The same rows as a slice, which needs no copy, if each follows the last."""
+    is_run = len(rows) > 0 and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if is_run else None
 
 
 class Grid(tuple[int, int]):

@@ -42,7 +42,7 @@ def _expected_cells(belief: Belief, cells: Floats) -> Floats:
 
     if cells.size > _MOST_KERNEL_CELLS:
         return np.asarray(belief.probabilities() @ cells.T)
-    return products(belief.weights(), cells)
+    return products(cells, np.ascontiguousarray(belief.probabilities().T)).T
 
 
 class Gauge(ABC):
@@ -68,7 +68,7 @@ class Gauge(ABC):
 
     def may_count(self, truth: Ints) -> Mask:
         """The rows that some decision puts among the rate's."""
-        return np.asarray(self.labels[truth[:, 0]])
+        return np.ones(len(truth), bool) if self.labels.all() else self.labels.take(truth[:, 0])
 
     @abstractmethod
     def expected_against(self, belief: Belief) -> Floats:
@@ -122,23 +122,18 @@ class CellGauge(Gauge):
         return Counted(self._of[cells].astype(float), self._among[cells])
 
     @cached_property
-    def _counts(self) -> Floats:
-        """(2, actions + 1, labels): what a row in each cell adds to `against`."""
-        return np.array([self._of if self.rate.min is None else self._among & ~self._of, self._among], float)
-
-    def _flat_cells(self, picks: Ints, truth: Ints) -> Ints:
-        """Counted as if the row for no action came first."""
-        return np.asarray((picks[:, 0].astype(np.int64) + 1) * self._among.shape[1] + truth[:, 0])
-
-    @cached_property
-    def _flat_counts(self) -> Floats:
-        return np.roll(self._counts, 1, 1).reshape(2, -1)
+    def _counts(self) -> Mask:
+        """(2, actions + 1, labels): whether a row in each cell counts against the rate, and among its rows."""
+        return np.array([self._of if self.rate.min is None else self._among & ~self._of, self._among])
 
     def against(self, picks: Ints, truth: Ints) -> Floats:
-        return self._flat_counts.take(self._flat_cells(picks, truth), 1)
+        cells = picks[:, 0].astype(np.int64) * self._among.shape[1] + truth[:, 0]  # -1 counts back to the last row
+        return np.asarray(self._counts.reshape(2, -1).take(cells, 1), float)
 
     def total(self, picks: Ints, truth: Ints) -> Floats:
-        return np.asarray(self._flat_counts @ np.bincount(self._flat_cells(picks, truth), minlength=self._among.size))
+        from decispec.solver.kernels.lines import count_marked  # numba is slow to load
+
+        return np.array(count_marked(self._counts, *(np.ravel(each) for each in (picks, truth))), float)
 
     def cells(self, price: float, rebate: float) -> Floats:
         """(actions, labels): what is added to the costs."""

@@ -10,6 +10,9 @@ Stored files hold these hashes, so the way in which they are made must never cha
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import zip_longest
 from typing import TypeAlias
 
 import numpy as np
@@ -24,7 +27,8 @@ from decispec.spec.model import Spec
 Hashes: TypeAlias = NDArray[np.uint64]
 _STORED = 256  # hashes in a file's sketch
 _KEPT = 4096  # in memory, so that the rows may be many more than those in the file
-_SHORT_HASHES = 1 << 48  # how many there are
+_CUT_OFF = 16  # bits that a short hash lacks
+_SHORT_HASHES = 1 << (64 - _CUT_OFF)  # how many there are
 _AT_ONCE = 1 << 15  # rows
 _BY_CHANCE = 1e-3  # how seldom new rows may look so much like the old
 _MATTERS = 0.1  # of the rows
@@ -40,19 +44,32 @@ def _mix(x: Hashes) -> Hashes:
     return x
 
 
-def _hashes(words: Hashes, start: Hashes | int = 0) -> Hashes:
+@lru_cache(maxsize=16)
+def _factors(words: int) -> Hashes:
+    return _mix(np.arange(1, words + 1, dtype=np.uint64)) | np.uint64(1)
+
+
+def _hashes(words: Ints, start: Hashes | None = None) -> Hashes:
     """Of each row of (rows, words)."""
-    factors = _mix(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
-    sums: Hashes = np.einsum("rw,w->r", words, factors)
+    factors, wide = _factors(words.shape[1]), words.astype(np.uint64)
+    sums: Hashes = wide[:, 0] * factors if len(factors) == 1 else np.einsum("rw,w->r", wide, factors)
     sums += factors.sum()  # as if each word were one more
-    sums += np.asarray(start, np.uint64)
+    if start is not None:
+        sums += start
     return _mix(sums)
 
 
-def _words(values: Floats) -> Hashes:
+def _words(values: Floats) -> Ints:
     with np.errstate(over="ignore"):
         singles = values.reshape(len(values), -1).astype(np.float32) + np.float32(0)  # -0 becomes 0
-    return singles.view(np.uint32).astype(np.uint64)
+    return singles.view(np.uint32)
+
+
+def _short_up_to(most: int, pieces: Sequence[Hashes]) -> tuple[Hashes, Ints]:
+    """The distinct short hashes that are no greater, and how often each occurs."""
+    longest = np.uint64(((most + 1) << _CUT_OFF) - 1)
+    low = np.concatenate([each.compress(each <= longest) for each in pieces])
+    return np.unique(low >> np.uint64(_CUT_OFF), return_counts=True)
 
 
 class _Tally:
@@ -63,14 +80,15 @@ class _Tally:
         self.least: Hashes = np.zeros(0, np.uint64)
         self.counts: Ints = np.zeros(0, np.int64)
 
-    def add(self, hashes: Hashes) -> None:
-        short = hashes >> np.uint64(16)
-        known = int(self.least[-1]) if len(self.least) == _KEPT else _SHORT_HASHES
-        likely = _SHORT_HASHES * 2 * _KEPT // len(short)  # unless rows repeat, enough lie under it
-        least, counts = np.unique(short[short <= min(known, likely)], return_counts=True)
+    def add(self, pieces: Sequence[Hashes]) -> None:
+        if not pieces:
+            return
+        known = int(self.least[-1]) if len(self.least) == _KEPT else _SHORT_HASHES - 1
+        likely = _SHORT_HASHES * 2 * _KEPT // sum(map(len, pieces))  # unless rows repeat, enough lie under it
+        least, counts = _short_up_to(min(known, likely), pieces)
         if likely < known and len(least) < _KEPT:
-            least, counts = np.unique(short[short <= known], return_counts=True)
-        self.merge(int(hashes.sum()), least, counts)
+            least, counts = _short_up_to(known, pieces)
+        self.merge(sum(int(each.sum()) for each in pieces), least, counts)
 
     def merge(self, total: int, least: Hashes, counts: Ints) -> None:
         self.total = (self.total + total) % 2**64
@@ -99,14 +117,19 @@ class Digest:
 
     def add(self, block: Block, truth: Ints | None = None) -> None:
         """`truth` is the block's true picks."""
-        if not block.values.size:
-            return
-        pieces = [slice(start, start + _AT_ONCE) for start in range(0, len(block.rows), _AT_ONCE)]
-        hashes = [_hashes(_words(block.values[piece])) for piece in pieces]
-        self._scores.add(np.concatenate(hashes))
-        if truth is not None:
-            labelled = [_hashes(truth[piece].astype(np.uint64), own) for piece, own in zip(pieces, hashes, strict=True)]
-            self._labelled.add(np.concatenate(labelled))
+        self.add_all([block], [] if truth is None else [truth])
+
+    def add_all(self, blocks: Sequence[Block], truths: Sequence[Ints]) -> None:
+        """`truths` is empty, or has the true picks of each block."""
+        hashes, labelled = [], []
+        for block, truth in zip_longest(blocks, truths):
+            for start in range(0, len(block.rows) if block.values.size else 0, _AT_ONCE):
+                piece = slice(start, start + _AT_ONCE)
+                hashes.append(_hashes(_words(block.values[piece])))
+                if truth is not None:
+                    labelled.append(_hashes(truth[piece], hashes[-1]))
+        self._scores.add(hashes)
+        self._labelled.add(labelled)
 
     def merge(self, other: Digest) -> None:
         for own, given in ((self._scores, other._scores), (self._labelled, other._labelled)):

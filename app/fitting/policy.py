@@ -85,8 +85,7 @@ class Sample:
     @cached_property
     def digest(self) -> Digest:
         digest = Digest()
-        for i, block in enumerate(self.blocks):
-            digest.add(block, self.truths[i] if self.truths else None)
+        digest.add_all(self.blocks, self.truths)
         return digest
 
     @cached_property
@@ -125,8 +124,9 @@ class Sample:
         counts = np.zeros((len(gauges), 2))
         parts = np.split(chosen, np.cumsum([len(truth) for truth in self.truths]))
         for answer, truth, part in zip(answers, self.truths, parts, strict=False):
-            picks = np.where(answer.decided[:, None], answer.picks, -1).compress(part, 0)
-            counts += [gauge.total(picks, truth.compress(part, 0)) for gauge in gauges]
+            picks = answer.picks if answer.decided.all() else np.where(answer.decided[:, None], answer.picks, -1)
+            others = np.flatnonzero(~part)  # are few, and so sooner taken off than left out
+            counts += [gauge.total(picks, truth) - gauge.total(picks[others], truth[others]) for gauge in gauges]
         return counts
 
     def realised(self, answers: list[Answer]) -> float:
@@ -171,17 +171,20 @@ def _certified(sample: Sample, guarantee: Guarantee) -> Certificate:
     from decispec.solver.guarantee.actions import ActionFamily
     from decispec.solver.guarantee.certifying import Certifier
     from decispec.solver.guarantee.learning import WithLimits, no_limits
+    from decispec.solver.guarantee.lines import InTables
     from decispec.solver.guarantee.structures import StructureFamily
 
     head, blocks, truths, limits = sample.head, sample.blocks, sample.truths, sample.limits
     family: Family
     with_limits: WithLimits = no_limits
-    if sample.spec.is_single:
-        system = limits.system.among(np.argsort(sample.rows)[limits.batch.rows], len(sample.rows)) if limits else None
-        family = actions = ActionFamily.of(head, blocks, truths, system)
-        if limits:
-            some = lottery("rows to price").random(len(actions)) * len(actions) < _MOST_TO_PRICE
-            with_limits = partial((actions if some.all() else actions.take(some)).with_limits, sample.control)
+    if limits:
+        rows = len(sample.rows)
+        lines = InTables.of(head, blocks, limits.system.among(np.argsort(sample.rows)[limits.batch.rows], rows))
+        to_price = lines.among(np.flatnonzero(lottery("rows to price").random(rows) * rows < _MOST_TO_PRICE))
+        with_limits = partial(to_price.with_limits, head.action_loss.ties, sample.control)
+        family = ActionFamily.of(head, blocks, truths, lines)
+    elif sample.spec.is_single:
+        family = ActionFamily.of(head, blocks, truths)
     else:
         family = StructureFamily.of(head, gauges_of(head.space), blocks, truths, sample.control)
     titles = [limit.title(i) for i, limit in enumerate(sample.spec.batch)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -54,7 +55,7 @@ class Certifier:
         family, standards = self.family, self._standards
         tested, legs = np.ones(len(family), bool), ray(family)
         if not self._is_order_known:
-            tested = lottery("rows to test").random(len(family)) >= self._learning_share()
+            tested = lottery("rows to test").random(len(family)) >= self._learning_share
             legs = legs_through(Learner(family.take(~tested), standards, self.with_limits).path())
             family = family.take(tested)
         safest, passed = tested_in_order(family, standards, legs)
@@ -63,6 +64,7 @@ class Certifier:
                 return Certificate(prices, tested, safest)
         raise self._refusal(safest)
 
+    @cached_property
     def _learning_share(self) -> float:
         """Of many rows, few are enough to learn on. How many is told from the scores, since the truth must not be."""
         return min(LEARNING_SHARE, _ENOUGH_TO_LEARN / max(self.family.fewest_expected(), 1))
@@ -96,7 +98,7 @@ class Certifier:
 
     @property
     def _tested_share(self) -> float:
-        return 1.0 if self._is_order_known else 1 - self._learning_share()
+        return 1.0 if self._is_order_known else 1 - self._learning_share
 
     def _too_few(self, i: int, found: int, share: float, is_a_most: bool = False) -> GuaranteeError:
         """`is_a_most` says that the decisions pick the rate's rows from among those that were found."""

@@ -14,6 +14,15 @@ _SAME = 1e-9  # switches that are closer than this, as a share, are one that rou
 _STEP_IN = 1e-7  # likewise: far above the tolerance for ties, and far below any other effect
 
 
+def _rising_order(at: Floats) -> Ints:
+    """Positive floats rise with their bits. A radix sort of the leading ones leaves a merge sort little to do."""
+    bits = at.view(np.int64)
+    least = bits.min(initial=np.iinfo(np.int64).max, where=bits > 0)
+    bands = np.maximum(bits - least, 0) >> max(int(bits.max(initial=least) - least).bit_length() - 16, 0)
+    order = np.argsort(bands.astype(np.uint16), kind="stable")
+    return order[np.argsort(at[order], kind="stable")]
+
+
 @dataclass(frozen=True)
 class Switches:
     """Each time that a row changes its decision. A count is (rates, 2): against the rate, and among its rows."""
@@ -52,7 +61,7 @@ class Switches:
     def curve(self) -> Curve:
         changes = self.after - self.before
         order = np.flatnonzero(changes.any((0, 1)))
-        order = order[np.argsort(self.at[order])]
+        order = order[_rising_order(self.at[order])]
         at = self.at[order]
         counts = np.concatenate([self.first[..., None], changes.take(order, -1)], -1).cumsum(-1)
         is_last = np.diff(at, append=np.inf) > _SAME * at

@@ -14,7 +14,7 @@ from decispec.solver.guarantee.curves import Curve
 from decispec.solver.guarantee.evidence import Standard
 from decispec.solver.guarantee.family import Family
 
-_AT_ONCE = 8192  # steps that are tested together, so that those past a failure cost nothing
+_AT_ONCE = 256  # steps in a stretch
 _FALLBACKS = 8  # safer steps that are kept, in case the decoder breaks a tie otherwise on the cheapest
 
 
@@ -80,8 +80,12 @@ def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequenc
 
 def _cheapest_step(curve: Curve, standards: Sequence[Standard]) -> int:
     """From which all the later ones pass."""
-    for stop in range(len(curve.at) + 1, 0, -_AT_ONCE):
-        start = max(stop - _AT_ONCE, 0)
-        if len(failed := np.flatnonzero(~all_pass(standards, curve.counts[..., start:stop]))):
-            return start + int(failed[-1]) + 1
+    starts = np.arange(0, len(curve.at) + 1, _AT_ONCE)
+    # More rows against a rate, or fewer among its rows, never help. So a stretch passes if its worst counts do.
+    most_against = np.maximum.reduceat(curve.counts[:, 0], starts, -1)
+    fewest_among = np.minimum.reduceat(curve.counts[:, 1], starts, -1)
+    doubtful = starts[~all_pass(standards, np.stack([most_against, fewest_among], 1))]
+    for start in reversed(doubtful.tolist()):
+        if len(failed := np.flatnonzero(~all_pass(standards, curve.counts[..., start : start + _AT_ONCE]))):
+            return int(start + failed[-1]) + 1
     return 0

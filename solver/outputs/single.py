@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape
+from decispec.solver.arrays import Array, Floats, Ints, Mask, Shape, as_run
 from decispec.solver.objectives import Costs
 from decispec.solver.outputs.base import Reach, Space
 from decispec.solver.outputs.names import look_up
@@ -59,7 +59,7 @@ class OneTrueLabel(Space):
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         if type(given) is np.ndarray and given.dtype.kind in "Uiub" and given.ndim == 1:  # not a masked one
-            return self._picks_in_array(given.take(rows))
+            return self._picks_in_array(np.ascontiguousarray(given[as_run(rows) or rows]))
         entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
         if not set(map(type, entries)) <= {str, int, float, bool}:
             return None
@@ -136,7 +136,8 @@ class SingleSpace(OneTrueLabel):
         return {name: i for i, name in enumerate(self.spec.actions)}
 
     def outputs(self, picks: Ints, shape: Shape) -> list[Decision]:
-        return list(self._names[picks[:, 0]].tolist())
+        outputs: list[Decision] = self._names.take(picks[:, 0]).tolist()
+        return outputs
 
     def picks_of(self, decision: Decision, shape: Shape) -> list[int]:
         return [look_up(decision, self._actions, "action")]

@@ -43,7 +43,8 @@ class BothLabels:
 
     def apply(self, belief: Belief) -> Belief:
         if isinstance(belief, Marginals) and not belief.is_log:
-            return Distribution(self._pair(belief.negated().values, belief.probabilities()))
+            scored = belief.probabilities()
+            return Distribution(self._pair(1 - scored, scored))
         logits = self._pair(np.minimum(-belief.values, 0), np.minimum(belief.values, 0))  # never +inf
         return Order(logits) if isinstance(belief, Order) else Distribution(logits, is_log=True)
 

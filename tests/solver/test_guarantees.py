@@ -16,8 +16,11 @@ from decispec.cli.main import run
 from decispec.fitting.policy import Sample, without_policy
 from decispec.solver.answer import Control
 from decispec.solver.guarantee.actions import ActionFamily
+from decispec.solver.guarantee.curves import Curve, Switches
 from decispec.solver.guarantee.evidence import Standard
+from decispec.solver.guarantee.lines import InTables, OnCells
 from decispec.solver.guarantee.structures import StructureFamily
+from decispec.solver.guarantee.testing import _cheapest_step, all_pass
 from decispec.solver.rates import gauges_of
 from decispec.solver.rows import Rows
 from decispec.spec.definitions import loss_of
@@ -203,6 +206,45 @@ def test_a_promise_holds_as_often_as_it_says(case):
     assert sum(share > 1 for share in used) <= binom.ppf(0.99, trials, 0.2)
     assert np.median(used) > 1 / 2  # and it is not wasteful
     assert refusals <= (2 if case == "wrong among answers" else 0)
+
+
+@pytest.mark.parametrize("ties", ["first", "last"])
+@pytest.mark.parametrize("case", ["wrong", "wrong among answers", "two on a choice"])
+def test_on_tied_scores_cells_tables_and_the_decoder_give_one_curve(case, ties):
+    rng = np.random.default_rng(3)
+    scores, truth = draw(case, rng, 2000)
+    sample = Sample(without_policy(document(case) | {"ties": ties}), Rows(scores.round(), truth=truth), Control())
+    given, (origin, direction) = (sample.head, sample.blocks), rng.random((2, 2 * len(CASES[case][2])))
+    families = [ActionFamily.of(*given, sample.truths, kind.of(*given)) for kind in (OnCells, InTables)]
+    assert [type(each.lines) for each in families] == [OnCells, InTables]
+    for start, end in ((origin, 1.0), (0 * origin, 30.0)):
+        on_cells, in_tables = (each.switches(start, direction, end).curve() for each in families)
+        assert on_cells.at == pytest.approx(in_tables.at) and len(on_cells.at) > 5
+        assert (on_cells.counts == in_tables.counts).all()
+        for step in rng.choice(len(on_cells.at), 5):
+            answers = sample.answers(sample.priced(start + on_cells.inside(step, end)[1] * direction))
+            assert (sample.counts(answers, np.ones(len(truth), bool)) == on_cells.counts[..., step]).all()
+
+
+@pytest.mark.parametrize("sizes", [[], [0.0], [1.0], [0.0, 1.0], [1e-300, 1.0, 1e100]])
+def test_switches_of_any_size_are_put_in_order(sizes):
+    rng = np.random.default_rng(0)
+    at = np.outer(rng.permutation(500) + 1, sizes).ravel()
+    ones = np.ones((1, 2, len(at)))
+    curve = Switches(np.zeros((1, 2)), np.arange(len(at)), at, 0 * ones, ones).curve()
+    places, counts = np.unique(at, return_counts=True)
+    assert curve.at.tolist() == places.tolist() and curve.counts[0, 0, 1:].tolist() == counts.cumsum().tolist()
+
+
+@pytest.mark.parametrize(("confidence", "is_whole"), [(0.9, True), (0.9, False), ("average", True)])
+def test_stretches_of_steps_hide_no_failure(confidence, is_whole):
+    standards = [Standard(Fraction(1, 10), confidence, is_whole)] * 2
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        walks = rng.integers(-1, 2, (2, 2, 3000)).cumsum(-1)[..., ::-1] * (1.0 if is_whole else 0.7)
+        counts = walks * [[1], [10]] + [[420], [5000]]
+        failed = np.flatnonzero(~all_pass(standards, counts))
+        assert _cheapest_step(Curve(np.arange(2999.0), counts), standards) == failed.max(initial=-1) + 1
 
 
 def test_whole_counts_get_the_exact_binomial_tail():

@@ -42,6 +42,13 @@ def test_a_digest_does_not_depend_on_order_chunks_or_type(decimals):
     assert merged.share_in(digest_of(p, truth).stored()) == merged.share_in(digest_of(p).stored()) == 1
 
 
+def test_blocks_that_are_added_together_leave_the_same_digest():
+    p, truth, together = risks(0, 90_000), np.arange(90_000) % 2, Digest()
+    parts = np.split(np.arange(len(p)), [0, 50_000, 50_001])
+    together.add_all([Block(rows, p[rows]) for rows in parts], [truth[rows, None] for rows in parts])
+    assert together.stored() == digest_of(p, truth).stored()
+
+
 @pytest.mark.parametrize("decimals", [2, 4, 5, 15])
 def test_many_rows_at_once_leave_the_hashes_that_a_few_at_a_time_do(decimals):
     p, slowly = risks(0, 40_000).round(decimals), Digest()
