@@ -149,8 +149,8 @@ class BySize(ABC):
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         """The costs of each row, for sets of its given size."""
 
-    def relaxed(self) -> Ints | None:
-        """The best set of each row whose size is in range, if there is a quicker way to it than size by size."""
+    def relaxed(self) -> tuple[Ints, Floats] | None:
+        """Each row's best set whose size is in range, and its loss, if there is a quicker way than size by size."""
         return None
 
     def total(self, picks: Ints) -> Floats:

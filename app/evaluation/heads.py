@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decispec.evaluation.cases import Cases, Options
+from decispec.evaluation.confusions import Confusions
 from decispec.evaluation.decisions import Decisions
 from decispec.evaluation.lineup import DEPLOYED, OPTIMAL, Lineup, baselines_of
 from decispec.evaluation.measuring import Evaluator, Figures, Measurement, Tables
@@ -115,7 +115,7 @@ def _added(by_head: Mapping[str, Measurement], weights: Mapping[str, float]) -> 
     realised: Floats = np.sum([weights[name] * part.figures.realised for name, part in by_head.items()], 0)
     expected = np.sum([weights[name] * part.figures.expected for name, part in by_head.items()], 0)
     changes = [weights[name] * (part.alternatives - part.figures.realised[:, None]) for name, part in by_head.items()]
-    slices = len(parts[0].confusions)
+    slices = len(parts[0].cases.slices)
     return Measurement(
         parts[0].cases,
         parts[0].status,
@@ -125,7 +125,7 @@ def _added(by_head: Mapping[str, Measurement], weights: Mapping[str, float]) -> 
         confidence=np.full(len(realised), np.nan),  # each head has its own, as it has these tables
         tables=Tables(*[np.zeros(slices)] * len(Tables._fields)),
         heaviest=np.zeros(slices),
-        confusions=[Counter() for _ in range(slices)],
+        confusions=Confusions(slices),
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +10,7 @@ import numpy as np
 
 from decispec.evaluation.alternatives import alternative_count, alternatives
 from decispec.evaluation.cases import Cases
+from decispec.evaluation.confusions import Confusions
 from decispec.evaluation.decisions import only
 from decispec.evaluation.figures import LimitUse
 from decispec.evaluation.limits import Limits
@@ -63,7 +63,7 @@ class Measurement:
     confidence: Floats  # (rows,)
     tables: Tables
     heaviest: Floats  # (slices, columns with metrics, metrics): the greatest weight among each one's rows
-    confusions: list[Counter[tuple[str, str]]]  # for each slice: weights, by what was decided and what was true
+    confusions: Confusions
     digest: Digest = field(default_factory=Digest)
     uses: list[LimitUse] = field(default_factory=list)
 
@@ -109,7 +109,7 @@ class Evaluator:
                 continue
             labelled = self._labelled(cases, block, truth)
             self._add_metrics(labelled, decided, measured)
-            self._add_confusion(labelled, picks[0], measured)
+            measured.confusions.add(head.space.confusion(picks[0], truth, labelled.shape), labelled)
             if self._was_fitted:
                 measured.digest.add(block, truth)
             if head.has_probabilities:
@@ -144,7 +144,7 @@ class Evaluator:
                 np.zeros((slices, len(cases.blocks.inputs))),
             ),
             heaviest=np.zeros((slices, *of_metrics)),
-            confusions=[Counter() for _ in range(slices)],
+            confusions=Confusions(slices),
         )
 
     def _labelled(self, cases: Cases, block: Block, truth: Ints) -> Labelled:
@@ -219,18 +219,6 @@ class Evaluator:
         )
         measured.alternatives[block.rows] = np.stack([differs, ~differs], 1)
         measured.chances[block.rows] = measured.figures.expected[block.rows] = 0.5
-
-    def _add_confusion(self, labelled: Labelled, picks: Ints, measured: Measurement) -> None:
-        confusion = self.head.space.confusion(picks, labelled.truth, labelled.shape)
-        height, width = len(confusion.decided_names), len(confusion.true_names)
-        pairs = (confusion.decided.astype(np.int64) * width + confusion.true).ravel()
-        rows = np.arange(len(picks)).repeat(len(pairs) // len(picks)) if confusion.rows is None else confusion.rows
-        cells, places = np.unique(labelled.slices[rows] * height * width + pairs, return_inverse=True)
-        sums = np.bincount(places, labelled.weights[rows])
-        for cell, weight in zip(cells.tolist(), sums.tolist(), strict=True):
-            at, pair = divmod(cell, height * width)
-            names = confusion.decided_names[pair // width], confusion.true_names[pair % width]
-            measured.confusions[at][names] += weight
 
     def _add_reliability(
         self, block: Block, labelled: Labelled, p: Floats, happened: Floats, measured: Measurement

@@ -75,7 +75,7 @@ class Totals:
             counted = counted[room:]
         self.tables = Tables(*(own + new[slices].sum(0) for own, new in zip(self.tables, part.tables, strict=True)))
         self.heaviest = np.maximum(self.heaviest, part.heaviest[slices].max(0))
-        for confusion in part.confusions[slices]:
+        for confusion in part.confusions.by_name[slices]:
             self.confusion.update(confusion)
 
     def _add_rows(self, part: Measurement, rows: Ints) -> None:

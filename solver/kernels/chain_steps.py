@@ -1,7 +1,7 @@
 """One step along a chain, with its states side by side in vector registers. Each is written twice, as in `sums`.
 
 `before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's lines
-are whole vectors. `results` is (2, columns), and its first line is `before` for the next step.
+are whole vectors. Two lines are filled: `after`, which is `before` for the next step, and `other`.
 """
 
 from __future__ import annotations
@@ -15,24 +15,27 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
-from decispec.solver.kernels.arrays import Floats
-from decispec.solver.kernels.sums import LANES, VECTOR, are_plain, vector_at
+from decispec.solver.kernels.arrays import Floats, Ints
+from decispec.solver.kernels.sums import are_plain, vector_at
+
+LANES = 8  # with more, a few states would be mostly padding
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-def least_sums(before: Floats, table: Floats, own: Floats, results: Floats) -> None:
+def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other: Ints) -> None:
     """For each column: the least sum of a line's number and its cell, plus its own; and the first line that has it."""
     sums = before[: len(table), None] + table
-    results[:] = sums.min(0) + own[: table.shape[1]], sums.argmin(0)
+    after[:], other[:] = sums.min(0) + own[: table.shape[1]], sums.argmin(0)
 
 
-def sums_of_products(before: Floats, table: Floats, own: Floats, results: Floats) -> None:
+def sums_of_products(before: Floats, table: Floats, own: Floats, after: Floats, other: Floats) -> None:
     """For each column: the sum of those products, from the first line on, times its own; and that sum alone."""
     sums = (before[: len(table), None] * table).cumsum(0)[-1]
-    results[:] = sums * own[: table.shape[1]], sums
+    after[:], other[:] = sums * own[: table.shape[1]], sums
 
 
 def _repeated(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(VECTOR(None), number, ir.IntType(32)(0))
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
@@ -47,33 +50,31 @@ def _by_columns(
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kinds = zip(signature.args, arguments, strict=True)
-        before, table, own, results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
+        before, table, own, *results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
         lines, width = cgutils.unpack_tuple(builder, table.shape)
         with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
-
-            def in_line(array: Any, line: Any) -> Any:
-                return vector_at(builder, array, builder.add(builder.mul(line, width), column))
-
-            place, *found = (cgutils.alloca_once_value(builder, VECTOR([each] * LANES)) for each in (0.0, first, 0.0))
+            starts = VECTOR([first] * LANES), ir.VectorType(results[1].data.type.pointee, LANES)(None)
+            found = [cgutils.alloca_once_value(builder, each) for each in starts]
             with cgutils.for_range(builder, lines) as loop:
                 number = _repeated(builder, builder.load(builder.gep(before.data, [loop.index])))
-                cells = builder.load(in_line(table, loop.index), align=8)
-                updated = step(builder, builder.load(place), number, cells, *map(builder.load, found))
+                first_cell = builder.add(builder.mul(loop.index, width), column)
+                cells = builder.load(vector_at(builder, table, first_cell, VECTOR), align=8)
+                updated = step(builder, loop.index, number, cells, *map(builder.load, found))
                 for each, register in zip(updated, found, strict=True):
                     builder.store(each, register)
-                builder.store(builder.fadd(builder.load(place), VECTOR([1.0] * LANES)), place)
             total, other = map(builder.load, found)
-            total = join(builder, total, builder.load(vector_at(builder, own, column), align=8))
-            builder.store(total, vector_at(builder, results, column), align=8)
-            builder.store(other, in_line(results, width.type(1)), align=8)
+            total = join(builder, total, builder.load(vector_at(builder, own, column, VECTOR), align=8))
+            for each, line in zip((total, other), results, strict=True):
+                builder.store(each, vector_at(builder, line, column, each.type), align=2)
 
-    def typed(context: Any, before: Any, table: Any, own: Any, results: Any) -> Any:
-        return (types.none(before, table, own, results), emit) if are_plain(before, table, own, results) else None
+    def typed(context: Any, before: Any, table: Any, own: Any, after: Any, other: Any) -> Any:
+        is_plain = are_plain(before, table, own, after) and other.layout == "C"
+        return (types.none(before, table, own, after, other), emit) if is_plain else None
 
     in_registers = intrinsic(typed)
     overload(function, jit_options={"_nrt": False, "forceinline": True})(
-        lambda before, table, own, results: (
-            lambda before, table, own, results: in_registers(before, table, own, results)
+        lambda before, table, own, after, other: (
+            lambda before, table, own, after, other: in_registers(before, table, own, after, other)
         )
     )
 
@@ -81,8 +82,9 @@ def _by_columns(
 def _lesser_sum(builder: Any, place: Any, number: Any, cells: Any, least: Any, source: Any) -> tuple[Any, Any]:
     total = builder.fadd(number, cells)
     lesser = builder.select(builder.fcmp_ordered("<", total, least), total, least)
+    places = _repeated(builder, builder.trunc(place, source.type.element))
     # Sharing the comparison above would keep LLVM from making that line a single minimum.
-    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), place, source)
+    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), places, source)
 
 
 def _one_more_product(builder: Any, place: Any, number: Any, cells: Any, total: Any, _: Any) -> tuple[Any, Any]:

@@ -13,6 +13,7 @@ from decispec.solver.kernels.jit import allocating_helper, helper, kernel
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.kernels.sums import add_up, dot
 
+_LANES = 256  # labels that are worked on side by side
 _NEGLIGIBLE = 1e-40  # a size this improbable adds nothing to any sum, and denormals are slow
 
 
@@ -28,8 +29,10 @@ def _size_chances(p: Floats) -> tuple[Floats, int, int]:
     low = high = 0
     for chance in p:
         following[low] = chances[low] * (1 - chance)
-        for s in range(low, high):
-            following[s + 1] = chances[s + 1] * (1 - chance) + chances[s] * chance
+        # Plain indices from 0 let the loop be vectorised.
+        fewer, same, filled = chances[low:high], chances[low + 1 :], following[low + 1 :]
+        for s in range(len(fewer)):
+            filled[s] = same[s] * (1 - chance) + fewer[s] * chance
         following[high + 1] = chances[high] * chance
         chances, following = following, chances
         high += chances[high + 1] > _NEGLIGIBLE
@@ -102,6 +105,26 @@ def best_independent(marginals: Floats, rising: Floats, weight: float) -> Floats
     return best
 
 
+@helper
+def _fill_worth(p: Floats, chances: Floats, shares: Floats, work: Floats, worth: Floats) -> None:
+    """The sum over the sizes of `_fill_joint` times `shares`, for some labels side by side, each from its own end.
+
+    p, worth: (labels,).
+    chances, shares: (sizes,).
+    """
+    odds, rest = work[0], work[1]
+    for i in range(len(p)):
+        odds[i], rest[i], worth[i] = min(p[i], 1 - p[i]) / max(p[i], 1 - p[i]), 0.0, 0.0
+    for up in range(len(shares)):
+        down = len(shares) - 1 - up
+        chance_up, share_up, chance_down, share_down = chances[up], shares[up], chances[down], shares[down]
+        for i in range(len(p)):
+            is_unlikely, carried = p[i] <= 0.5, odds[i] * rest[i]
+            left = (chance_up if is_unlikely else chance_down) - carried
+            rest[i] = left
+            worth[i] += (carried if is_unlikely else left) * (share_up if is_unlikely else share_down)
+
+
 @kernel
 def worth_independent(marginals: Floats, weight: float, set_sizes: Ints) -> Floats:
     """What each label adds to the expected F of a set of the row's size.
@@ -110,16 +133,17 @@ def worth_independent(marginals: Floats, weight: float, set_sizes: Ints) -> Floa
     set_sizes: (rows,).
     Returns (rows, labels).
     """
-    worth = np.empty(marginals.shape)
+    worth, work = np.empty(marginals.shape), np.empty((2, _LANES))
     for row in range(len(marginals)):
         chances, low, high = _size_chances(marginals[row])
         sizes = _sizes_between(low, high)
-        joint = np.empty(len(sizes))
         shares = np.empty(len(sizes))
         _fill_shares(set_sizes[row], weight, sizes, shares)
-        for label in range(marginals.shape[1]):
-            _fill_joint(marginals[row, label], chances, low, high, joint)
-            worth[row, label] = dot(joint, shares)
+        if low == 0:  # no label is true at that size
+            shares[0] = 0.0
+        for start in range(0, marginals.shape[1], _LANES):
+            lanes = slice(start, start + _LANES)
+            _fill_worth(marginals[row, lanes], chances[low : high + 1], shares, work, worth[row, lanes])
     return worth
 
 

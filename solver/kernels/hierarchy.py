@@ -277,15 +277,17 @@ def _insertion_sort(order: Ints, keys: Floats, count: int) -> None:
 @kernel
 def best_sets(
     weights: Floats, tree: TreeArrays, ratio: Ratio, least: int, most: int, with_bounds: bool
-) -> tuple[Ints, Floats]:
+) -> tuple[Ints, Floats, Floats]:
     """The best set of `least` to `most` nodes and, on request, a bound on the score at every number of members.
 
     A parent is worth at least its child and comes first on ties, so the top nodes are closed under ancestors.
 
-    Returns picks (rows, nodes), and bounds (rows, nodes + 1), which have no rows unless they were asked for.
+    Returns picks (rows, nodes), their scores (rows,), and bounds (rows, nodes + 1), which have no rows unless they
+    were asked for.
     """
     nodes = len(tree.parent)
     picks = np.zeros((len(weights), nodes), np.int8)
+    scores = np.empty(len(weights))
     bounds = np.zeros((len(weights) if with_bounds else 0, nodes + 1))
     work = _workspace(tree)
     upper = work.upper
@@ -331,6 +333,8 @@ def best_sets(
                     highest, members = upper[k], k
         for rank in range(best_members):
             picks[row, chosen[rank]] = 1
+        total = work.mass[tree.preorder[0]]
+        scores[row] = min(best / total, 1.0)
         for k in range(1, nodes + 1 if with_bounds else 0):
-            bounds[row, k] = upper[k] / work.mass[tree.preorder[0]]
-    return picks, bounds
+            bounds[row, k] = upper[k] / total
+    return picks, scores, bounds

@@ -26,8 +26,8 @@ def are_plain(*arrays: Any) -> bool:
     return all(each.layout == "C" and each.dtype == types.float64 for each in arrays)
 
 
-def vector_at(builder: Any, array: Any, place: Any) -> Any:
-    return builder.bitcast(builder.gep(array.data, [place]), VECTOR.as_pointer())
+def vector_at(builder: Any, array: Any, place: Any, vector: Any) -> Any:
+    return builder.bitcast(builder.gep(array.data, [place]), vector.as_pointer())
 
 
 def _in_lanes(count: int, factors: tuple[Floats, ...]) -> float:
@@ -48,7 +48,7 @@ def _emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     total = cgutils.alloca_once_value(builder, VECTOR([0.0] * LANES))
     with cgutils.for_range(builder, count) as loop:
         start = builder.mul(loop.index, count.type(LANES))
-        items = [builder.load(vector_at(builder, array, start), align=8) for array in arrays]
+        items = [builder.load(vector_at(builder, array, start, VECTOR), align=8) for array in arrays]
         builder.store(builder.fadd(builder.load(total), functools.reduce(builder.fmul, items)), total)
     lanes = [builder.extract_element(builder.load(total), ir.IntType(32)(lane)) for lane in range(LANES)]
     while half := len(lanes) // 2:

@@ -32,6 +32,19 @@ def masses(weights: Floats, tree: TreeArrays) -> Floats:
     return result
 
 
+@helper
+def _fill_prefix(leaves: Floats, order: Ints, prefix: Floats) -> None:
+    """The sum before each rank. It takes two leaves a step, since each step waits for the last."""
+    total = 0.0
+    for pair in range(len(order) // 2):
+        first, second = leaves[order[2 * pair]], leaves[order[2 * pair + 1]]
+        prefix[2 * pair + 1] = total + first
+        total += first + second
+        prefix[2 * pair + 2] = total
+    if len(order) % 2:
+        prefix[-1] = total + leaves[order[-1]]
+
+
 @kernel
 def member_masses(weights: Floats, tree: TreeArrays, rows: Ints, places: Ints) -> Floats:
     """The probability of chosen nodes in chosen rows, by prefix sums.
@@ -46,10 +59,7 @@ def member_masses(weights: Floats, tree: TreeArrays, rows: Ints, places: Ints) -
     for i, row in enumerate(rows):
         if row != summed_row:
             summed_row = row
-            total = 0.0
-            for rank in range(len(tree.leaf_order)):
-                total += weights[row, tree.leaf_order[rank]]
-                prefix[rank + 1] = total
+            _fill_prefix(weights[row], tree.leaf_order, prefix)
         start = tree.leaves_before[places[i]]
         stop = tree.leaves_before[tree.after[places[i]]]
         result[i] = (prefix[stop] - prefix[start]) / prefix[-1]

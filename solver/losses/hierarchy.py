@@ -198,15 +198,16 @@ class ExpectedHF(BySize):
     def __len__(self) -> int:
         return len(self._weights)
 
-    def relaxed(self) -> Ints:
+    def relaxed(self) -> tuple[Ints, Floats]:
         from decispec.solver.kernels.hierarchy import best_sets
 
-        return best_sets(self._weights, self._nodes.arrays, self._ratio, self.least, self.most, False)[0]
+        picks, scores, _ = best_sets(self._weights, self._nodes.arrays, self._ratio, self.least, self.most, False)
+        return picks, 1 - scores
 
     def bounds(self, rows: Ints) -> Floats:
         from decispec.solver.kernels.hierarchy import best_sets
 
-        return 1 - best_sets(self._weights[rows], self._nodes.arrays, self._ratio, 1, self.shape[0], True)[1]
+        return 1 - best_sets(self._weights[rows], self._nodes.arrays, self._ratio, 1, self.shape[0], True)[2]
 
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         ratio, weights = self._ratio, self._weights[rows]

@@ -185,11 +185,11 @@ class Search:
 
     def _by_size(self, objective: BySize, request: Request) -> Answer:
         is_plain = self.use_kernels and request.allowed is None and objective.least <= objective.most
-        picks = objective.relaxed() if is_plain else None
-        if picks is None:
+        relaxed = objective.relaxed() if is_plain else None
+        if relaxed is None:
             return self._size_by_size(objective, request)
-        answer = Answer.optimal(picks, objective.total(picks), Method.HIERARCHY)
-        if len(rows := np.flatnonzero(~self.space.feasible(picks, objective.shape))):
+        answer = Answer.optimal(*relaxed, Method.HIERARCHY)
+        if len(rows := np.flatnonzero(~self.space.feasible(answer.picks, objective.shape))):
             answer.put(rows, self._size_by_size(objective, request.take(rows)))
         return answer
 

@@ -42,6 +42,14 @@ def test_a_digest_does_not_depend_on_order_chunks_or_type(decimals):
     assert merged.share_in(digest_of(p, truth).stored()) == merged.share_in(digest_of(p).stored()) == 1
 
 
+def test_the_hashes_are_those_that_stored_files_hold():
+    narrow = digest_of([0.25, 0.5, 0.5], np.array([0, 1, 1])).stored()
+    assert (narrow.scores, narrow.labelled) == ("1d1a59f70b6fd998", "d1425cd75a31ba80")
+    assert narrow.sketch == "1cdb7c9e03412e36360bb04ec1"
+    wide = digest_of([[0.25, 0.75]], np.array([1])).stored()
+    assert (wide.scores, wide.labelled) == ("2fb1e737cacca9e9", "ac0f2b197797064f")
+
+
 def test_blocks_that_are_added_together_leave_the_same_digest():
     p, truth, together = risks(0, 90_000), np.arange(90_000) % 2, Digest()
     parts = np.split(np.arange(len(p)), [0, 50_000, 50_001])
