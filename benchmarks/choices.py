@@ -29,14 +29,18 @@ def dense(labels, rows, calls=1):
     return serve, bare
 
 
-def from_logits(labels, has_matrix, rows):
-    """The peer keeps to float32 throughout."""
-    matrix, logits = rng().random((labels, labels), np.float32), rng().standard_normal((rows, labels), np.float32) * 3
+def from_logits(labels, has_matrix, rows, spread=3, costs=np.float32):
+    """With float32 costs the peer keeps to float32 throughout."""
+    matrix = rng().random((labels, labels), costs)
+    logits = rng().standard_normal((rows, labels), np.float32) * spread
     loss = {"kind": "matrix", "rows": "actions", "values": matrix.tolist()} if has_matrix else {"kind": "zero_one"}
     ours = decoder({"kind": "logits"}, {"kind": "choice", "labels": names(labels)}, loss)
     if has_matrix:
         return decoding(ours, logits), lambda: (special.softmax(logits, 1) @ matrix.T).argmin(1)
     return decoding(ours, logits), lambda: special.softmax(logits, 1).argmax(1)
+
+
+flat_logits = partial(from_logits, 1000, True, spread=1)
 
 
 def by_amount(rows, calls=1):
@@ -104,6 +108,8 @@ RACES = [
     Race("float32 logits, 10 labels", "scipy `softmax`, product, argmin", 1_000_000, partial(from_logits, 10, True)),
     Race("float32 logits, `zero_one`", "scipy `softmax`, argmax", 1_000_000, partial(from_logits, 10, False)),
     Race("float32 logits, 1,000 labels", "scipy `softmax`, product, argmin", 10_000, partial(from_logits, 1000, True)),
+    Race("flat float32 logits, 1,000 labels", "the same", 10_000, flat_logits),
+    Race("flat float32 logits, 1,000 labels", "the same, float64 costs", 10_000, partial(flat_logits, costs=float)),
     Race("costs from `amount`", "the formulas in numpy", 1_000_000, by_amount),
     Race("costs from `amount`, one row a call", "the formulas in numpy", 10_000, partial(by_amount, 1)),
     Race("choice under two capacities", "scipy `milp`", 100_000, capacities),

@@ -29,7 +29,7 @@ def report(race, with_growth):
     taken, *theirs = seconds(ours, *filter(None, [peer]))
     speed = theirs[0] / (race.peer_rows or race.rows) * race.rows / taken if peer else None
     ratio = "" if speed is None else f"{speed:,.2f}x" if speed > 0.1 else f"1/{1 / speed:.0f}"
-    growth = f"{truediv(*seconds(race.make(10 * race.rows)[0], ours, budget=0)):.1f}x" if with_growth else ""
+    growth = f"{truediv(*seconds(race.make(10 * race.rows)[0], ours, budget=3)):.1f}x" if with_growth else ""
     print(
         f"| {race.name} | {race.rows:,} | {race.rows / taken:,.0f} | {race.peer} | {ratio} | {growth} |",
         flush=True,

@@ -86,8 +86,9 @@ class _Tally:
         known = int(self.least[-1]) if len(self.least) == _KEPT else _SHORT_HASHES - 1
         likely = _SHORT_HASHES * 2 * _KEPT // sum(map(len, pieces))  # unless rows repeat, enough lie under it
         least, counts = _short_up_to(min(known, likely), pieces)
-        if likely < known and len(least) < _KEPT:
-            least, counts = _short_up_to(known, pieces)
+        while likely < known and len(least) < _KEPT:
+            likely *= 2 * _KEPT // max(len(least), 1)
+            least, counts = _short_up_to(min(known, likely), pieces)
         self.merge(sum(int(each.sum()) for each in pieces), least, counts)
 
     def merge(self, total: int, least: Hashes, counts: Ints) -> None:

@@ -58,17 +58,21 @@ class OneTrueLabel(Space):
         return [look_up(entry, self._true_index)]
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
+        run = as_run(rows)
         if type(given) is np.ndarray and given.dtype.kind in "Uiub" and given.ndim == 1:  # not a masked one
-            return self._picks_in_array(np.ascontiguousarray(given[as_run(rows) or rows]))
-        entries = given[rows].tolist() if isinstance(given, np.ndarray) else [given[row] for row in rows]
-        if not set(map(type, entries)) <= {str, int, float, bool}:
+            return self._picks_in_array(np.ascontiguousarray(given[run or rows]))
+        if isinstance(given, np.ndarray):
+            entries = given[run or rows].tolist()
+        else:
+            entries = given[run] if run else [given[row] for row in rows]
+        if not (types := set(map(type, entries))) <= {str, int, float, bool}:
             return None
-        texts = list(map(str, entries))  # True and 1 are one key, and may be two labels
+        texts = entries if types == {str} else list(map(str, entries))  # True and 1 are one key, and may be two labels
         try:
             places = {text: look_up(text, self._true_index) for text in set(texts)}
         except ValueError:
             return None
-        return np.array([places[text] for text in texts], np.int32).reshape(-1, 1)
+        return np.fromiter(map(places.__getitem__, texts), np.int32, len(texts)).reshape(-1, 1)
 
     def _picks_in_array(self, entries: Array) -> Ints | None:
         """Few names recur, so they are found in the first rows, and the rest are matched without Python objects."""
