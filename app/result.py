@@ -110,9 +110,10 @@ class Result:
         for piece in self._pieces:
             kept = slice(None) if (decided := piece.answer.decided).all() else decided
             rows, decisions = piece.rows[kept], self._head.space.outputs(piece.answer.picks[kept], piece.shape)
-            if (run := as_run(rows)) == slice(0, len(self)):
+            run = as_run(rows)
+            if run == slice(0, len(self)):  # this piece is the whole batch
                 return decisions
-            if run:
+            if run is not None:
                 outputs[run] = decisions
             else:
                 for row, decision in zip(rows.tolist(), decisions, strict=True):

@@ -38,7 +38,7 @@ def _marks(chosen: Sequence[str] | None, names: Sequence[str]) -> Mask:
 
 def _expected_cells(belief: Belief, cells: Floats) -> Floats:
     """(rows, actions). The kernel's last digits do not depend on a row's place among the others."""
-    from decispec.solver.kernels.lines import products  # numba is slow to load
+    from decispec.solver.kernels.cells import products  # numba is slow to load
 
     if cells.size > _MOST_KERNEL_CELLS:
         return np.asarray(belief.probabilities() @ cells.T)
@@ -131,7 +131,7 @@ class CellGauge(Gauge):
         return np.asarray(self._counts.reshape(2, -1).take(cells, 1), float)
 
     def total(self, picks: Ints, truth: Ints) -> Floats:
-        from decispec.solver.kernels.lines import count_marked  # numba is slow to load
+        from decispec.solver.kernels.cells import count_marked  # numba is slow to load
 
         return np.array(count_marked(self._counts, *(np.ravel(each) for each in (picks, truth))), float)
 

@@ -67,8 +67,8 @@ def _words(values: Floats) -> Ints:
 
 def _short_up_to(most: int, pieces: Sequence[Hashes]) -> tuple[Hashes, Ints]:
     """The distinct short hashes that are no greater, and how often each occurs."""
-    longest = np.uint64(((most + 1) << _CUT_OFF) - 1)
-    low = np.concatenate([each.compress(each <= longest) for each in pieces])
+    greatest = np.uint64(((most + 1) << _CUT_OFF) - 1)
+    low = np.concatenate([each.compress(each <= greatest) for each in pieces])
     return np.unique(low >> np.uint64(_CUT_OFF), return_counts=True)
 
 

@@ -31,11 +31,12 @@ class Confusions:
         (height, width), size = map(len, names), len(labelled.truth)
         pairs = (confusion.decided.astype(np.int64) * width + confusion.true).ravel()
         rows = np.arange(size).repeat(len(pairs) // size) if confusion.rows is None else confusion.rows
+        vars(self).pop("by_name", None)
         self._sums[names].append(_summed(labelled.slices[rows] * height * width + pairs, labelled.weights[rows]))
 
     @cached_property
     def by_name(self) -> list[Counter[tuple[str, str]]]:
-        """For each slice: the weights, by what was decided and what was true. Read it after the last `add`."""
+        """For each slice: the weights, by what was decided and what was true."""
         named: list[Counter[tuple[str, str]]] = [Counter() for _ in range(self._slices)]
         for (decided, true), parts in self._sums.items():
             cells, sums = _summed(*map(np.concatenate, zip(*parts, strict=True)))

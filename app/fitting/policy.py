@@ -171,7 +171,7 @@ def _certified(sample: Sample, guarantee: Guarantee) -> Certificate:
     from decispec.solver.guarantee.actions import ActionFamily
     from decispec.solver.guarantee.certifying import Certifier
     from decispec.solver.guarantee.learning import WithLimits, no_limits
-    from decispec.solver.guarantee.lines import InTables
+    from decispec.solver.guarantee.risks import InTables
     from decispec.solver.guarantee.structures import StructureFamily
 
     head, blocks, truths, limits = sample.head, sample.blocks, sample.truths, sample.limits

@@ -13,7 +13,7 @@ import numpy as np
 from decispec.solver.arrays import Floats, Ints, Mask, at_picks
 from decispec.solver.guarantee.curves import Switches
 from decispec.solver.guarantee.family import Family
-from decispec.solver.guarantee.lines import InTables, Lines, OnCells, cut
+from decispec.solver.guarantee.risks import InTables, Lines, OnCells, cut
 from decispec.solver.head import Head
 from decispec.solver.kernels.lines import crossings, lowest
 from decispec.solver.lottery import lottery
@@ -56,8 +56,14 @@ class ActionFamily(Family):
     def may_count(self) -> Mask:
         return np.array([gauge.may_count(self.truth) for gauge in self.gauges])
 
+    @cached_property
+    def telling_price(self) -> float:
+        return max(1.0, self.lines.largest_risk())  # the tolerance for ties is a share of the risks
+
     def fewest_expected(self) -> float:
-        share, random = min(1.0, _ENOUGH_TO_COUNT / len(self)), lottery("rows to count on")
+        """Of all the rows, whatever was taken."""
+        rows = sum(len(block.rows) for block in self.blocks)
+        share, random = min(1.0, _ENOUGH_TO_COUNT / rows), lottery("rows to count on")
         expected = np.zeros(len(self.gauges))
         for block in self.blocks:
             drawn = random.choice(len(block.rows), math.ceil(share * len(block.rows)), replace=False)

@@ -74,10 +74,10 @@ class Curve(NamedTuple):
     at: Floats  # (steps - 1,), rising
     counts: Floats  # (rates, 2, steps)
 
-    def inside(self, step: int, end: float) -> list[float]:
+    def inside(self, step: int, end: float, telling_price: float) -> list[float]:
         """Two places on this step: as near its start as is safe from ties, and its middle."""
         start = float(self.at[step - 1]) if step else 0.0
-        last_stop = min(end, 4 * start or 1.0)  # the last step may have no end, and any place on it will do
+        last_stop = min(end, 4 * start or telling_price)  # the last step may have no end
         stop = float(self.at[step]) if step < len(self.at) else last_stop
         half = (stop - start) / 2
         step_in = min(_STEP_IN * (start or half), half) if step else 0.0  # no row switches at the line's start

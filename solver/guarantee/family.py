@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,11 @@ class Family(ABC):
     def fewest_expected(self) -> float:
         """About how many rows the rarest rate has, by the scores alone. 0 where that is not known."""
         return 0.0
+
+    @cached_property
+    def telling_price(self) -> float:
+        """One that is sure to part decisions that tie under no price."""
+        return 1.0
 
     def counts(self, prices: Floats) -> Floats:
         """(rates, 2)"""

@@ -142,7 +142,7 @@ class Learner:
             step = int(np.flatnonzero(safety >= margin)[0])
         else:
             step = int(np.flatnonzero(safety >= safety.max() - _PLATEAU)[-1])
-        price, _ = curve.inside(step, math.inf)
+        price, _ = curve.inside(step, math.inf, self.family.telling_price)
         if not is_reached and step == len(curve.at):  # these rows show no more, and others will need more
             price *= 2 ** min(margin - safety[step], 4)
         return origin + price * direction

@@ -14,7 +14,7 @@ from decispec.solver.guarantee.curves import Curve
 from decispec.solver.guarantee.evidence import Standard
 from decispec.solver.guarantee.family import Family
 
-_AT_ONCE = 256  # steps in a stretch
+_STRETCH = 256  # steps that are tested as one
 _FALLBACKS = 8  # safer steps that are kept, in case the decoder breaks a tie otherwise on the cheapest
 
 
@@ -70,7 +70,8 @@ def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequenc
         curve = (switches.never_rising() if standards[0].confidence == "average" else switches).curve()
         safest = curve.counts[..., -1] if safest is None else safest
         cheapest = _cheapest_step(curve, standards)
-        places = [t for step in range(cheapest, len(curve.at) + 1)[:_FALLBACKS] for t in curve.inside(step, leg.end)]
+        steps = range(cheapest, len(curve.at) + 1)[:_FALLBACKS]
+        places = [t for step in steps for t in curve.inside(step, leg.end, family.telling_price)]
         passed = [*(leg.origin + t * leg.direction for t in places), *passed]
         if cheapest > 0:  # a step of this leg failed
             break
@@ -80,12 +81,12 @@ def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequenc
 
 def _cheapest_step(curve: Curve, standards: Sequence[Standard]) -> int:
     """From which all the later ones pass."""
-    starts = np.arange(0, len(curve.at) + 1, _AT_ONCE)
+    starts = np.arange(0, len(curve.at) + 1, _STRETCH)
     # More rows against a rate, or fewer among its rows, never help. So a stretch passes if its worst counts do.
     most_against = np.maximum.reduceat(curve.counts[:, 0], starts, -1)
     fewest_among = np.minimum.reduceat(curve.counts[:, 1], starts, -1)
     doubtful = starts[~all_pass(standards, np.stack([most_against, fewest_among], 1))]
     for start in reversed(doubtful.tolist()):
-        if len(failed := np.flatnonzero(~all_pass(standards, curve.counts[..., start : start + _AT_ONCE]))):
+        if len(failed := np.flatnonzero(~all_pass(standards, curve.counts[..., start : start + _STRETCH]))):
             return int(start + failed[-1]) + 1
     return 0

@@ -1,7 +1,8 @@
 """One step along a chain, with its states side by side in vector registers. Each is written twice, as in `sums`.
 
 `before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's lines
-are whole vectors. Two lines are filled: `after`, which is `before` for the next step, and `other`.
+are whole vectors. Two lines are filled: `after`, which is `before` for the next step, and `other`, which each
+function names last.
 """
 
 from __future__ import annotations
@@ -65,7 +66,7 @@ def _by_columns(
             total, other = map(builder.load, found)
             total = join(builder, total, builder.load(vector_at(builder, own, column, VECTOR), align=8))
             for each, line in zip((total, other), results, strict=True):
-                builder.store(each, vector_at(builder, line, column, each.type), align=2)
+                builder.store(each, vector_at(builder, line, column, each.type), align=2)  # as a uint16 is
 
     def typed(context: Any, before: Any, table: Any, own: Any, after: Any, other: Any) -> Any:
         is_plain = are_plain(before, table, own, after) and other.layout == "C"

@@ -107,7 +107,9 @@ def best_independent(marginals: Floats, rising: Floats, weight: float) -> Floats
 
 @helper
 def _fill_worth(p: Floats, chances: Floats, shares: Floats, work: Floats, worth: Floats) -> None:
-    """The sum over the sizes of `_fill_joint` times `shares`, for some labels side by side, each from its own end.
+    """For each label, what `_fill_joint` gives, times `shares` and summed.
+
+    It is the same recurrence with the labels side by side: an unlikely one goes up the sizes while the others go down.
 
     p, worth: (labels,).
     chances, shares: (sizes,).

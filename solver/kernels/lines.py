@@ -12,6 +12,7 @@ from decispec.solver.kernels.jit import allocating_helper, helper, inline, kerne
 from decispec.solver.kernels.numbers import lesser
 
 _PARALLEL = 1e-11  # lines whose slopes differ by less than this share stay within the tolerance for ties
+_WITH_ROOM = 1.001  # so that rounding rules out no crossing just before the end
 
 
 @kernel
@@ -34,7 +35,7 @@ def lowest(heights: Floats, tolerance: float, last: bool) -> Ints:
 @inline
 def _may_pass_under(gap: float, drop: float, slope: float, end: float) -> bool:
     """Of a line that is `gap` above one of this slope, and falls faster by `drop`. It takes no division."""
-    return (drop > _PARALLEL * abs(slope)) & (gap <= 1.001 * end * drop)
+    return (drop > _PARALLEL * abs(slope)) & (gap <= _WITH_ROOM * end * drop)
 
 
 @allocating_helper
@@ -64,13 +65,13 @@ def _next_line(
             if at < soonest:
                 following, soonest = action, at
     if soonest < end:
-        rise = soonest * slope
+        rise, steep = soonest * slope, slopes[following, row]
         highest_tie = height + rise + tolerance * (abs(height) + abs(rise))
         for action in range(len(heights)):
-            is_as_steep = abs(slopes[action, row] - slopes[following, row]) <= _PARALLEL * abs(slopes[following, row])
-            is_tied = is_as_steep and heights[action, row] + soonest * slopes[action, row] <= highest_tie
-            if is_tied and slopes[action, row] < slope and (action > following) == last:
-                following = action
+            own_slope = slopes[action, row]
+            is_as_steep = own_slope < slope and abs(own_slope - steep) <= _PARALLEL * abs(steep)
+            if is_as_steep and heights[action, row] + soonest * own_slope <= highest_tie:
+                following = max(action, following) if last else min(action, following)
     return following, soonest
 
 
@@ -107,27 +108,3 @@ def _places_of(marks: Mask) -> Ints:
         places[np.uint64(count)] = place
         count += marks[place]
     return places[:count]
-
-
-@kernel
-def products(cells: Floats, weights: Floats) -> Floats:
-    """(actions, labels) by (labels, rows). Unlike BLAS, it rounds the same way wherever a row falls in the batch."""
-    (actions, labels), rows = cells.shape, weights.shape[1]
-    table = np.zeros((actions, rows))
-    for action in range(actions):
-        for label in range(labels):
-            cell = cells[action, label]
-            for row in range(rows if cell else 0):
-                table[action, row] += cell * weights[label, row]
-    return table
-
-
-@kernel
-def count_marked(marks: Mask, picks: Ints, truth: Ints) -> tuple[int, int]:
-    """The rows whose cell is marked in each of two tables, (2, actions + 1, labels). The last line is for no action."""
-    first = second = 0
-    for row in range(len(picks)):
-        pick, label = picks[row], np.uint32(truth[row])
-        first += marks[0, pick, label]
-        second += marks[1, pick, label]
-    return first, second

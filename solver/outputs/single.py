@@ -59,12 +59,13 @@ class OneTrueLabel(Space):
 
     def true_picks_at_once(self, given: Array | Sequence[Decision], rows: Ints) -> Ints | None:
         run = as_run(rows)
+        wanted = rows if run is None else run
         if type(given) is np.ndarray and given.dtype.kind in "Uiub" and given.ndim == 1:  # not a masked one
-            return self._picks_in_array(np.ascontiguousarray(given[run or rows]))
+            return self._picks_in_array(np.ascontiguousarray(given[wanted]))
         if isinstance(given, np.ndarray):
-            entries = given[run or rows].tolist()
+            entries = given[wanted].tolist()
         else:
-            entries = given[run] if run else [given[row] for row in rows]
+            entries = [given[row] for row in rows] if run is None else given[run]
         if not (types := set(map(type, entries))) <= {str, int, float, bool}:
             return None
         texts = entries if types == {str} else list(map(str, entries))  # True and 1 are one key, and may be two labels

@@ -91,8 +91,8 @@ def test_matchings_match_scipy(left, right, cover):
 
 @pytest.mark.parametrize("level", [0.5, 0.02, 0.999])
 def test_f1_is_stable_over_many_labels(level):
-    p = np.clip(np.random.default_rng(0).normal(level, 0.01, 150), 0, 1)
-    scores, output = {"kind": "marginals", "assume": "independent"}, {"kind": "subset", "labels": names(150)}
+    p = np.clip(np.random.default_rng(0).normal(level, 0.01, 300), 0, 1)
+    scores, output = {"kind": "marginals", "assume": "independent"}, {"kind": "subset", "labels": names(300)}
     result = make(scores, output, {"kind": "f_beta", "empty": 0}).decode([p])
 
     def sizes(chances):
@@ -102,10 +102,10 @@ def test_f1_is_stable_over_many_labels(level):
         return distribution
 
     def expected_f1(k, ranked):
-        hits, misses = np.ogrid[: k + 1, : 150 - k + 1]
+        hits, misses = np.ogrid[: k + 1, : 300 - k + 1]
         return sizes(ranked[:k]) @ (2 * hits / (k + hits + misses)) @ sizes(ranked[k:])
 
-    best = max(expected_f1(k, np.sort(p)[::-1]) for k in range(1, 151))
+    best = max(expected_f1(k, np.sort(p)[::-1]) for k in range(1, 301))
     assert 1 - result.expected_loss[0] == pytest.approx(best, abs=1e-12)
 
 

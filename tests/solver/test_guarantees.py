@@ -18,7 +18,7 @@ from decispec.solver.answer import Control
 from decispec.solver.guarantee.actions import ActionFamily
 from decispec.solver.guarantee.curves import Curve, Switches
 from decispec.solver.guarantee.evidence import Standard
-from decispec.solver.guarantee.lines import InTables, OnCells
+from decispec.solver.guarantee.risks import InTables, OnCells
 from decispec.solver.guarantee.structures import StructureFamily
 from decispec.solver.guarantee.testing import _cheapest_step, all_pass
 from decispec.solver.rates import gauges_of
@@ -222,7 +222,7 @@ def test_on_tied_scores_cells_tables_and_the_decoder_give_one_curve(case, ties):
         assert on_cells.at == pytest.approx(in_tables.at) and len(on_cells.at) > 5
         assert (on_cells.counts == in_tables.counts).all()
         for step in rng.choice(len(on_cells.at), 5):
-            answers = sample.answers(sample.priced(start + on_cells.inside(step, end)[1] * direction))
+            answers = sample.answers(sample.priced(start + on_cells.inside(step, end, 1.0)[1] * direction))
             assert (sample.counts(answers, np.ones(len(truth), bool)) == on_cells.counts[..., step]).all()
 
 
@@ -245,6 +245,22 @@ def test_stretches_of_steps_hide_no_failure(confidence, is_whole):
         counts = walks * [[1], [10]] + [[420], [5000]]
         failed = np.flatnonzero(~all_pass(standards, counts))
         assert _cheapest_step(Curve(np.arange(2999.0), counts), standards) == failed.max(initial=-1) + 1
+
+
+@pytest.mark.parametrize("has_mask", [False, True])
+@pytest.mark.parametrize("cost", [0, 1e-30, 1, 1e12, -1e12, 1e80])
+@pytest.mark.parametrize("among", [None, {"action": ["x", "y"]}])
+def test_a_price_parts_actions_that_tie_at_any_cost(cost, has_mask, among):
+    p = np.random.default_rng(0).random(200)
+    spec = {
+        "decispec": 1,
+        "scores": {"kind": "probabilities", "positive": "b"},
+        "output": {"kind": "choice", "labels": ["a", "b"], "actions": ["x", "y"]},
+        "loss": {"kind": "matrix", "rows": "actions", "values": [[cost] * 2] * 2},
+        "guarantee": {"confidence": 0.9, "rates": [{"of": {"action": "x"}, "max": 0.1, "among": among or {}}]},
+    }
+    fitted = decispec.fit(spec, p, np.where(p > 0.5, "b", "a"), allowed=np.ones((200, 2), bool) if has_mask else None)
+    assert set(decispec.Decoder(fitted).decode(p).outputs) == {"y"}
 
 
 def test_whole_counts_get_the_exact_binomial_tail():

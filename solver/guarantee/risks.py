@@ -13,7 +13,7 @@ from decispec.solver.arrays import Array, Floats, Ints, Mask
 from decispec.solver.batch.system import System
 from decispec.solver.guarantee.family import charges_of
 from decispec.solver.head import Head
-from decispec.solver.kernels.lines import products
+from decispec.solver.kernels.cells import products
 from decispec.solver.objectives import Ties
 from decispec.solver.rates import CellGauge, gauges_of
 from decispec.solver.rows import Block
@@ -29,7 +29,7 @@ def cut(array: Array, rows: Ints | slice, axis: int = 0) -> Array:
 
 
 class Lines(ABC):
-    """Heights and slopes are (actions, rows). Those of one row may be off by a common factor."""
+    """Heights and slopes are (actions, rows). A row's are times the sum of its weights, which may not be 1."""
 
     @abstractmethod
     def among(self, rows: Ints | slice) -> Lines: ...
@@ -39,6 +39,10 @@ class Lines(ABC):
 
     @abstractmethod
     def slopes(self, direction: Floats) -> Floats: ...
+
+    @abstractmethod
+    def largest_risk(self) -> float:
+        """In size, under no prices."""
 
     def decided(self, picks: Ints) -> Ints:
         """With -1 in a row that has no action left."""
@@ -82,6 +86,9 @@ class OnCells(Lines):
     def slopes(self, direction: Floats) -> Floats:
         return products(self.cells @ direction, self.weights)
 
+    def largest_risk(self) -> float:
+        return float(np.abs(self.costs).max())
+
 
 @dataclass(frozen=True)
 class InTables(Lines):
@@ -118,6 +125,9 @@ class InTables(Lines):
 
     def slopes(self, direction: Floats) -> Floats:
         return np.ascontiguousarray(self._charges(direction).T)
+
+    def largest_risk(self) -> float:
+        return float(np.abs(self.risks).max(where=np.isfinite(self.risks), initial=0))
 
     def decided(self, picks: Ints) -> Ints:
         return np.where(self.has_action, picks, -1)
