@@ -153,7 +153,9 @@ def _judge(given, scores, truth):
 def fitting(values, rates, read, rows):
     p, truth = patients(rows, np.random.default_rng(0))
     plain = decispec.Decoder(clinic(values, None), jobs=1).warm_up()
-    return partial(decispec.fit, clinic(values, rates), p, truth), lambda: getattr(plain.decode(p), read)
+    fit = partial(decispec.fit, clinic(values, rates), p, truth)
+    fit()  # a fit has kernels of its own to compile
+    return fit, lambda: getattr(plain.decode(p), read)
 
 
 def certified(rows):
