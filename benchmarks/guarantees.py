@@ -144,7 +144,7 @@ def _judge(given, scores, truth):
             answers = everyone.answers(decispec.fit(sound, *sample))
         except decispec.GuaranteeError:
             return None
-        ((against, among),) = everyone.counts(answers, np.ones(POPULATION))
+        ((against, among),) = everyone.counts(answers, np.ones(POPULATION, bool))
         return against > sound.guarantee.rates[0].allowance * among, everyone.realised(answers)
 
     return judge
