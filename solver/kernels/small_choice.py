@@ -49,6 +49,7 @@ def decide_small(
     risks, criteria, work = np.empty((actions, stride)), np.empty((len(charges), stride)), np.empty((3, stride))
     chosen_by = criteria if len(charges) else risks
     flat, faults = scores.reshape(rows * width), 0
+    share = LANES * width // actions + 1  # of the next block, which is fetched while one action is scored
     for start in range(0, rows, LANES):
         count, first = min(LANES, rows - start), np.uint64(start)
 
@@ -81,9 +82,9 @@ def decide_small(
             work[_LEAST, r], work[_RANK, r] = np.inf, np.inf
 
         # The risks.
-        ahead, end = (start + LANES) * width, min(start + 2 * LANES, rows) * width
         for a in range(actions):
-            for i in range(ahead + a * LINE, end, actions * LINE):  # a share of the next block
+            ahead = (start + LANES) * width + a * share
+            for i in range(ahead, min(ahead + share, len(flat)), LINE):
                 prefetch(flat, i)
             for r in range(count):
                 risks[a, r] = 0.0
@@ -110,17 +111,21 @@ def decide_small(
                 for r in range(count if cell else 0):
                     criteria[a, r] += cell * block[y, r]
 
-        # The choice. A rank in the order for ties is a float, to share vector instructions with the risks.
-        for a in range(actions):
+        # The choice, from two actions at a time; the last may be taken twice.
+        for a in range(0, actions, 2):
+            b = min(a + 1, actions - 1)
             for r in range(count):
-                work[_LEAST, r] = lesser(chosen_by[a, r], work[_LEAST, r])
+                work[_LEAST, r] = lesser(chosen_by[b, r], lesser(chosen_by[a, r], work[_LEAST, r]))
         for r in range(count):
             work[_LEAST, r] = highest_tie(work[_LEAST, r])
-        for a in range(actions):
-            rank = float(actions - 1 - a if last else a)
+        for a in range(0, actions, 2):
+            b = min(a + 1, actions - 1)
+            # A rank in the order for ties is a float, to share vector instructions with the risks.
+            rank_a, rank_b = float(actions - 1 - a if last else a), float(actions - 1 - b if last else b)
             for r in range(count):
-                rank_if_tied = np.inf if chosen_by[a, r] > work[_LEAST, r] else rank
-                work[_RANK, r] = lesser(rank_if_tied, work[_RANK, r])
+                a_if_tied = np.inf if chosen_by[a, r] > work[_LEAST, r] else rank_a
+                b_if_tied = np.inf if chosen_by[b, r] > work[_LEAST, r] else rank_b
+                work[_RANK, r] = lesser(lesser(a_if_tied, b_if_tied), work[_RANK, r])
         for r in range(count):
             pick = np.int32(lesser(work[_RANK, r], actions - 1.0))
             picks[first + np.uint64(r)] = actions - 1 - pick if last else pick
