@@ -21,6 +21,7 @@ from decispec.solver.kernels.sums import are_plain, vector_at
 
 LANES = 8  # with more, a few states would be mostly padding
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_PLACES = ir.VectorType(ir.IntType(64), LANES)  # as wide as the numbers, so that one comparison selects both
 
 
 def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other: Ints) -> None:
@@ -53,8 +54,10 @@ def _by_columns(
         kinds = zip(signature.args, arguments, strict=True)
         before, table, own, *results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
         lines, width = cgutils.unpack_tuple(builder, table.shape)
+        stored = ir.VectorType(results[1].data.type.pointee, LANES)
+        held = VECTOR if stored == VECTOR else _PLACES
         with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
-            starts = VECTOR([first] * LANES), ir.VectorType(results[1].data.type.pointee, LANES)(None)
+            starts = VECTOR([first] * LANES), held(None)
             found = [cgutils.alloca_once_value(builder, each) for each in starts]
             with cgutils.for_range(builder, lines) as loop:
                 number = _repeated(builder, builder.load(builder.gep(before.data, [loop.index])))
@@ -65,6 +68,7 @@ def _by_columns(
                     builder.store(each, register)
             total, other = map(builder.load, found)
             total = join(builder, total, builder.load(vector_at(builder, own, column, VECTOR), align=8))
+            other = other if held == stored else builder.trunc(other, stored)
             for each, line in zip((total, other), results, strict=True):
                 builder.store(each, vector_at(builder, line, column, each.type), align=2)  # as a uint16 is
 
@@ -83,9 +87,8 @@ def _by_columns(
 def _lesser_sum(builder: Any, place: Any, number: Any, cells: Any, least: Any, source: Any) -> tuple[Any, Any]:
     total = builder.fadd(number, cells)
     lesser = builder.select(builder.fcmp_ordered("<", total, least), total, least)
-    places = _repeated(builder, builder.trunc(place, source.type.element))
     # Sharing the comparison above would keep LLVM from making that line a single minimum.
-    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), places, source)
+    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), _repeated(builder, place), source)
 
 
 def _one_more_product(builder: Any, place: Any, number: Any, cells: Any, total: Any, _: Any) -> tuple[Any, Any]:

@@ -47,9 +47,9 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
 @helper
 def _go_on(costs: Floats, steps: Floats, labels: Ints, own: Floats, least: Floats, came_from: Ints) -> None:
     """Along one stretch. The first of `least` is for the position before it, and then for its last."""
-    for t in range(len(costs)):
-        for state in range(len(labels)):
-            own[t, state] = costs[t, labels[state]]
+    for state, label in enumerate(labels):
+        for t in range(len(costs)):
+            own[t, state] = costs[t, label]
     for t in range(len(costs)):
         least_sums(least[t], steps, own[t], least[t + 1], came_from[t])
     for state in range(len(labels)):
@@ -94,6 +94,17 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 
 @helper
+def _fill_emitted(costs: Floats, emitted: Floats) -> None:
+    """Both halves go at once, since each step of one exponential waits for the step before."""
+    half = len(costs) // 2
+    later_costs, later = costs[half:], emitted[half:]
+    for i in range(half):
+        emitted[i], later[i] = exp_minus(costs[i]), exp_minus(later_costs[i])
+    if len(costs) % 2:
+        later[half] = exp_minus(later_costs[half])
+
+
+@helper
 def _sum_on(emitted: Floats, count: int, factors: Floats, weights: Floats, arriving: Floats) -> float:
     """Along one stretch, as `_go_on` does. Returns the logarithm of what the weights were divided by, or NaN.
 
@@ -131,8 +142,7 @@ def _log_weight(costs: Floats, factors: Floats, work: Floats) -> float:
     for start in range(1, len(costs), _STRETCH):
         stretch = flat[start * labels : (start + _STRETCH) * labels]
         count = len(stretch) // labels
-        for i in range(len(stretch)):
-            emitted[i] = exp_minus(stretch[i])
+        _fill_emitted(stretch, emitted)
         result += _sum_on(emitted, count, factors, weights, arriving)
         for i in range(count * width):
             unsafe += not flat_arriving[i] > SAFE
