@@ -21,7 +21,7 @@ from decispec.solver.kernels.sums import are_plain, vector_at
 
 LANES = 8  # with more, a few states would be mostly padding
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_PLACES = ir.VectorType(ir.IntType(64), LANES)  # as wide as the numbers, so that one comparison selects both
+_PLACES = ir.VectorType(ir.IntType(64), LANES)  # as wide as the numbers, so that a comparison's mask needs no packing
 
 
 def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other: Ints) -> None:
@@ -55,7 +55,7 @@ def _by_columns(
         before, table, own, *results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
         lines, width = cgutils.unpack_tuple(builder, table.shape)
         stored = ir.VectorType(results[1].data.type.pointee, LANES)
-        held = VECTOR if stored == VECTOR else _PLACES
+        held = VECTOR if stored == VECTOR else _PLACES  # places are narrowed only when they are stored
         with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
             starts = VECTOR([first] * LANES), held(None)
             found = [cgutils.alloca_once_value(builder, each) for each in starts]

@@ -47,7 +47,7 @@ def viterbi(table: Floats, pairs: Floats, automaton: Automaton) -> tuple[Ints, I
 @helper
 def _go_on(costs: Floats, steps: Floats, labels: Ints, own: Floats, least: Floats, came_from: Ints) -> None:
     """Along one stretch. The first of `least` is for the position before it, and then for its last."""
-    for state, label in enumerate(labels):
+    for state, label in enumerate(labels):  # the stretch is in cache, and the longer loop is faster inside
         for t in range(len(costs)):
             own[t, state] = costs[t, label]
     for t in range(len(costs)):
@@ -95,7 +95,7 @@ def scaled_log_normalisers(table: Floats, pairs: Floats) -> Floats:
 
 @helper
 def _fill_emitted(costs: Floats, emitted: Floats) -> None:
-    """Both halves go at once, since each step of one exponential waits for the step before."""
+    """Starts `emitted` with exp(-costs). Both halves go at once, since one exponential alone leaves the core idle."""
     half = len(costs) // 2
     later_costs, later = costs[half:], emitted[half:]
     for i in range(half):

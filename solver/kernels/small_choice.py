@@ -49,7 +49,7 @@ def decide_small(
     risks, criteria, work = np.empty((actions, stride)), np.empty((len(charges), stride)), np.empty((3, stride))
     chosen_by = criteria if len(charges) else risks
     flat, faults = scores.reshape(rows * width), 0
-    share = LANES * width // actions + 1  # of the next block, which is fetched while one action is scored
+    per_action = LANES * width // actions + 1  # numbers of the next block to prefetch, rounded up
     for start in range(0, rows, LANES):
         count, first = min(LANES, rows - start), np.uint64(start)
 
@@ -83,8 +83,8 @@ def decide_small(
 
         # The risks.
         for a in range(actions):
-            ahead = (start + LANES) * width + a * share
-            for i in range(ahead, min(ahead + share, len(flat)), LINE):
+            ahead = (start + LANES) * width + a * per_action
+            for i in range(ahead, min(ahead + per_action, len(flat)), LINE):
                 prefetch(flat, i)
             for r in range(count):
                 risks[a, r] = 0.0
@@ -111,7 +111,7 @@ def decide_small(
                 for r in range(count if cell else 0):
                     criteria[a, r] += cell * block[y, r]
 
-        # The choice, from two actions at a time; the last may be taken twice.
+        # The choice. Actions go in pairs, which halves the passes; an odd one out is paired with itself.
         for a in range(0, actions, 2):
             b = min(a + 1, actions - 1)
             for r in range(count):
