@@ -18,6 +18,7 @@ from decispec.spec.errors import InfeasibleError
 
 _FIRST_RISE = 1e-7  # as a share of the price: far above the tolerance for ties, and far below any other effect
 _LAST_RISE = 0.25
+_PAST_TIES = 4  # times the tolerance for ties; no price stops rising short of that
 _ROUNDS = 200
 
 
@@ -56,9 +57,12 @@ def on_the_safe_side(
     """
     gaps = regrets_of(risks)
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
-    usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 1.0
+    least_risks = np.abs(risks.min(1))
+    widest_tie = ties.tolerance * float(least_risks.max(where=least_risks < np.inf, initial=0))
+    usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else max(1.0, widest_tie)
     row_effects = system.row_effects()
     steps = np.maximum(prices, usual_gap / row_effects)
+    last_rises = np.maximum(_LAST_RISE, _PAST_TIES * widest_tie / row_effects / steps)
     prices = prices * (1 + _FIRST_RISE)
     rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
     for _ in range(_ROUNDS):
@@ -67,7 +71,7 @@ def on_the_safe_side(
         breaches = np.maximum(-system.room(system.sums(picks)), 0) / row_effects
         if breaches.sum() < least:
             best, least = prices, breaches.sum()
-        if not (may_rise := (breaches > 0) & (rises < _LAST_RISE)).any():
+        if not (may_rise := (breaches > 0) & (rises < last_rises)).any():
             break
         prices = prices + may_rise * rises * steps
         rises[may_rise] *= 2

@@ -16,6 +16,7 @@ from decispec.solver.guarantee.family import Family
 
 _STRETCH = 256  # steps that are tested as one
 _FALLBACKS = 8  # safer steps that are kept, in case the decoder breaks a tie otherwise on the cheapest
+_LAST_RESORTS = np.logspace(-11, 0, 12)  # shares of the telling price, from just above the tolerance for ties
 
 
 class Leg(NamedTuple):
@@ -76,7 +77,10 @@ def tested_in_order(family: Family, standards: Sequence[Standard], legs: Sequenc
         if cheapest > 0:  # a step of this leg failed
             break
     assert safest is not None
-    return Tested(safest, passed[: 2 * _FALLBACKS])
+    passed = passed[: 2 * _FALLBACKS]
+    if passed and legs[0].end == math.inf:  # rows that tie at a huge cost may stay tied on all those steps
+        passed += list(passed[-1] + np.outer(_LAST_RESORTS * family.telling_price, legs[0].direction))
+    return Tested(safest, passed)
 
 
 def _cheapest_step(curve: Curve, standards: Sequence[Standard]) -> int:

@@ -263,6 +263,37 @@ def test_a_price_parts_actions_that_tie_at_any_cost(cost, has_mask, among):
     assert set(decispec.Decoder(fitted).decode(p).outputs) == {"y"}
 
 
+def on_top_of_x(gap, **rest):
+    return {
+        "decispec": 1,
+        "scores": {"kind": "probabilities", "positive": "b"},
+        "output": {"kind": "choice", "labels": ["a", "b"], "actions": ["pass", "flag"]},
+        "inputs": ["x"],
+        "loss": {"kind": "matrix", "rows": "actions", "values": [["x", f"x + {gap}"], [f"x + {gap}", "x"]]},
+        **rest,
+    }
+
+
+@pytest.mark.parametrize("cost", [1, 1e12, 1e13, -1e15, 1e30])
+def test_a_rate_is_met_where_only_some_rows_tie_at_a_huge_cost(cost):
+    p, inputs = np.linspace(0.01, 0.99, 1000), {"x": np.arange(1000) % 2 * cost}
+    is_b = np.random.default_rng(0).random(1000) < p
+    caught = {"of": {"action": "flag"}, "among": {"label": "b"}, "min": 0.8}
+    spec = on_top_of_x(2, guarantee={"confidence": 0.9, "rates": [caught]})
+    fitted = decispec.fit(spec, p, np.where(is_b, "b", "a"), inputs=inputs)
+    assert decispec.Decoder(fitted).decode(p, inputs=inputs).indices[is_b].mean() > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:batch")
+@pytest.mark.parametrize("cost", [1, 1e12, -1e15, 1e30])
+@pytest.mark.parametrize(("gap", "huge_rows"), [(0, 100), (2, 100), (2, 50)])
+def test_a_capacity_is_met_where_rows_tie_at_a_huge_cost(cost, gap, huge_rows):
+    p, inputs = np.linspace(0.01, 0.99, 100), {"x": (np.arange(100) < huge_rows) * cost}
+    spec = on_top_of_x(gap, batch=[{"kind": "capacity", "action": "pass", "max_share": 0.05}])
+    fitted = decispec.fit(spec, p, inputs=inputs)
+    assert decispec.Decoder(fitted).decode(p, inputs=inputs).outputs.count("pass") <= 5
+
+
 def test_whole_counts_get_the_exact_binomial_tail():
     rng = np.random.default_rng(0)
     among = rng.integers(0, 3000, 5000) * 1.0
