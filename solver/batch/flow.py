@@ -76,6 +76,31 @@ class Capacities:
         return nodes
 
     def _rounded_optimum(self, regrets: Floats, usable: Mask) -> tuple[Status, Ints | None]:
+        rows = self._contenders(np.where(usable, regrets, np.inf))
+        status, found = self._flow(regrets[rows], usable[rows])
+        if found is None:
+            return status, None
+        nodes = np.full(len(regrets), self.sink - 1)
+        nodes[rows] = found
+        return status, nodes
+
+    def _contenders(self, regrets: Floats) -> Mask:
+        """The rows that a best plan may need to give a limited action. The others take the last node, which is free.
+
+        If the limited actions have n places in all, each can be filled from the n rows that gain most by it:
+        one of those is always left to swap with any other.
+        """
+        places = int(self.most[:-1].sum())
+        if self.sink == len(self._limited) or not 0 < places < len(regrets):
+            return np.ones(len(regrets), bool)
+        contends: Mask = regrets[:, -1] == np.inf  # these have no free action
+        others = np.flatnonzero(~contends)
+        for node in range(self.sink - 1):
+            extra = regrets[others, node] - regrets[others, -1]
+            contends[others[np.argpartition(extra, min(places, len(others)) - 1)[:places]]] = True
+        return contends
+
+    def _flow(self, regrets: Floats, usable: Mask) -> tuple[Status, Ints | None]:
         """Any flow will do, since what rounding the costs loses is won back afterwards."""
         from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
 

@@ -50,6 +50,23 @@ def test_plans_and_savings_match_enumeration(seed, monkeypatch):
         assert [use.saving for use in result.limits] == pytest.approx([best() - x for x in eased], abs=1e-8, rel=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(30))
+def test_a_few_places_for_many_rows_match_an_assignment(seed):
+    rng, rows = np.random.default_rng(seed), 80
+    costs = rng.integers(0, [6, 1000][seed % 2], (rows, 3)) * 1.0
+    costs[:, 1:][rng.random((rows, 2)) < [0, 0.5, 0.95][seed % 3]] = np.inf
+    costs[: rng.integers(8), :2] = np.inf, 3  # these must not pass
+    blocks, reviews = rng.integers(1, 8, 2).tolist()
+    limits = [capacity("block", min=blocks, max=blocks), capacity("review", max=reviews)]
+    result = decoder(limits).decode(costs, inputs={"amount": np.ones(rows)}, on_error="mark")
+
+    places = costs[:, np.repeat([0, 1, 2], [rows, blocks, reviews])].clip(max=1e9)
+    places[:, rows : rows + blocks] -= 1e6  # so that each is filled
+    best = places[optimize.linear_sum_assignment(places)].sum() + 1e6 * blocks
+    assert set(result.status) == {"optimal" if best < 1e6 else "infeasible"}
+    assert best >= 1e6 or result.value.sum() == best
+
+
 @pytest.mark.parametrize("budget", [None, 3000])
 def test_a_larger_batch_matches_milp(budget):
     rng, rows = np.random.default_rng(0), 600
