@@ -23,7 +23,8 @@ from decispec.spec.texts import Texts
 
 def _not_finite(text: str, values: Floats) -> BadRows:
     wrong = ~(np.abs(values) <= LARGEST)
-    return BadRows(NOT_FINITE, wrong, lambda row: f"{text!r} is {values[row]}, and must be a finite number")
+    sound = f"a finite number, at most {LARGEST:g} in size"
+    return BadRows(NOT_FINITE, wrong, lambda row: f"{text!r} is {values[row]}, and must be {sound}")
 
 
 def _out_of_range(name: str, values: Floats, declared: Input) -> BadRows:
