@@ -30,7 +30,7 @@ class Capacities:
         count, self._ties, self._control = len(risks), ties, control
         self._limited = sorted({ceiling.action for ceiling in ceilings})
         self._actions = np.tile(np.array(self._limited, int), (count, 1))  # (rows, nodes)
-        if len(free := np.setdiff1d(np.arange(risks.shape[1]), self._limited)):
+        if len(free := np.delete(np.arange(risks.shape[1]), self._limited)):
             self._actions = np.hstack([self._actions, free[ties.pick(risks[:, free]).picks]])
         self.risks = np.take_along_axis(risks, self._actions, 1)
         self.sink = self.risks.shape[1]
@@ -76,24 +76,25 @@ class Capacities:
         return nodes
 
     def _rounded_optimum(self, regrets: Floats, usable: Mask) -> tuple[Status, Ints | None]:
-        rows = self._contenders(np.where(usable, regrets, np.inf))
-        status, found = self._flow(regrets[rows], usable[rows])
+        contends = self._contenders(np.where(usable, regrets, np.inf))
+        status, found = self._flow(regrets[contends], usable[contends])
         if found is None:
             return status, None
         nodes = np.full(len(regrets), self.sink - 1)
-        nodes[rows] = found
+        nodes[contends] = found
         return status, nodes
 
     def _contenders(self, regrets: Floats) -> Mask:
-        """The rows that a best plan may need to give a limited action. The others take the last node, which is free.
+        """The rows that a best plan may need to give a limited action. The others take their best unlimited one.
 
-        If the limited actions have n places in all, each can be filled from the n rows that gain most by it:
-        one of those is always left to swap with any other.
+        If the limited actions have n places in all, each can be filled from the n rows that it costs least extra:
+        one of those is always left to swap with any other, and a swap changes no count.
         """
-        places = int(self.most[:-1].sum())
-        if self.sink == len(self._limited) or not 0 < places < len(regrets):
+        places = int(self.most[: len(self._limited)].sum())  # more than the rows, where an action has only a `min`
+        are_all_limited = self.sink == len(self._limited)
+        if are_all_limited or not 0 < places < len(regrets):
             return np.ones(len(regrets), bool)
-        contends: Mask = regrets[:, -1] == np.inf  # these have no free action
+        contends: Mask = regrets[:, -1] == np.inf  # these have no unlimited action
         others = np.flatnonzero(~contends)
         for node in range(self.sink - 1):
             extra = regrets[others, node] - regrets[others, -1]
