@@ -17,8 +17,8 @@ from decispec.solver.objectives import Ties
 from decispec.spec.errors import InfeasibleError
 
 _FIRST_RISE = 1e-7  # as a share of the price: far above the tolerance for ties, and far below any other effect
-_LAST_RISE = 0.25
-_PAST_TIES = 4  # times the tolerance for ties; no price stops rising short of that
+_GREAT_RISE = 0.25  # a price goes on from here only to part rows that tie at a huge cost, and then in long strides
+_STRIDE = 16
 _ROUNDS = 200
 
 
@@ -59,10 +59,11 @@ def on_the_safe_side(
     gaps = gaps[(gaps > 0) & (gaps < np.inf)]
     least_risks = np.abs(risks.min(1))
     widest_tie = ties.tolerance * float(least_risks.max(where=least_risks < np.inf, initial=0))
-    usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else max(1.0, widest_tie)
+    usual_gap = float(np.quantile(gaps, 0.1, method="lower")) if len(gaps) else 1.0
     row_effects = system.row_effects()
     steps = np.maximum(prices, usual_gap / row_effects)
-    last_rises = np.maximum(_LAST_RISE, _PAST_TIES * widest_tie / row_effects / steps)
+    with np.errstate(over="ignore"):  # the last stride then passes the widest tie
+        last_rises = np.maximum(_GREAT_RISE, 2 * _STRIDE * widest_tie / row_effects / steps)
     prices = prices * (1 + _FIRST_RISE)
     rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
     for _ in range(_ROUNDS):
@@ -74,5 +75,5 @@ def on_the_safe_side(
         if not (may_rise := (breaches > 0) & (rises < last_rises)).any():
             break
         prices = prices + may_rise * rises * steps
-        rises[may_rise] *= 2
+        rises[may_rise] *= np.where(rises[may_rise] < _GREAT_RISE, 2, _STRIDE)
     return best, float(least)

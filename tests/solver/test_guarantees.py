@@ -285,13 +285,20 @@ def test_a_rate_is_met_where_only_some_rows_tie_at_a_huge_cost(cost):
 
 
 @pytest.mark.filterwarnings("ignore:batch")
-@pytest.mark.parametrize("cost", [1, 1e12, -1e15, 1e30])
+@pytest.mark.parametrize("cost", [1, 1e12, -1e15, 1e30, 1e140])
 @pytest.mark.parametrize(("gap", "huge_rows"), [(0, 100), (2, 100), (2, 50)])
 def test_a_capacity_is_met_where_rows_tie_at_a_huge_cost(cost, gap, huge_rows):
     p, inputs = np.linspace(0.01, 0.99, 100), {"x": (np.arange(100) < huge_rows) * cost}
     spec = on_top_of_x(gap, batch=[{"kind": "capacity", "action": "pass", "max_share": 0.05}])
     fitted = decispec.fit(spec, p, inputs=inputs)
     assert decispec.Decoder(fitted).decode(p, inputs=inputs).outputs.count("pass") <= 5
+
+
+@pytest.mark.filterwarnings("ignore:batch")
+def test_a_huge_row_that_fits_the_capacity_raises_no_price():
+    p, inputs = np.linspace(0.01, 0.99, 100), {"x": (np.arange(100) == 99) * 1e30}
+    fitted = decispec.fit(on_top_of_x(0, batch=[{"kind": "capacity", "action": "pass", "max": 5}]), p, inputs=inputs)
+    assert fitted.policy.charges[0].prices[0].price < 1e-6
 
 
 def test_whole_counts_get_the_exact_binomial_tail():
