@@ -243,12 +243,16 @@ class Ties:
     last: bool
     tolerance: float
 
-    def pick(self, risks: Floats) -> Answer:
-        """`risks` is (rows, actions)."""
+    def winners(self, risks: Floats) -> Ints:
+        """(rows,), from (rows, actions)."""
         least = risks.min(1, keepdims=True)
         with np.errstate(invalid="ignore", over="ignore"):
             tied = (risks == least) | (risks <= least + self.tolerance * np.abs(least))
-        picks = risks.shape[1] - 1 - tied[:, ::-1].argmax(1) if self.last else tied.argmax(1)
+        winners: Ints = risks.shape[1] - 1 - tied[:, ::-1].argmax(1) if self.last else tied.argmax(1)
+        return winners
+
+    def pick(self, risks: Floats) -> Answer:
+        picks = self.winners(risks)
         answer = Answer.optimal(picks[:, None].astype(np.int32), risks[np.arange(len(risks)), picks], Method.BAYES)
         answer.status[answer.total == np.inf] = Status.INFEASIBLE
         return answer

@@ -48,7 +48,7 @@ class Allocation:
 
     @cached_property
     def _unlimited(self) -> Ints:
-        return self.ties.pick(self.risks).picks[:, 0]
+        return self.ties.winners(self.risks)
 
     def _capacities(self, control: Control) -> Capacities:
         return Capacities(self.risks, self._counts, self.ties, control)

@@ -31,7 +31,7 @@ class Capacities:
         self._limited = sorted({ceiling.action for ceiling in ceilings})
         self._actions = np.tile(np.array(self._limited, int), (count, 1))  # (rows, nodes)
         if len(free := np.delete(np.arange(risks.shape[1]), self._limited)):
-            self._actions = np.hstack([self._actions, free[ties.pick(risks[:, free]).picks]])
+            self._actions = np.column_stack([self._actions, free[ties.winners(risks[:, free])]])
         self.risks = np.take_along_axis(risks, self._actions, 1)
         self.sink = self.risks.shape[1]
         self.least, self.most = np.zeros(self.sink, np.int64), np.full(self.sink, count + 1)

@@ -40,7 +40,8 @@ class Scope:
         return [Fraction(f"{values[part[0]]:.15g}" if len(part) else 0) for part in self.parts]
 
     def shares(self, share: float) -> list[Fraction]:
-        return [exact(share) * len(part) for part in self.parts]
+        written = exact(share)
+        return [written * len(part) for part in self.parts]
 
     def count_of(self, action: str, places: Ints, group: Group) -> Tally:
         actions = self.batch.spec.actions
@@ -70,17 +71,24 @@ def ceilings_of(batch: Batch) -> list[Ceiling]:
     return [ceiling for scope in scopes_of(batch) for ceiling in ceilings_in(scope)]
 
 
-@CEILINGS.register("capacity")
-def _capacity(limit: Capacity, scope: Scope) -> Iterator[Ceiling]:
-    tally = scope.count_of(limit.action, scope.places, scope.group)
+def counts_in_parts(limit: Capacity, scope: Scope) -> Iterator[tuple[int, list[int]]]:
+    """1 and the greatest count in each part, and -1 and the least, as far as they are declared."""
     sides: list[tuple[int, float | str | None, float | None, Callable[[tuple[Fraction, ...]], int]]] = [
         (1, limit.max, limit.max_share, lambda sizes: math.floor(min(sizes))),
         (-1, limit.min, limit.min_share, lambda sizes: math.ceil(max(sizes))),
     ]
     for sign, size, share, strictest in sides:
         given = ([] if size is None else [scope.sizes(size)]) + ([] if share is None else [scope.shares(share)])
-        count = sum(map(strictest, zip(*given, strict=True)))
-        if given and (sign > 0 or count > 0):
+        if given:
+            yield sign, list(map(strictest, zip(*given, strict=True)))
+
+
+@CEILINGS.register("capacity")
+def _capacity(limit: Capacity, scope: Scope) -> Iterator[Ceiling]:
+    tally = scope.count_of(limit.action, scope.places, scope.group)
+    for sign, counts in counts_in_parts(limit, scope):
+        count = sum(counts)
+        if sign > 0 or count > 0:
             yield CountCeiling(
                 name=scope.name,
                 group=scope.group,

@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from decispec.solver.answer import Answer, Method, Status
-from decispec.solver.arrays import Floats, Ints
+from decispec.solver.answer import Method, Status
+from decispec.solver.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -23,17 +21,6 @@ class Plan:
     @property
     def is_settled(self) -> bool:
         return self.status in (Status.OPTIMAL, Status.INFEASIBLE)
-
-    def answer(self, risks: Floats) -> Answer:
-        """The gap is spread evenly over the rows' bounds."""
-        rows = len(risks)
-        answer = Answer.blank(rows, 1)
-        if self.picks is not None:
-            totals = risks[np.arange(rows), self.picks]
-            answer = Answer.optimal(self.picks[:, None].astype(np.int32), totals, self.method)
-            answer.bound -= self.gap / max(rows, 1)
-        answer.status[:] = self.status
-        return answer
 
 
 @dataclass(frozen=True)

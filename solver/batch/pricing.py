@@ -68,7 +68,7 @@ def on_the_safe_side(
     rises, best, least = np.full(len(prices), _FIRST_RISE), prices, np.inf
     for _ in range(_ROUNDS):
         control.check()
-        picks = ties.pick(risks + system.charges(prices)).picks[:, 0]
+        picks = ties.winners(risks + system.charges(prices))
         breaches = np.maximum(-system.room(system.sums(picks)), 0) / row_effects
         if breaches.sum() < least:
             best, least = prices, breaches.sum()

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from threading import Event
+
+import numpy as np
 
 from decispec.solver.answer import Answer, Control, Method, Status
 from decispec.solver.arrays import Floats, Ints
@@ -13,31 +16,37 @@ from decispec.solver.batch.allocation import Allocation
 from decispec.solver.batch.groups import Batch
 from decispec.solver.batch.limits import ceilings_of
 from decispec.solver.batch.plan import LimitUse, Plan
+from decispec.solver.batch.ranking import plans_by_rank
 from decispec.solver.objectives import Ties
 
 SEARCH_SECONDS = 60.0  # for each part, where the caller sets no limit
 EXPLAINING_SECONDS = 30.0  # for all the parts: to tell what each limit costs, or why there is no plan
 
 
-@dataclass
 class Part:
-    """Rows that limits link together."""
+    """Rows that limits link together, at these places in the batch and its risks."""
 
-    places: Ints
-    allocation: Allocation
-    plan: Plan
+    def __init__(self, batch: Batch, risks: Floats, ties: Ties, places: Ints) -> None:
+        self._batch, self._risks, self._ties = batch, risks, ties
+        self.places, self.plan = places, Plan(Status.UNKNOWN, Method.CPSAT)
+
+    @cached_property
+    def allocation(self) -> Allocation:
+        return Allocation(self._risks.take(self.places, 0), self._ties, ceilings_of(self._batch.take(self.places)))
 
 
 class Schedule:
     """Solved when it is made."""
 
     def __init__(self, batch: Batch, risks: Floats, ties: Ties, control: Control, force_cpsat: bool = False) -> None:
-        self._size, self._time_limit, self.parts = len(batch), control.time_limit, list[Part]()
-        for places in batch.linked_parts():
-            control.check()
-            allocation = Allocation(risks[places], ties, ceilings_of(batch.take(places)))
-            plan = None if force_cpsat and len(places) else allocation.without_search(control)
-            self.parts.append(Part(places, allocation, plan or Plan(Status.UNKNOWN, Method.CPSAT)))
+        self._risks, self._time_limit = risks, control.time_limit
+        linked = batch.linked_parts()
+        self.parts = [Part(batch, risks, ties, places) for places in linked]
+        if not (force_cpsat and len(batch)):
+            one_by_one = (part.allocation.without_search(control) for part in self.parts)
+            for part, plan in zip(self.parts, plans_by_rank(batch, linked, risks, ties) or one_by_one, strict=True):
+                control.check()
+                part.plan = plan or part.plan
         self._search(control)
 
     def _search(self, control: Control) -> None:
@@ -51,10 +60,22 @@ class Schedule:
             _search_each(still_open, deadline, control)
 
     def answer(self) -> Answer:
-        answer = Answer.blank(self._size, 1)
-        for part in self.parts:
-            answer.put(part.places, part.plan.answer(part.allocation.risks))
-        return answer
+        """A plan's gap is spread evenly over the bounds of its rows."""
+        owners, picks = np.zeros((2, len(self._risks)), np.int32)
+        for i, part in enumerate(self.parts):
+            owners[part.places] = i
+            picks[part.places] = 0 if part.plan.picks is None else part.plan.picks
+        plans = [part.plan for part in self.parts]
+        is_planned = np.array([plan.picks is not None for plan in plans])[owners]
+        gaps = np.array([part.plan.gap / max(len(part.places), 1) for part in self.parts])[owners]
+        paid = self._risks[np.arange(len(picks)), picks]
+        return Answer(
+            picks[:, None],
+            total=np.where(is_planned, paid, np.inf),
+            bound=np.where(is_planned, paid - gaps, -np.inf),
+            status=np.array([plan.status for plan in plans], np.int8)[owners],
+            method=np.array([Method.NONE if plan.picks is None else plan.method for plan in plans], np.int8)[owners],
+        )
 
     def deadline_to_explain(self) -> float:
         seconds = EXPLAINING_SECONDS if self._time_limit is None else min(EXPLAINING_SECONDS, 4 * self._time_limit)

@@ -2,11 +2,14 @@
 
 import subprocess
 import sys
+from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
 import pandas as pd
 import pytest
+from draws import REGIMES, numbers
 from work_limits import AN_HOUR, limit_work
 
 import decispec
@@ -121,3 +124,36 @@ def test_the_command_writes_every_rank(tmp_path):
     assert table["rank"].tolist() == [*range(1, k + 1)] * 2
     assert table["id"].tolist() == [0] * k + [1] * k
     assert table["decision"].dropna().to_dict() == {0: "a", 1: "b", k: "b", k + 1: "a"}
+
+
+@pytest.mark.parametrize("regime", REGIMES)
+@pytest.mark.parametrize("seed", range(12))
+def test_one_limited_action_in_groups_against_enumeration(seed, regime):
+    rng, ties = np.random.default_rng([seed, REGIMES.index(regime)]), ("first", "last")[seed % 2]
+    costs, action = numbers(rng, (8, 5, 3), regime, np.inf), int(rng.integers(3))  # (groups, rows, actions)
+    costs[np.isinf(costs).all(2)] = 0
+    least, most = rng.integers(0, 4, 8), rng.integers(0, 6, 8)
+    limit = {"kind": "capacity", "action": ACTIONS[action], "per": ["desk"]}
+    limits = [limit | {"min": "least", "max_share": 0.8}, limit | {"max": "most"}]
+    decoder = decispec.Decoder(spec(ACTIONS[:3], batch=limits, ties=ties, inputs=["desk", "least", "most"]))
+    inputs = {"desk": np.tile(range(8), 5), "least": np.tile(least, 5), "most": np.tile(most, 5)}
+    result = decoder.decode(costs.swapaxes(0, 1).reshape(-1, 3), inputs=inputs, on_error="mark")
+
+    def merit(group, plan):
+        own = costs[group, range(5), plan]
+        return sum(map(Fraction, own)), *zip(own, plan if ties == "first" else -plan, strict=True)
+
+    plans = np.array(list(product(range(3), repeat=5)))
+    for group in range(8):
+        fits = np.isin((plans == action).sum(1), range(least[group], min(most[group], 4) + 1))
+        fits &= np.isfinite(costs[group, range(5), plans]).all(1)
+        assert set(result.status[group::8]) == {"optimal" if fits.any() else "infeasible"}
+        if fits.any():
+            assert result.indices[group::8].tolist() == min(plans[fits], key=partial(merit, group)).tolist()
+
+
+@pytest.mark.parametrize(("bound", "other", "taken"), [({"max": 1}, 1e30, [0, 1, 0]), ({"min": 2}, -1e30, [1, 1, 0])])
+def test_gains_that_round_to_one_number_are_still_ranked(bound, other, taken):
+    costs = [[other, 2], [other, 1], [other, 3]]
+    decoder = decispec.Decoder(spec(ACTIONS[:2], batch=[{"kind": "capacity", "action": "b", **bound}]))
+    assert decoder.decode(costs).indices.tolist() == taken

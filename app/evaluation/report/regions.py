@@ -50,7 +50,7 @@ class DrawnCosts:
 
 def _best_actions(costs: DrawnCosts, q: Floats, inputs: dict[str, Floats]) -> tuple[Floats, Ints]:
     risks = costs.risks(q, inputs)
-    return risks, costs.head.action_loss.ties.pick(risks).picks[:, 0]
+    return risks, costs.head.action_loss.ties.winners(risks)
 
 
 def _along(costs: DrawnCosts, grid: Floats) -> Floats:
