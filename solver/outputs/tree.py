@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,8 @@ if TYPE_CHECKING:  # both are slow to load
     import pyarrow as pa
 
     from decispec.solver.cpsat.encoding import CountEncoding, Literal, PickEncoding
+
+_MOST_STEPS = 10**8  # of the kernel that counts a head's arcs, on one row: about a tenth of a second
 
 
 def _other_heads(shape: Sizes) -> Mask:
@@ -151,6 +153,15 @@ class TreeSpace(Space):
 
     def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
         yield Method.EISNER if self.projective else Method.CHU_LIU_EDMONDS, self._best_trees
+        if self.projective and (counts := self._countable(costs.shape[0])):
+            # The kernel holds one limit, and that on the most labels tends to bind most. The others get prices.
+            labels, most = min(counts, key=lambda count: (-len(count[0]), count[1]))
+            yield Method.EISNER, partial(self._best_counted_trees, labels, most)
+
+    def _countable(self, words: int) -> list[tuple[list[int], int]]:
+        """The labels and the `max` of each limit under a head that a kernel could hold."""
+        counts = [(list(limit.terms), limit.high) for limit in self.per_head if limit.high is not None]
+        return [(labels, most) for labels, most in counts if words**3 * (most + 1) ** 2 <= _MOST_STEPS]
 
     def _best_trees(self, costs: Costs) -> tuple[Ints, Ints]:
         from decispec.solver.kernels.trees import arborescences, projective_trees
@@ -162,6 +173,18 @@ class TreeSpace(Space):
         heads, verdicts = kernel(arcs.min(3), self.one_root)
         labels = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0].argmin(2)
         return (heads * self.label_count + labels).astype(np.int32), verdicts
+
+    def _best_counted_trees(self, labels: list[int], most: int, costs: Costs) -> tuple[Ints, Ints]:
+        from decispec.solver.kernels.counted_trees import counted_trees
+
+        arcs = costs.table.reshape(len(costs), costs.shape[0], -1, self.label_count)
+        counts = np.zeros(arcs.shape[2:], bool)  # (heads, labels)
+        counts[1:, labels] = True  # the root is no word
+        cheapest = [arcs.min(3, where=kind, initial=np.inf) for kind in (~counts, counts)]
+        heads, are_counted, verdicts = counted_trees(np.stack(cheapest, 3), most, self.one_root)
+        by_label = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0]
+        chosen = np.where(counts[heads] == are_counted[:, :, None], by_label, np.inf).argmin(2)
+        return (heads * self.label_count + chosen).astype(np.int32), verdicts
 
     def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
         yield from super().ceilings(shape)

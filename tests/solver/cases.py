@@ -388,7 +388,7 @@ def tree(rng, regime):
     labels = pick(rng, [], [], ["subj", "obj"])
     rules = side_constraints(rng, labels)[:1] if labels else []
     if rng.random() < 0.5:
-        rules.append({"kind": "count", "per": "head", "max": pick(rng, 0, 1, 1), "of": labels[:1] or None})
+        rules.append({"kind": "count", "per": "head", "max": pick(rng, 0, 1, 1, 2), "of": labels[:1] or None})
     output = {"kind": "tree", "roots": pick(rng, "one", "many"), "projective": pick(rng, True, False)}
     output |= {"labels": labels, "constraints": rules}
     loss = pick(rng, None, None, {"kind": "hamming"}, {"kind": "hamming"}, {"kind": "zero_one"})

@@ -109,7 +109,34 @@ def binary_trees(jobs=1):
     return decispec.Decoder(spec_of(output), jobs=jobs)
 
 
-def test_long_trees_are_proved_and_do_not_depend_on_their_batch():
+@pytest.fixture
+def by_prices(monkeypatch):
+    """As for a sentence that is too long for the kernel that counts children."""
+    monkeypatch.setattr("decispec.solver.outputs.tree._MOST_STEPS", 0)
+
+
+def test_a_tree_whose_words_prefer_the_same_heads_needs_no_search():
+    rng = np.random.default_rng(0)
+    worth = rng.normal(size=(2, 31, 31)) + 2 * rng.normal(size=(2, 1, 31))
+    result = binary_trees().decode(worth, time_limit=0)
+    assert (set(result.status), set(result.method)) == ({"optimal"}, {"eisner"})
+    np.testing.assert_allclose(result.value, [best_binary_tree(row) for row in worth], rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("roots", ["one", "many"])
+@pytest.mark.parametrize(("counted", "most"), [(None, 1), (None, 3), (["a"], 0), (["a"], 1), (["c", "a"], 2)])
+def test_counted_children_agree_with_cpsat(counted, most, roots):
+    rule = {"kind": "count", "per": "head", "of": counted, "max": most}
+    output = {"kind": "tree", "labels": LABELS[:3], "projective": True, "roots": roots, "constraints": [rule]}
+    rng = np.random.default_rng([most, len(roots)])
+    worth = np.array([numbers(rng, (8, 8, 3), regime) for regime in REGIMES[:4] * SEEDS])
+    worth[:, :, 4, 0] += 3  # so that the limit binds
+    ours, theirs = (decispec.Decoder(spec_of(output), each).decode(worth) for each in ("auto", "cpsat"))
+    assert set(ours.method) == {"eisner"}
+    np.testing.assert_allclose(ours.value, theirs.value, rtol=0, atol=1e-10)
+
+
+def test_long_trees_are_proved_and_do_not_depend_on_their_batch(by_prices):
     worth = np.random.default_rng(0).normal(size=(3, 26, 26))
     worth[1] = worth[1].round()
     worth[2, :, 7] = -1e30
@@ -127,7 +154,7 @@ def looks(monkeypatch):
     return count
 
 
-def test_a_tree_that_is_stopped_has_a_sound_bound(looks):
+def test_a_tree_that_is_stopped_has_a_sound_bound(looks, by_prices):
     worth = np.random.default_rng(0).normal(size=(31, 31))
     best = best_binary_tree(worth)
     results = [binary_trees().decode([worth], time_limit=limit) for limit in (0, 10, 30, 100, 200, 300, AN_HOUR * 100)]
