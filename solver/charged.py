@@ -49,3 +49,6 @@ class _ChargedBySize(BySize):
 
     def at(self, rows: Ints, sizes: Ints) -> Costs:
         return _added(self._inner.at(self._rows[rows], sizes), self._charges[rows], self._scale[rows])
+
+    def warm_up(self) -> None:
+        self._inner.warm_up()

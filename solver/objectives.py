@@ -153,6 +153,11 @@ class BySize(ABC):
         """Each row's best set whose size is in range, and its loss, if there is a quicker way than size by size."""
         return None
 
+    def warm_up(self) -> None:
+        """Runs every kernel that other rows of this shape could need."""
+        self.bounds(np.arange(1))
+        self.at(np.arange(1), np.ones(1, int))
+
     def total(self, picks: Ints) -> Floats:
         return self.at(np.arange(len(picks)), picks.sum(1)).total(picks)
 

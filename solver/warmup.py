@@ -44,8 +44,7 @@ def _warm_later_routes(head: Head, objective: Objective) -> None:
     if isinstance(objective, Risks):
         return
     if isinstance(objective, BySize):
-        objective.bounds(np.arange(1))
-        objective.at(np.arange(1), np.ones(1, int))
+        objective.warm_up()
     costs = objective if isinstance(objective, Costs) else Costs.of(np.zeros((1, *objective.shape)))
     for _, kernel in head.space.kernels(costs):
         kernel(costs)

@@ -1,7 +1,7 @@
 """Expected F on label sets. `weight` is beta squared, and Y the true set.
 
 At a fixed size k, expected F is linear: label i is worth E[(1 + weight) y_i / (k + weight |Y|)]. That is the general
-F-measure maximiser (Dembczynski et al., 2011). Independent labels take quadratic time, as in Ye et al. (2012).
+F-measure maximiser (Dembczynski et al., 2011). Independent labels are summed as in Ye et al. (2012).
 """
 
 from __future__ import annotations

@@ -6,8 +6,9 @@ import numpy as np
 
 from decispec.solver.arrays import Floats, Ints
 from decispec.solver.losses.base import LOSSES, ExpectedLoss
+from decispec.solver.losses.expected_f import ExpectedF, IndependentF, SampledF
 from decispec.solver.losses.parts import Mode
-from decispec.solver.objectives import BySize, Costs, Listed, Objective, binary
+from decispec.solver.objectives import Costs, Listed, Objective, binary
 from decispec.solver.outputs.subset import SubsetSpace
 from decispec.solver.rows import Inputs
 from decispec.solver.scores.belief import Belief, Draws, log
@@ -22,7 +23,9 @@ class FMeasure(ExpectedLoss):
     space: SubsetSpace
 
     def objective(self, belief: Belief, inputs: Inputs) -> ExpectedF:
-        return ExpectedF(self.declared, belief, self.space.sizes)
+        if isinstance(belief, Draws):
+            return SampledF(self.declared, belief, self.space.sizes)
+        return IndependentF(self.declared, belief.probabilities(), self.space.sizes)
 
 
 @LOSSES.register("zero_one", on=SubsetSpace)
@@ -31,43 +34,6 @@ class SetMode(Mode):
 
     def objective(self, belief: Belief, inputs: Inputs) -> Objective:
         return DrawnSets(belief.values) if isinstance(belief, Draws) else super().objective(belief, inputs)
-
-
-class ExpectedF(BySize):
-    """In a set of size k, label i is worth E[(1 + b^2) y_i / (k + b^2 |Y|)] (Dembczynski et al., 2011)."""
-
-    def __init__(self, loss: FBeta, belief: Belief, sizes: tuple[int, int]) -> None:
-        self.least, self.most = sizes
-        self._weight = loss.beta**2
-        self._draws = belief.values if isinstance(belief, Draws) else None
-        self._marginals = belief.probabilities()
-        self.shape = self._marginals.shape[1], 2
-        none_is_true = (1 - self._marginals).prod(1) if self._draws is None else (self._draws.sum(2) == 0).mean(1)
-        self._empty = loss.empty * none_is_true  # what the empty set is worth
-
-    def __len__(self) -> int:
-        return len(self._marginals)
-
-    def bounds(self, rows: Ints) -> Floats:
-        from decispec.solver.kernels import f_measure
-
-        if self._draws is None:
-            marginals = self._marginals[rows]
-            best = f_measure.best_independent(marginals, np.sort(marginals), self._weight)
-        else:
-            best = f_measure.best_sampled(self._draws[rows], self._weight)
-        best[:, 0] = self._empty[rows]
-        return 1 - best
-
-    def at(self, rows: Ints, sizes: Ints) -> Costs:
-        from decispec.solver.kernels import f_measure
-
-        sizes = sizes.astype(np.int64)
-        if self._draws is None:
-            worth = f_measure.worth_independent(self._marginals[rows], self._weight, sizes)
-        else:
-            worth = f_measure.worth_sampled(self._draws[rows], self._weight, sizes)
-        return Costs(binary(0, -worth), np.where(sizes == 0, 1 - self._empty[rows], 1.0), sizes=sizes)
 
 
 class DrawnSets(Listed):
