@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from typing import IO, NamedTuple, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from decispec.io.arrow import as_text, is_nested
 from decispec.io.result_table import plain
@@ -76,9 +78,17 @@ def _as_csv(table: pa.Table) -> EncodedRows:
     if pa.types.is_float64(table["id"].type):  # pandas makes floats of whole ids once one of them is missing
         table = table.set_column(0, "id", as_text(table["id"].combine_chunks()))
     columns = [_csv_cells(column.combine_chunks()) for column in table.columns]
-    rows = pc.binary_join_element_wise(*columns, ",")  # the last argument is the separator
-    lines = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")
-    return EncodedRows(header.encode(), _content(lines) + b"\n" if len(rows) else b"")
+    return EncodedRows(header.encode(), _lines(columns))
+
+
+def _lines(columns: list[pa.Array]) -> bytes:
+    """Arrow's writer takes half the time of joining, but refuses cells that are quoted already."""
+    if any(b'"' in _content(column) for column in columns):
+        rows = pc.binary_join_element_wise(*columns, ",")  # the last argument is the separator
+        return _content(pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), "\n")) + b"\n"
+    lines, table = io.BytesIO(), pa.table(columns, names=[""] * len(columns))
+    csv.write_csv(table, lines, csv.WriteOptions(include_header=False, quoting_style="none"))
+    return lines.getvalue()
 
 
 def _as_json_lines(table: pa.Table) -> EncodedRows:
