@@ -40,7 +40,7 @@ def confident_arcs(random, words):
 
 
 def popular_arcs(random, words):
-    """All words prefer the same few heads. Prices leave a wide gap here."""
+    """All words prefer the same few heads."""
     return random_arcs(random, words) + 2 * random.normal(size=words + 1)
 
 
@@ -48,6 +48,19 @@ def binary_tree(arcs, seed, engine="auto", words=40):
     rule = {"kind": "count", "per": "head", "max": 2}
     output = {"kind": "tree", "projective": True, "roots": "one", "constraints": [rule]}
     return decoder({"kind": "utilities"}, output, engine=engine), arcs(np.random.default_rng(seed), words)[None]
+
+
+def labelled_tree(arcs, seed, engine="auto", words=40):
+    """The kernel holds the first rule, and the others get prices."""
+    random, labels = np.random.default_rng(seed), names(4)
+    rules = [
+        {"kind": "count", "per": "head", "max": 2},
+        {"kind": "count", "per": "head", "of": labels[:1], "max": 1},
+        {"kind": "count", "of": labels[1:2], "max": 3},
+    ]
+    output = {"kind": "tree", "labels": labels, "projective": True, "roots": "one", "constraints": rules}
+    scores = arcs(random, words)[..., None] + random.normal(size=(words + 1, words + 1, len(labels)))
+    return decoder({"kind": "utilities"}, output, engine=engine), scores[None]
 
 
 def random_pairs(random, size):
@@ -106,18 +119,20 @@ def timed(made, limit=PATIENCE, clock=time.process_time):
 def main():
     print("| Row | Scores | Proved | Median | Slowest | CP-SAT alone |")
     print("| --- | --- | ---: | ---: | ---: | --- |")
-    for row, scores, make, seeds in (
-        ("tree", "random", partial(binary_tree, random_arcs), SEEDS),
-        ("tree", "a parser's logits", partial(binary_tree, parser_arcs), SEEDS),
-        ("tree", "a confident parser's probabilities", partial(binary_tree, confident_arcs), SEEDS),
-        ("tree", "a few heads that all words prefer", partial(binary_tree, popular_arcs), 1),
-        ("matching", "random", partial(excluding_matching, random_pairs), SEEDS),
-        ("matching", "a tracker's distances", partial(excluding_matching, tracker_pairs), SEEDS),
+    for row, scores, make in (
+        ("tree", "random", partial(binary_tree, random_arcs)),
+        ("tree", "a parser's logits", partial(binary_tree, parser_arcs)),
+        ("tree", "a confident parser's probabilities", partial(binary_tree, confident_arcs)),
+        ("tree", "a few heads that all words prefer", partial(binary_tree, popular_arcs)),
+        ("labelled tree", "a parser's logits", partial(labelled_tree, parser_arcs)),
+        ("labelled tree", "a few heads that all words prefer", partial(labelled_tree, popular_arcs)),
+        ("matching", "random", partial(excluding_matching, random_pairs)),
+        ("matching", "a tracker's distances", partial(excluding_matching, tracker_pairs)),
     ):
-        statuses, taken = zip(*(timed(make(seed)) for seed in range(seeds)), strict=True)
-        times = f"{np.median(taken):.2f} s | {max(taken):.2f} s" if "optimal" in statuses else " | "
+        statuses, taken = zip(*(timed(make(seed)) for seed in range(SEEDS)), strict=True)
+        times = f"{np.median(taken) * 1e3:,.0f} ms | {max(taken) * 1e3:,.0f} ms"
         peer, _ = timed(make(0, "cpsat"))
-        print(f"| {row} | {scores} | {statuses.count('optimal')} of {seeds} | {times} | `{peer}` |", flush=True)
+        print(f"| {row} | {scores} | {statuses.count('optimal')} of {SEEDS} | {times} | `{peer}` |", flush=True)
     status, taken = timed(implied_labels(), 1, time.perf_counter)
     print(f"\nF1 on 1,000 labels under 3,000 implications, with a limit of 1 s: `{status}` after {taken:.2f} s.")
 

@@ -1,5 +1,6 @@
 """Limits by group, parity, and fitted policies."""
 
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -10,6 +11,7 @@ import decispec
 
 REGIONS = names(4)
 CAP = {"kind": "capacity", "action": "refer", "max_share": 0.05}
+TWO_CAPS = [CAP, {"kind": "capacity", "action": "decline", "max_share": 0.2}]
 PARITY = {"kind": "parity", "action": "approve", "by": "region", "max_difference": 0.02}
 BUDGET = {"kind": "budget", "spend": {"approve": "amount * p(bad)"}, "max": "50 * rows"}
 
@@ -35,9 +37,10 @@ def loans(rows, random):
     return random.beta(1 + region / 4, 4), inputs
 
 
-def by_branch(rows):
+def by_branch(rows, caps=(CAP,)):
     p, inputs = loans(rows, rng())
-    return tuple(decoding(lender([CAP | {"per": per}]), p, inputs=inputs) for per in (["branch"], []))
+    lenders = (lender([cap | {"per": per} for cap in caps]) for per in (["branch"], []))
+    return tuple(decoding(each, p, inputs=inputs) for each in lenders)
 
 
 def parity(rows):
@@ -74,6 +77,7 @@ def under_policy(limits):
 
 RACES = [
     Race("a cap in each of 1,000 groups", "one pooled cap", 1_000_000, by_branch),
+    Race("two caps in each of 1,000 groups", "two pooled caps", 1_000_000, partial(by_branch, caps=TWO_CAPS)),
     Race("parity among 4 groups, and a cap", "scipy `milp`", 100_000, parity),
     Race("a policy for a cap", "no policy", 1_000_000, under_policy([CAP])),
     Race("a policy for parity, a cap and a budget", "no policy", 1_000_000, under_policy([PARITY, CAP, BUDGET])),
