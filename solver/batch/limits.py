@@ -72,7 +72,7 @@ def ceilings_of(batch: Batch) -> list[Ceiling]:
 
 
 def counts_in_parts(limit: Capacity, scope: Scope) -> Iterator[tuple[int, list[int]]]:
-    """1 and the greatest count in each part, and -1 and the least, as far as they are declared."""
+    """(sign, counts) for each side that is declared. The sign is 1 for greatest counts, and -1 for least ones."""
     sides: list[tuple[int, float | str | None, float | None, Callable[[tuple[Fraction, ...]], int]]] = [
         (1, limit.max, limit.max_share, lambda sizes: math.floor(min(sizes))),
         (-1, limit.min, limit.min_share, lambda sizes: math.ceil(max(sizes))),

@@ -51,7 +51,7 @@ class _Ranking:
 
     @cached_property
     def _wishes(self) -> Ints:
-        """The better of the two. As in a flow, only equal risks tie here."""
+        """The better of the two. Unlike `_unlimited`, it has no tolerance: under a limit only equal risks tie."""
         own, other = self._risks[:, self._action], self._risks[np.arange(len(self._risks)), self._fallbacks]
         wins_ties = (self._action > self._fallbacks) == self._ties.last
         return np.where((own < other) | ((own == other) & wins_ties), self._action, self._fallbacks)
@@ -67,22 +67,23 @@ class _Ranking:
         count = int(np.count_nonzero(takes_it))
         if misplaced := max(count - most, least - count, 0):
             is_over = count > most
-            movable = np.flatnonzero(takes_it == is_over)[::-1]  # of rows that tie, the last gives way
+            movable = np.flatnonzero(takes_it == is_over)
             rows = places[movable]
             targets = self._fallbacks[rows] if is_over else np.full(len(rows), self._action)
             after = self._risks[rows, targets]
-            moved = _cheapest(after, self._risks[rows, picks[movable]], misplaced)
+            moved = _giving_way(after, self._risks[rows, picks[movable]], misplaced)
             if after[moved].max() == np.inf:
                 return _NO_PLAN
             picks[movable[moved]] = targets[moved]
         return Plan(Status.OPTIMAL, Method.MIN_COST_FLOW, picks)
 
 
-def _cheapest(after: Floats, before: Floats, count: int) -> Ints:
-    """So many of the rows for which a move costs exactly the least. Among equals, the first."""
-    rounded = after / 4 - before / 4
+def _giving_way(after: Floats, before: Floats, count: int) -> Ints:
+    """So many of the rows for which a move costs the least. Of rows that tie, the last ones give way."""
+    with np.errstate(over="ignore"):  # rounding keeps their order, to infinity too
+        rounded = after - before
     edge = np.partition(rounded, count - 1)[count - 1]
-    below, level = np.flatnonzero(rounded < edge), np.flatnonzero(rounded == edge)
+    below, level = np.flatnonzero(rounded < edge), np.flatnonzero(rounded == edge)[::-1]
     if len(below) + len(level) > count:
         level = level[np.argsort(quarter_gaps(after[level], before[level]), kind="stable")]
     return np.concatenate([below, level])[:count]

@@ -43,8 +43,9 @@ class Schedule:
         linked = batch.linked_parts()
         self.parts = [Part(batch, risks, ties, places) for places in linked]
         if not (force_cpsat and len(batch)):
-            one_by_one = (part.allocation.without_search(control) for part in self.parts)
-            for part, plan in zip(self.parts, plans_by_rank(batch, linked, risks, ties) or one_by_one, strict=True):
+            ranked = plans_by_rank(batch, linked, risks, ties)
+            plans = (part.allocation.without_search(control) for part in self.parts) if ranked is None else ranked
+            for part, plan in zip(self.parts, plans, strict=True):
                 control.check()
                 part.plan = plan or part.plan
         self._search(control)

@@ -17,7 +17,7 @@ from decispec.solver.kernels.jit import allocating_helper, helper, inline, kerne
 from decispec.solver.kernels.sums import dot
 
 _RATES_IN_A_DOUBLING = 3
-_BITS_BELOW, _BITS_ABOVE = 17, 6  # the rates run from 2^-17 over the labels, to 2^6
+_BITS_BELOW, _BITS_ABOVE = 17, 6  # the rates run from about 2^-17 / labels to 2^6
 _NEGLIGIBLE = 1e-40  # a product this small adds nothing to any sum, and denormals are slow
 _FRESH_EVERY = 32  # sizes; a running product would drift from the power that it stands for
 
@@ -76,7 +76,7 @@ def _fill_at_size(size: int, terms: Floats, by_size: Floats, sized: Floats) -> N
 
 @kernel
 def best_independent(marginals: Floats, rising: Floats, rates: Rates) -> Floats:
-    """As in `f_measure`."""
+    """The greatest expected F at each size, (rows, labels + 1). `rising` is the marginals with each row sorted."""
     rows, labels = marginals.shape
     best, kept, lost = np.zeros((rows, labels + 1)), rates.kept, rates.lost
     decay = np.empty(len(kept))
@@ -98,7 +98,7 @@ def best_independent(marginals: Floats, rising: Floats, rates: Rates) -> Floats:
 
 @kernel
 def worth_independent(marginals: Floats, rates: Rates, set_sizes: Ints) -> Floats:
-    """As in `f_measure`."""
+    """What each label adds to the expected F of a set of the row's size, (rows, labels)."""
     worth, kept, lost = np.empty(marginals.shape), rates.kept, rates.lost
     for row in range(len(marginals)):
         terms = _terms(marginals[row], rates)

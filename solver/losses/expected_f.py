@@ -17,7 +17,7 @@ from decispec.spec.losses import FBeta
 if TYPE_CHECKING:  # numba is slow to load
     from decispec.solver.kernels.wide_f_measure import Rates
 
-WIDE_VARIANCE = 32  # of the number of true labels. It takes over 128 labels, so fewer compile one set of kernels
+WIDE_VARIANCE = 32  # of the number of true labels. Only rows of more than 128 labels can exceed it
 
 
 class ExpectedF(BySize):
@@ -105,6 +105,7 @@ class IndependentF(ExpectedF):
         return rates_for(self.shape[0], self._weight)
 
     def warm_up(self) -> None:
+        """Any loss compiles the same kernels, but the rows choose among them."""
         narrowest_and_widest = np.outer([0, 0.5], np.ones(self.shape[0]))
         extremes = IndependentF(FBeta(empty=0), narrowest_and_widest, (self.least, self.most))
         extremes.bounds(np.arange(2))

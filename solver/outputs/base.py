@@ -194,8 +194,13 @@ class Space(ABC):
         """Cheapest first. Each gets only the rows that the ones before it did not settle."""
         return iter(())
 
+    def kernel_for_pricing(self, row: Costs) -> Kernel:
+        """The one that is run on this row again and again, at other prices."""
+        *_, (_, last) = self.kernels(row)
+        return last
+
     def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
-        """The limits that are sums over cells, and so can be priced into the costs that the last kernel gets."""
+        """The limits that are sums over cells, and so can be priced into the costs that this kernel gets."""
         labels = self.occurrences(shape).ravel()
         order = np.argsort(labels, kind="stable")
         starts = np.searchsorted(labels[order], np.arange(self.label_count + 1))

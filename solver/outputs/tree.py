@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from decispec.solver.objectives import Costs
 from decispec.solver.outputs.base import SPACES, Ceiling, Confusion, Kernel, Reach, Space
 from decispec.solver.outputs.names import as_list, look_up, whole_number
 from decispec.solver.outputs.probing import DistributionPerSlot, Probing
+from decispec.solver.outputs.tree_kernels import TreeKernels
 from decispec.solver.scores.layouts import Axis, Layout, Sizes
 from decispec.solver.scores.readings import reading_of
 from decispec.spec.errors import listing
@@ -28,8 +29,6 @@ if TYPE_CHECKING:  # both are slow to load
     import pyarrow as pa
 
     from decispec.solver.cpsat.encoding import CountEncoding, Literal, PickEncoding
-
-_MOST_STEPS = 10**8  # of the kernel that counts a head's arcs, on one row: about a tenth of a second
 
 
 def _other_heads(shape: Sizes) -> Mask:
@@ -151,40 +150,17 @@ class TreeSpace(Space):
 
         return are_trees((picks // self.label_count).astype(np.int32), self.one_root, self.projective)
 
+    @cached_property
+    def _kernels(self) -> TreeKernels:
+        return TreeKernels(self.label_count, self.one_root, self.projective, self.per_head)
+
     def kernels(self, costs: Costs) -> Iterator[tuple[Method, Kernel]]:
-        yield Method.EISNER if self.projective else Method.CHU_LIU_EDMONDS, self._best_trees
-        if self.projective and (counts := self._countable(costs.shape[0])):
-            # The kernel holds one limit, and that on the most labels tends to bind most. The others get prices.
-            labels, most = min(counts, key=lambda count: (-len(count[0]), count[1]))
-            yield Method.EISNER, partial(self._best_counted_trees, labels, most)
+        yield Method.EISNER if self.projective else Method.CHU_LIU_EDMONDS, self._kernels.plain
+        if self._kernels.valences(costs.shape[0]):
+            yield Method.EISNER, self._kernels.counting
 
-    def _countable(self, words: int) -> list[tuple[list[int], int]]:
-        """The labels and the `max` of each limit under a head that a kernel could hold."""
-        counts = [(list(limit.terms), limit.high) for limit in self.per_head if limit.high is not None]
-        return [(labels, most) for labels, most in counts if words**3 * (most + 1) ** 2 <= _MOST_STEPS]
-
-    def _best_trees(self, costs: Costs) -> tuple[Ints, Ints]:
-        from decispec.solver.kernels.trees import arborescences, projective_trees
-
-        kernel = projective_trees if self.projective else arborescences
-        if self.label_count == 1:
-            return kernel(costs.table, self.one_root)
-        arcs = costs.table.reshape(len(costs), costs.shape[0], -1, self.label_count)
-        heads, verdicts = kernel(arcs.min(3), self.one_root)
-        labels = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0].argmin(2)
-        return (heads * self.label_count + labels).astype(np.int32), verdicts
-
-    def _best_counted_trees(self, labels: list[int], most: int, costs: Costs) -> tuple[Ints, Ints]:
-        from decispec.solver.kernels.counted_trees import counted_trees
-
-        arcs = costs.table.reshape(len(costs), costs.shape[0], -1, self.label_count)
-        counts = np.zeros(arcs.shape[2:], bool)  # (heads, labels)
-        counts[1:, labels] = True  # the root is no word
-        cheapest = [arcs.min(3, where=kind, initial=np.inf) for kind in (~counts, counts)]
-        heads, are_counted, verdicts = counted_trees(np.stack(cheapest, 3), most, self.one_root)
-        by_label = np.take_along_axis(arcs, heads[:, :, None, None], 2)[:, :, 0]
-        chosen = np.where(counts[heads] == are_counted[:, :, None], by_label, np.inf).argmin(2)
-        return (heads * self.label_count + chosen).astype(np.int32), verdicts
+    def kernel_for_pricing(self, row: Costs) -> Kernel:
+        return self._kernels.for_pricing(row)
 
     def ceilings(self, shape: Shape) -> Iterator[Ceiling]:
         yield from super().ceilings(shape)

@@ -1,4 +1,4 @@
-"""Settling a row whose side constraints bind, with the kernel that ignores them (Held and Karp, 1971).
+"""Settling a row whose side constraints bind, with a kernel that does not hold them all (Held and Karp, 1971).
 
 Each ceiling gets a price, which the cells in it pay. At any prices the kernel's optimum, less what the ceilings
 allow, is a bound. Subgradient steps raise it, and where a gap stays the options of one slot are split in two. Floats
@@ -65,7 +65,7 @@ class Pricing:
     ) -> None:
         self._space, self._ceilings, self._row, self._grid = space, ceilings, row, grid
         self._control, self._deadline = control, deadline
-        *_, (_, self._kernel) = space.kernels(row)
+        self._kernel = space.kernel_for_pricing(row)
         self._highest, self._grain = ceilings.highest_prices(grid.reach), grid.grain
         self._calls, self._most_calls = 0, calls_for(space, row.table.size)
         self._order = itertools.count()

@@ -10,7 +10,7 @@ from draws import REGIMES, numbers, pick
 from work_limits import AN_HOUR
 
 import decispec
-from decispec.solver.kernels import waiting
+from decispec.solver.kernels import counted_trees, waiting
 from decispec.solver.search import partition, pricing
 
 SEEDS = int(os.environ.get("SEEDS", 1))
@@ -112,7 +112,7 @@ def binary_trees(jobs=1):
 @pytest.fixture
 def by_prices(monkeypatch):
     """As for a sentence that is too long for the kernel that counts children."""
-    monkeypatch.setattr("decispec.solver.outputs.tree._MOST_STEPS", 0)
+    monkeypatch.setattr("decispec.solver.outputs.tree_kernels._MOST_STEPS", 0)
 
 
 def test_a_tree_whose_words_prefer_the_same_heads_needs_no_search():
@@ -134,6 +134,23 @@ def test_counted_children_agree_with_cpsat(counted, most, roots):
     ours, theirs = (decispec.Decoder(spec_of(output), each).decode(worth) for each in ("auto", "cpsat"))
     assert set(ours.method) == {"eisner"}
     np.testing.assert_allclose(ours.value, theirs.value, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("loose", [10, 10**6])
+def test_a_limit_that_does_not_bind_is_not_counted(loose, monkeypatch):
+    held, kernel = set(), counted_trees.counted_trees
+
+    def watched(costs, most, one_root):
+        held.update([most] * len(costs))
+        return kernel(costs, most, one_root)
+
+    monkeypatch.setattr(counted_trees, "counted_trees", watched)
+    rules = [TWO_CHILDREN | {"max": loose}, TWO_CHILDREN | {"of": ["a"], "max": 1}]
+    rules += [{"kind": "count", "of": ["b"], "max": 1}]
+    output = {"kind": "tree", "labels": LABELS, "projective": True, "roots": "one", "constraints": rules}
+    worth = np.random.default_rng(0).normal(size=(4, 21, 21, 4)) + np.eye(4)[0]
+    result = decispec.Decoder(spec_of(output)).decode(worth)
+    assert (set(result.status), held) == ({"optimal"}, {1})
 
 
 def test_long_trees_are_proved_and_do_not_depend_on_their_batch(by_prices):

@@ -157,3 +157,9 @@ def test_gains_that_round_to_one_number_are_still_ranked(bound, other, taken):
     costs = [[other, 2], [other, 1], [other, 3]]
     decoder = decispec.Decoder(spec(ACTIONS[:2], batch=[{"kind": "capacity", "action": "b", **bound}]))
     assert decoder.decode(costs).indices.tolist() == taken
+
+
+@pytest.mark.parametrize("costs", [[[0, 5e-324], [0, 1e-323]], [[-1.7e308, 1.6e308], [-1.7e308, 1.7e308]]])
+def test_the_least_and_the_greatest_gains_are_ranked(costs):
+    decoder = decispec.Decoder(spec(ACTIONS[:2], batch=[{"kind": "capacity", "action": "a", "max": 1}]))
+    assert decoder.decode(costs).outputs == ["b", "a"]
