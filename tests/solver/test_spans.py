@@ -1,5 +1,6 @@
 """The probabilities of spans against enumeration, and what is special to a span scorer."""
 
+import gc
 from collections import Counter
 from itertools import product
 
@@ -162,3 +163,14 @@ def test_a_spare_sigmoid_is_seen_among_the_cells_that_are_read():
 def test_what_does_not_fit_is_refused(spec, message):
     with pytest.raises(decispec.SpecError, match=message):
         decispec.Decoder(spec)
+
+
+@pytest.mark.parametrize("collects", [True, False])
+def test_reading_spans_leaves_the_garbage_collector_as_it_was(collects):
+    result = decispec.Decoder(document(INDEPENDENT, IOB2, "spans")).decode([[[0, 9, 0], [0, 0, 9]]])
+    (gc.enable if collects else gc.disable)()
+    try:
+        assert [span[:3] for span in result.spans[0]] == [("X", 0, 2)]
+        assert gc.isenabled() == collects
+    finally:
+        gc.enable()
