@@ -28,7 +28,8 @@ def seconds(*calls, budget=2.0):
             started = time.perf_counter()
             call()
             best[i] = min(best[i], time.perf_counter() - started)
-        if time.perf_counter() > deadline and (turn >= 2 or max(best) > 5):
+        # A first turn may compile, or touch new memory, so only the slowest races stop after one.
+        if time.perf_counter() > deadline and (turn >= 2 or (turn + 1) * max(best) > 30):
             break
     return best
 
