@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from decispec.collector import without_collector
 from decispec.rereading import reread
 from decispec.solver.answer import SpanAnswer
 from decispec.solver.arrays import Floats
@@ -51,21 +50,12 @@ def _found(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> Iterator[tupl
             yield piece, space.spans_in(piece.answer.picks, piece.shape), None
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Entities hold no cycles. The collector would walk them again and again, for a third of a batch's time."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_collector_paused()
 def entities_of(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> list[list[Entity] | None]:
+    # Entities hold no cycles. The collector would walk them again and again, for a third of a batch's time.
+    return without_collector(lambda: _by_row(head, blocks, pieces))
+
+
+def _by_row(head: Head, blocks: Blocks, pieces: Sequence[Piece]) -> list[list[Entity] | None]:
     by_row: list[list[Entity] | None] = [None] * blocks.size
     names, kept = np.array(head.space.span_types, object), blocks.kept
     for piece, found, chances in _found(head, blocks, pieces):
