@@ -24,7 +24,7 @@ def cold(*arguments):
 
 
 def main():
-    print("| With an empty cache | Seconds | Over `import pandas, scipy.special` |\n| --- | ---: | ---: |")
+    print("| With an empty cache | Seconds | Times as long as `import pandas, scipy.special` |\n| --- | ---: | ---: |")
     imports = partial(cold, "-c", "import pandas, scipy.special")
     for scores in sorted(EXAMPLES.glob("*/scores.*")):
         decode = partial(cold, "-m", "decispec", "decode", scores.with_name("spec.yaml"), scores)
