@@ -110,7 +110,7 @@ RACES = [
     Race("float32 logits, 1,000 labels", "scipy `softmax`, product, argmin", 10_000, partial(from_logits, 1000, True)),
     Race("flat float32 logits, 1,000 labels", "scipy `softmax`, product, argmin", 10_000, flat_logits),
     Race(
-        "flat float32 logits, float64 costs",
+        "flat float32 logits, 1,000 labels, float64 costs",
         "scipy `softmax`, product, argmin",
         10_000,
         partial(flat_logits, costs=float),
