@@ -12,6 +12,7 @@ from decispec.solver.kernels.jit import inline, kernel
 _UNDERFLOWS = 700.0  # exp(-cost) counts as 0 from this cost on
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_ROUNDER = 2.0**52 + 2.0**51 + 1023  # a sum with it is whole, and ends in the bits of a float's biased exponent
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 
 
@@ -22,7 +23,8 @@ def exp_minus(cost: float) -> float:
     It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
     """
     x = -(cost if cost < _UNDERFLOWS else _UNDERFLOWS)
-    k = np.floor(x * _LOG2_E + 0.5)
+    rounded = x * _LOG2_E + _ROUNDER
+    k = rounded - _ROUNDER
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW
     r2 = r * r
     r4 = r2 * r2
@@ -32,8 +34,7 @@ def exp_minus(cost: float) -> float:
     from_8 = (c[11] * r + c[10]) * r2 + (c[9] * r + c[8])
     from_12 = c[13] * r + c[12]
     series = ((from_12 * r4 + from_8) * r4 + from_4) * r4 + from_0
-    biased_exponent = np.int64(np.int32(k)) + 1023
-    two_to_the_k = np.int64(biased_exponent << 52).view(np.float64)
+    two_to_the_k = np.int64(np.float64(rounded).view(np.int64) << 52).view(np.float64)
     return series * two_to_the_k if cost < _UNDERFLOWS else 0.0
 
 
