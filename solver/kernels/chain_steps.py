@@ -3,14 +3,16 @@
 `before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's lines
 are whole vectors. Two lines are filled: `after`, which is `before` for the next step, and `other`, which each
 function names last.
+
+Each step waits for the one before it. To shorten that wait, the lines after the first are merged in pairs, and only
+then into the result.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -19,9 +21,13 @@ from numba.extending import intrinsic, overload
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.sums import are_plain, vector_at
 
-LANES = 8  # with more, a few states would be mostly padding
-VECTOR = ir.VectorType(ir.DoubleType(), LANES)
-_PLACES = ir.VectorType(ir.IntType(64), LANES)  # as wide as the numbers, so that a comparison's mask needs no packing
+LANES = 4  # a line of the table is a multiple of this long
+
+# The vectors that go down the lines together, by their columns in all. LLVM makes slow code for one vector of 12.
+_VECTORS = {4: (4,), 8: (8,), 12: (8, 4), 16: (8, 8)}
+_WIDEST = max(_VECTORS)
+
+Found = tuple[Any, Any]  # two vectors: each column's result over some lines, and the line that gave it
 
 
 def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other: Ints) -> None:
@@ -31,46 +37,97 @@ def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other:
 
 
 def sums_of_products(before: Floats, table: Floats, own: Floats, after: Floats, other: Floats) -> None:
-    """For each column: the sum of those products, from the first line on, times its own; and that sum alone."""
-    sums = (before[: len(table), None] * table).cumsum(0)[-1]
+    """For each column: the sum of those products, times its own; and that sum alone."""
+    products = before[: len(table), None] * table
+    sums = products[0]
+    for line in range(1, len(table), 2):
+        sums = sums + products[line : line + 2].sum(0)
     after[:], other[:] = sums * own[: table.shape[1]], sums
 
 
-def _repeated(builder: Any, number: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+def _repeated(builder: Any, number: Any, lanes: int) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, lanes)(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes)(None))
 
 
-def _by_columns(
-    function: Callable[..., None], first: float, step: Callable[..., Any], join: Callable[..., Any]
-) -> None:
-    """Gives LLVM the function.
+class _Step(NamedTuple):
+    """A function's arithmetic. Each part takes a builder first."""
 
-    `step` takes a builder, a line's place, number and cells, and the two results so far, and gives the new ones.
-    `join` takes a builder, the first result and `own`.
-    """
+    times: Callable[[Any, Any, Any], Any]  # joins a cell to its line's number, and a column's result to its own
+    merge: Callable[[Any, Found, Found], Found]  # of earlier lines and of later ones
+
+
+class _Columns:
+    """Emits the work on one vector of columns. Its result starts as that of the first line."""
+
+    def __init__(self, builder: Any, step: _Step, arrays: list[Any], first: Any, lanes: int) -> None:
+        self._builder, self._step, self._first, self._lanes = builder, step, first, lanes
+        self._before, self._table, self._own, self._after, self._other = arrays
+        self._found = [cgutils.alloca_once_value(builder, each) for each in self._line(first.type(0))]
+
+    def _load(self, array: Any, start: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), self._lanes)
+        return self._builder.load(vector_at(self._builder, array, start, vector), align=8)
+
+    def _line(self, line: Any) -> Found:
+        builder = self._builder
+        _, width = cgutils.unpack_tuple(builder, self._table.shape)
+        number = _repeated(builder, builder.load(builder.gep(self._before.data, [line])), self._lanes)
+        cells = self._load(self._table, builder.add(builder.mul(line, width), self._first))
+        return self._step.times(builder, number, cells), _repeated(builder, line, self._lanes)
+
+    def take(self, *lines: Any) -> None:
+        """Merges these lines with each other, and then into the result."""
+        builder = self._builder
+        new, *more = map(self._line, lines)
+        for each in more:
+            new = self._step.merge(builder, new, each)
+        merged = self._step.merge(builder, tuple(map(builder.load, self._found)), new)
+        for each, register in zip(merged, self._found, strict=True):
+            builder.store(each, register)
+
+    def store(self) -> None:
+        builder = self._builder
+        result, places = map(builder.load, self._found)
+        after = self._step.times(builder, result, self._load(self._own, self._first))
+        stored = ir.VectorType(self._other.data.type.pointee, self._lanes)
+        other = result if stored == result.type else builder.trunc(places, stored)
+        for each, array in ((after, self._after), (other, self._other)):
+            builder.store(each, vector_at(builder, array, self._first, each.type), align=2)  # as a uint16 is
+
+
+def _emit_pass(builder: Any, step: _Step, arrays: list[Any], first: Any, count: int) -> None:
+    """So many columns from the first on, in one pass down the lines."""
+    lines, _ = cgutils.unpack_tuple(builder, arrays[1].shape)
+    one, two = lines.type(1), lines.type(2)
+    vectors = []
+    for lanes in _VECTORS[count]:
+        vectors.append(_Columns(builder, step, arrays, first, lanes))
+        first = builder.add(first, first.type(lanes))
+    with cgutils.for_range_slice(builder, two, lines, two) as (line, _):
+        for vector in vectors:
+            vector.take(builder.sub(line, one), line)
+    with builder.if_then(cgutils.is_null(builder, builder.urem(lines, two))):  # the last line has no partner
+        for vector in vectors:
+            vector.take(builder.sub(lines, one))
+    for vector in vectors:
+        vector.store()
+
+
+def _by_columns(function: Callable[..., None], step: _Step) -> None:
+    """Gives LLVM the function."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kinds = zip(signature.args, arguments, strict=True)
-        before, table, own, *results = (context.make_array(kind)(context, builder, each) for kind, each in kinds)
-        lines, width = cgutils.unpack_tuple(builder, table.shape)
-        stored = ir.VectorType(results[1].data.type.pointee, LANES)
-        held = VECTOR if stored == VECTOR else _PLACES  # places are narrowed only when they are stored
-        with cgutils.for_range_slice(builder, width.type(0), width, width.type(LANES)) as (column, _):
-            starts = VECTOR([first] * LANES), held(None)
-            found = [cgutils.alloca_once_value(builder, each) for each in starts]
-            with cgutils.for_range(builder, lines) as loop:
-                number = _repeated(builder, builder.load(builder.gep(before.data, [loop.index])))
-                first_cell = builder.add(builder.mul(loop.index, width), column)
-                cells = builder.load(vector_at(builder, table, first_cell, VECTOR), align=8)
-                updated = step(builder, loop.index, number, cells, *map(builder.load, found))
-                for each, register in zip(updated, found, strict=True):
-                    builder.store(each, register)
-            total, other = map(builder.load, found)
-            total = join(builder, total, builder.load(vector_at(builder, own, column, VECTOR), align=8))
-            other = other if held == stored else builder.trunc(other, stored)
-            for each, line in zip((total, other), results, strict=True):
-                builder.store(each, vector_at(builder, line, column, each.type), align=2)  # as a uint16 is
+        arrays = [context.make_array(kind)(context, builder, each) for kind, each in kinds]
+        _, width = cgutils.unpack_tuple(builder, arrays[1].shape)
+        rest = builder.urem(width, width.type(_WIDEST))
+        whole = builder.sub(width, rest)
+        with cgutils.for_range_slice(builder, width.type(0), whole, width.type(_WIDEST)) as (first, _):
+            _emit_pass(builder, step, arrays, first, _WIDEST)
+        for count in range(LANES, _WIDEST, LANES):
+            with builder.if_then(builder.icmp_unsigned("==", rest, rest.type(count))):
+                _emit_pass(builder, step, arrays, whole, count)
 
     def typed(context: Any, before: Any, table: Any, own: Any, after: Any, other: Any) -> Any:
         is_plain = are_plain(before, table, own, after) and other.layout == "C"
@@ -84,17 +141,16 @@ def _by_columns(
     )
 
 
-def _lesser_sum(builder: Any, place: Any, number: Any, cells: Any, least: Any, source: Any) -> tuple[Any, Any]:
-    total = builder.fadd(number, cells)
-    lesser = builder.select(builder.fcmp_ordered("<", total, least), total, least)
+def _lesser(builder: Any, earlier: Found, later: Found) -> Found:
+    (old, old_place), (new, new_place) = earlier, later
+    least = builder.select(builder.fcmp_ordered("<", new, old), new, old)
     # Sharing the comparison above would keep LLVM from making that line a single minimum.
-    return lesser, builder.select(builder.fcmp_ordered("!=", lesser, least), _repeated(builder, place), source)
+    return least, builder.select(builder.fcmp_ordered("!=", least, old), new_place, old_place)
 
 
-def _one_more_product(builder: Any, place: Any, number: Any, cells: Any, total: Any, _: Any) -> tuple[Any, Any]:
-    total = builder.fadd(total, builder.fmul(number, cells))
-    return total, total
+def _sum(builder: Any, earlier: Found, later: Found) -> Found:
+    return builder.fadd(earlier[0], later[0]), earlier[1]
 
 
-_by_columns(least_sums, np.inf, _lesser_sum, ir.IRBuilder.fadd)
-_by_columns(sums_of_products, 0.0, _one_more_product, ir.IRBuilder.fmul)
+_by_columns(least_sums, _Step(ir.IRBuilder.fadd, _lesser))
+_by_columns(sums_of_products, _Step(ir.IRBuilder.fmul, _sum))

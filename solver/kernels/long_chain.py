@@ -15,13 +15,14 @@ from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Automaton
 from decispec.solver.kernels.sums import add_up
 
 _NEAR_ONE = 1e-30  # a total between this and its inverse needs no rescaling
+_CACHE_LINE = 8  # numbers
 _STRETCH = 32  # positions that are worked on at once, in cache
 
 
 def _aligned(*shape: int) -> Floats:
     """Zeros that start where a line of the cache does, so that no vector straddles two."""
-    room = np.zeros(math.prod(shape) + LANES)
-    return room[-room.ctypes.data // room.itemsize % LANES :][: math.prod(shape)].reshape(shape)
+    room = np.zeros(math.prod(shape) + _CACHE_LINE)
+    return room[-room.ctypes.data // room.itemsize % _CACHE_LINE :][: math.prod(shape)].reshape(shape)
 
 
 def _padded(table: Floats, filler: float, least: int = 0) -> Floats:

@@ -1,6 +1,7 @@
 """Small work runs the kernels as Python. It gets the very digits that compiled code gives."""
 
 import functools
+import math
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from test_contract import sound_cases
 
 import decispec
 from decispec.solver.kernels import forward, jit, long_chain, viterbi, waiting
+from decispec.solver.kernels.choice import fill_weights
 from decispec.solver.kernels.interpreting import GaveUpError, interpret
 from decispec.solver.kernels.jit import kernel
 from decispec.solver.kernels.records import Automaton
@@ -59,9 +61,19 @@ def test_long_sums_and_sorts(size):
     np.testing.assert_array_equal(order, np.argsort(a.round(1), kind="stable"))
 
 
-@pytest.mark.parametrize(("states", "positions"), [(2, 600), (9, 320), (16, 321), (20, 322)])
-def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, positions, monkeypatch):
-    rng = np.random.default_rng(states)
+def test_the_exponential_is_right_to_two_ulps():
+    halfway = (np.arange(1009) + 0.5) * np.log(2)  # where the power of two changes
+    costs = np.r_[0, np.random.default_rng(0).uniform(0, 700, 2000), halfway, 700, 1e300, np.inf]
+    compiled, interpreted = np.empty((2, len(costs)))
+    fill_weights(-costs, True, compiled)
+    interpret(fill_weights.py_func, (-costs, True, interpreted), 60)
+    np.testing.assert_array_equal(compiled, interpreted)
+    np.testing.assert_array_max_ulp(compiled, [math.exp(-cost) * (cost < 700) for cost in costs], 2)
+
+
+@pytest.mark.parametrize("states", [1, 2, 3, 4, 7, 8, 9, 12, 15, 16, 20, 23, 26, 33])
+def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, monkeypatch):
+    rng, positions = np.random.default_rng(states), 320 + states
     table, pairs = rng.integers(0, 4, (2, positions, states)) / 3, rng.integers(0, 3, (states, states)) / 3
     table[1, 300] = np.inf
     ends = rng.permuted(np.tile(np.arange(states) % 2 == 0, (2, 1)), axis=1)
