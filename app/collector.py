@@ -14,7 +14,10 @@ _pausing: set[int] = set()  # threads
 
 
 def without_collector(make: Callable[[], Made]) -> Made:
-    """Not a context manager, since Ctrl-C on the way into or out of one would leave the collector off."""
+    """Not a context manager, since Ctrl-C on the way into or out of one would leave the collector off.
+
+    A thread that comes in during another's pause shares it, for as long as it lasts.
+    """
     if not gc.isenabled():
         return make()
     thread = get_ident()
@@ -23,8 +26,10 @@ def without_collector(make: Callable[[], Made]) -> Made:
         gc.disable()
         return make()
     finally:
-        gc.enable()
-        _pausing.discard(thread)
+        try:
+            gc.enable()
+        finally:  # or Ctrl-C could leave the thread listed
+            _pausing.discard(thread)
 
 
 def _resume_in_child() -> None:

@@ -31,3 +31,22 @@ def test_a_child_that_is_forked_during_another_threads_pause_collects():
         both.wait()
     assert collects == (False, True)
     assert gc.isenabled()
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+def test_an_interrupt_as_the_pause_ends_leaves_a_later_child_alone(monkeypatch):
+    enable = gc.enable
+
+    def interrupted():
+        enable()
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(gc, "enable", interrupted)
+        without_collector(list)
+    gc.disable()
+    try:
+        with multiprocessing.get_context("fork").Pool(1) as child:
+            assert not child.apply(gc.isenabled)
+    finally:
+        gc.enable()
