@@ -1,7 +1,7 @@
 """One step along a chain, with its states side by side in vector registers. Each is written twice, as in `sums`.
 
-`before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's lines
-are whole vectors. Two lines are filled: `after`, which is `before` for the next step, and `other`, which each
+`before` has a number for each line of `table`, and `own` one for each column; both may be longer. The table's width
+is a multiple of `LANES`. Two lines are filled: `after`, which is `before` for the next step, and `other`, which each
 function names last.
 
 Each step waits for the one before it. To shorten that wait, the lines after the first are merged in pairs, and only
@@ -21,26 +21,29 @@ from numba.extending import intrinsic, overload
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.sums import are_plain, vector_at
 
-LANES = 4  # a line of the table is a multiple of this long
+LANES = 4  # in the narrowest vector
 
 # The vectors that go down the lines together, by their columns in all. LLVM makes slow code for one vector of 12.
 _VECTORS = {4: (4,), 8: (8,), 12: (8, 4), 16: (8, 8)}
 _WIDEST = max(_VECTORS)
 
-Found = tuple[Any, Any]  # two vectors: each column's result over some lines, and the line that gave it
+_Partial = tuple[Any, Any]  # two vectors: each column's result over some lines, and for a minimum the line that has it
 
 
 def least_sums(before: Floats, table: Floats, own: Floats, after: Floats, other: Ints) -> None:
-    """For each column: the least sum of a line's number and its cell, plus its own; and the first line that has it."""
+    """For each column: the least sum of a line's number and its cell, plus its own; and the first line that has it.
+
+    If a sum is NaN, any line may be named. That takes gains which overflow, and `precision` rejects such rows.
+    """
     sums = before[: len(table), None] + table
     after[:], other[:] = sums.min(0) + own[: table.shape[1]], sums.argmin(0)
 
 
 def sums_of_products(before: Floats, table: Floats, own: Floats, after: Floats, other: Floats) -> None:
-    """For each column: the sum of those products, times its own; and that sum alone."""
+    """For each column: the sum of each line's number times its cell, times its own; and that sum alone."""
     products = before[: len(table), None] * table
     sums = products[0]
-    for line in range(1, len(table), 2):
+    for line in range(1, len(table), 2):  # in the order of the compiled code
         sums = sums + products[line : line + 2].sum(0)
     after[:], other[:] = sums * own[: table.shape[1]], sums
 
@@ -54,7 +57,7 @@ class _Step(NamedTuple):
     """A function's arithmetic. Each part takes a builder first."""
 
     times: Callable[[Any, Any, Any], Any]  # joins a cell to its line's number, and a column's result to its own
-    merge: Callable[[Any, Found, Found], Found]  # of earlier lines and of later ones
+    merge: Callable[[Any, _Partial, _Partial], _Partial]  # of earlier lines and of later ones
 
 
 class _Columns:
@@ -69,7 +72,7 @@ class _Columns:
         vector = ir.VectorType(ir.DoubleType(), self._lanes)
         return self._builder.load(vector_at(self._builder, array, start, vector), align=8)
 
-    def _line(self, line: Any) -> Found:
+    def _line(self, line: Any) -> _Partial:
         builder = self._builder
         _, width = cgutils.unpack_tuple(builder, self._table.shape)
         number = _repeated(builder, builder.load(builder.gep(self._before.data, [line])), self._lanes)
@@ -91,7 +94,8 @@ class _Columns:
         result, places = map(builder.load, self._found)
         after = self._step.times(builder, result, self._load(self._own, self._first))
         stored = ir.VectorType(self._other.data.type.pointee, self._lanes)
-        other = result if stored == result.type else builder.trunc(places, stored)
+        wants_places = stored != result.type
+        other = builder.trunc(places, stored) if wants_places else result
         for each, array in ((after, self._after), (other, self._other)):
             builder.store(each, vector_at(builder, array, self._first, each.type), align=2)  # as a uint16 is
 
@@ -104,10 +108,10 @@ def _emit_pass(builder: Any, step: _Step, arrays: list[Any], first: Any, count: 
     for lanes in _VECTORS[count]:
         vectors.append(_Columns(builder, step, arrays, first, lanes))
         first = builder.add(first, first.type(lanes))
-    with cgutils.for_range_slice(builder, two, lines, two) as (line, _):
+    with cgutils.for_range_slice(builder, two, lines, two) as (second, _):  # line 0 is taken, so pairs start at 1
         for vector in vectors:
-            vector.take(builder.sub(line, one), line)
-    with builder.if_then(cgutils.is_null(builder, builder.urem(lines, two))):  # the last line has no partner
+            vector.take(builder.sub(second, one), second)
+    with builder.if_then(cgutils.is_null(builder, builder.urem(lines, two))):  # so an even count leaves one over
         for vector in vectors:
             vector.take(builder.sub(lines, one))
     for vector in vectors:
@@ -141,14 +145,14 @@ def _by_columns(function: Callable[..., None], step: _Step) -> None:
     )
 
 
-def _lesser(builder: Any, earlier: Found, later: Found) -> Found:
+def _lesser(builder: Any, earlier: _Partial, later: _Partial) -> _Partial:
     (old, old_place), (new, new_place) = earlier, later
     least = builder.select(builder.fcmp_ordered("<", new, old), new, old)
     # Sharing the comparison above would keep LLVM from making that line a single minimum.
     return least, builder.select(builder.fcmp_ordered("!=", least, old), new_place, old_place)
 
 
-def _sum(builder: Any, earlier: Found, later: Found) -> Found:
+def _sum(builder: Any, earlier: _Partial, later: _Partial) -> _Partial:
     return builder.fadd(earlier[0], later[0]), earlier[1]
 
 

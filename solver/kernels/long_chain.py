@@ -20,13 +20,13 @@ _STRETCH = 32  # positions that are worked on at once, in cache
 
 
 def _aligned(*shape: int) -> Floats:
-    """Zeros that start where a line of the cache does, so that no vector straddles two."""
+    """Zeros that start where a line of the cache does, so that few vectors straddle two."""
     room = np.zeros(math.prod(shape) + _CACHE_LINE)
     return room[-room.ctypes.data // room.itemsize % _CACHE_LINE :][: math.prod(shape)].reshape(shape)
 
 
 def _padded(table: Floats, filler: float, least: int = 0) -> Floats:
-    """With whole vectors in each line, and at least so many columns more."""
+    """To a multiple of `LANES` columns, with at least so many more."""
     lines, columns = table.shape
     padded = _aligned(lines, math.ceil((columns + least) / LANES) * LANES)
     padded[:, :columns], padded[:, columns:] = table, filler
@@ -109,7 +109,7 @@ def _fill_emitted(costs: Floats, emitted: Floats) -> None:
 def _sum_on(emitted: Floats, count: int, factors: Floats, weights: Floats, arriving: Floats) -> float:
     """Along one stretch, as `_go_on` does. Returns the logarithm of what the weights were divided by, or NaN.
 
-    `emitted` is flat. A step reads a whole vector of it, and what lies past its own position falls on padding.
+    `emitted` is flat. A step reads a padded line of it, and what lies past its own position falls on padding.
     """
     labels, width = factors.shape
     result = 0.0

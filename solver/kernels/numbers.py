@@ -12,7 +12,7 @@ from decispec.solver.kernels.jit import inline, kernel
 _UNDERFLOWS = 700.0  # exp(-cost) counts as 0 from this cost on
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-_ROUNDER = 2.0**52 + 2.0**51 + 1023  # a sum with it is whole, and ends in the bits of a float's biased exponent
+_ROUNDER = 2.0**52 + 2.0**51 + 1023  # adding it rounds to a whole k, and leaves k + 1023 in the low bits
 _TAYLOR = tuple(1 / math.factorial(n) for n in range(14))
 
 
@@ -22,7 +22,7 @@ def exp_minus(cost: float) -> float:
 
     It is 2^k exp(r) for a small r (Cody and Waite, 1980), with the series of exp(r) summed in pairs (Estrin, 1960).
     """
-    x = -(cost if cost < _UNDERFLOWS else _UNDERFLOWS)
+    x = -np.float64(cost if cost < _UNDERFLOWS else _UNDERFLOWS)
     rounded = x * _LOG2_E + _ROUNDER
     k = rounded - _ROUNDER
     r = (x - k * _LN2_HIGH) - k * _LN2_LOW

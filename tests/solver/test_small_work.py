@@ -18,7 +18,8 @@ from decispec.solver.kernels import forward, jit, long_chain, viterbi, waiting
 from decispec.solver.kernels.choice import fill_weights
 from decispec.solver.kernels.interpreting import GaveUpError, interpret
 from decispec.solver.kernels.jit import kernel
-from decispec.solver.kernels.records import Automaton
+from decispec.solver.kernels.precision import drowns_small_costs
+from decispec.solver.kernels.records import FOUND, Automaton
 from decispec.solver.kernels.sets import sort_into
 from decispec.solver.kernels.sums import add_up, dot
 
@@ -86,6 +87,15 @@ def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, monkeypa
         monkeypatch.setattr(long_chain, name, as_python(getattr(long_chain, name)))
     np.testing.assert_equal(long_chain.viterbi(table, pairs, automaton), (picks, verdicts))
     assert long_chain.scaled_log_normalisers(table[:1], pairs) == found
+
+
+def test_a_long_row_whose_gains_overflow_is_not_trusted():
+    states = np.arange(5)
+    automaton = Automaton.of(states, states >= 0, states >= 0, *np.nonzero(states[:, None] != states))
+    table = np.random.default_rng(0).choice([-1e308, 0, np.inf], (20, 50, 5), p=[0.2, 0.7, 0.1])
+    picks, verdicts = long_chain.viterbi(table, np.zeros((5, 5)), automaton)
+    assert np.isin(picks, states).all()
+    assert drowns_small_costs(table, picks, verdicts == FOUND).all()
 
 
 def test_a_long_rows_normaliser_is_right_or_is_left_to_logarithms():
