@@ -72,9 +72,13 @@ def test_the_exponential_is_right_to_two_ulps():
     np.testing.assert_array_max_ulp(compiled, [math.exp(-cost) * (cost < 700) for cost in costs], 2)
 
 
-@pytest.mark.parametrize("states", [1, 2, 3, 4, 7, 8, 9, 12, 15, 16, 20, 23, 26, 33])
-def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, monkeypatch):
-    rng, positions = np.random.default_rng(states), 320 + states
+LENGTHS = [(2, 600), (9, 320), (16, 321), (20, 322)]  # the last stretch is partial, full or one position
+WIDTHS = [(states, 320 + states) for states in (1, 2, 3, 4, 7, 8, 9, 12, 15, 16, 20, 23, 26, 33)]
+
+
+@pytest.mark.parametrize(("states", "positions"), LENGTHS + WIDTHS)
+def test_the_kernels_for_one_long_row_agree_with_those_for_many(states, positions, monkeypatch):
+    rng = np.random.default_rng(states)
     table, pairs = rng.integers(0, 4, (2, positions, states)) / 3, rng.integers(0, 3, (states, states)) / 3
     table[1, 300] = np.inf
     ends = rng.permuted(np.tile(np.arange(states) % 2 == 0, (2, 1)), axis=1)
