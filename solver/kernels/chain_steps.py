@@ -77,7 +77,8 @@ class _Columns:
         _, width = cgutils.unpack_tuple(builder, self._table.shape)
         number = _repeated(builder, builder.load(builder.gep(self._before.data, [line])), self._lanes)
         cells = self._load(self._table, builder.add(builder.mul(line, width), self._first))
-        return self._step.times(builder, number, cells), _repeated(builder, line, self._lanes)
+        places = _repeated(builder, line, self._lanes)  # 64 bits wide, so that a comparison's mask needs no packing
+        return self._step.times(builder, number, cells), places
 
     def take(self, *lines: Any) -> None:
         """Merges these lines with each other, and then into the result."""
