@@ -8,6 +8,7 @@ import numpy as np
 
 from decispec.solver.kernels.arrays import Floats, Ints
 from decispec.solver.kernels.chain_steps import LANES, least_sums, sums_of_products
+from decispec.solver.kernels.fetching import LINE
 from decispec.solver.kernels.forward import SAFE
 from decispec.solver.kernels.jit import helper, kernel
 from decispec.solver.kernels.numbers import exp_minus
@@ -15,14 +16,13 @@ from decispec.solver.kernels.records import FOUND, IMPOSSIBLE, Automaton
 from decispec.solver.kernels.sums import add_up
 
 _NEAR_ONE = 1e-30  # a total between this and its inverse needs no rescaling
-_CACHE_LINE = 8  # numbers
 _STRETCH = 32  # positions that are worked on at once, in cache
 
 
 def _aligned(*shape: int) -> Floats:
     """Zeros that start where a line of the cache does, so that few vectors straddle two."""
-    room = np.zeros(math.prod(shape) + _CACHE_LINE)
-    return room[-room.ctypes.data // room.itemsize % _CACHE_LINE :][: math.prod(shape)].reshape(shape)
+    room = np.zeros(math.prod(shape) + LINE)
+    return room[-room.ctypes.data // room.itemsize % LINE :][: math.prod(shape)].reshape(shape)
 
 
 def _padded(table: Floats, filler: float, least: int = 0) -> Floats:
